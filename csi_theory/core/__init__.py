@@ -1,0 +1,1 @@
+"""The contract (`Task`, `Rule`, `Learner`) and Algorithm 1."""

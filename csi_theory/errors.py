@@ -1,0 +1,9 @@
+"""The two failures that a command reports in one line, without a traceback."""
+
+
+class InputError(ValueError):
+    """What the user gave cannot be used. Exit status 2."""
+
+
+class RunError(RuntimeError):
+    """The input was sound, but the work cannot go on. Exit status 1."""

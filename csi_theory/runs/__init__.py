@@ -1,0 +1,1 @@
+"""Configs, run directories and the runs that fill them."""

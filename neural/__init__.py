@@ -1,0 +1,1 @@
+"""The transformer learner: codecs, model, optimiser, decoding and presets."""

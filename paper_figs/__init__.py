@@ -1,0 +1,1 @@
+"""Figures and the claims table, drawn from recorded results. Nothing here trains."""

@@ -1,0 +1,1 @@
+"""Experiments that need no neural network: Figure 5, and the bounds on trial."""
