@@ -1,1 +1,7 @@
-"""Compositional self-improvement."""
+"""Compositional self-improvement: label large problems by composing answers to their parts."""
+
+from csi_theory.core.contract import Learner, Progress, Rule, Task
+from csi_theory.core.loop import Round, self_improve
+from csi_theory.core.proposals import Problems
+
+__all__ = ["Learner", "Problems", "Progress", "Round", "Rule", "Task", "self_improve"]

@@ -1,0 +1,32 @@
+"""A size is a number, such as 23, or a shape, such as 6x5."""
+
+from collections.abc import Iterable
+
+Size = int | tuple[int, ...]
+
+
+def dimensions(size: Size) -> tuple[int, ...]:
+    return size if isinstance(size, tuple) else (size,)
+
+
+def write_size(size: Size) -> str:
+    return "x".join(map(str, dimensions(size)))
+
+
+def read_size(text: str) -> Size:
+    numbers = tuple(map(int, text.split("x")))
+    return numbers if len(numbers) > 1 else numbers[0]
+
+
+def covered(size: Size, trained: Iterable[Size]) -> bool:
+    """Whether some trained size is at least as large in every dimension."""
+    return any(
+        all(a <= b for a, b in zip(dimensions(size), dimensions(other), strict=True))
+        for other in trained
+    )
+
+
+def span(sizes: Iterable[Size]) -> range:
+    """From the least to the greatest number in `sizes`."""
+    numbers = [n for size in sizes for n in dimensions(size)]
+    return range(min(numbers), max(numbers) + 1)
