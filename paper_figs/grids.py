@@ -1,0 +1,73 @@
+"""Accuracy by round and size, from the tables of one run or of several seeds."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from csi_theory.core.sizes import Size, dimensions
+from csi_theory.runs.results import Results, Row
+
+SOLVED = 0.9
+
+
+def column(size: Size) -> int:
+    """Where a size is reported: a shape n×m counts as n + m."""
+    return sum(dimensions(size))
+
+
+def scores(rows: Iterable[Row], slice_: str = "all") -> dict[tuple[int, int], float]:
+    """One slice's accuracy by round and column, averaged over a column's shapes."""
+    cells = defaultdict(list)
+    for row in rows:
+        if row["slice"] == slice_ and row["total"]:
+            cells[row["round"], column(row["size"])].append(row["correct"] / row["total"])
+    return {cell: fmean(values) for cell, values in sorted(cells.items())}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What a heatmap shows. A cell holds the accuracy of each run that scored it."""
+
+    cells: dict[tuple[int, int], list[float]]
+    columns: list[int]
+    last_round: int
+    trained_in: dict[int, int]  # by column, the round after which all of its sizes were trained
+    whole: set[int]  # columns with a size whose test problems were trained on
+    shapes: bool
+
+    @classmethod
+    def of(cls, runs: Sequence[Results]) -> "Grid":
+        """The runs must share a schedule."""
+        cells = defaultdict(list)
+        for run in runs:
+            for cell, accuracy in scores(run.metrics).items():
+                cells[cell].append(accuracy)
+        sizes, first_rounds = runs[0].sizes, defaultdict(list)
+        for row in sizes:
+            first_rounds[column(row["size"])].append(row["round"])
+        return cls(
+            cells=dict(cells),
+            columns=sorted({*first_rounds, *(size for _, size in cells)}),
+            last_round=max((number for number, _ in cells), default=0),
+            trained_in={size: max(at) for size, at in first_rounds.items() if None not in at},
+            whole={column(row["size"]) for row in sizes if row["trained_whole"]},
+            shapes=any(isinstance(row["size"], tuple) for row in sizes),
+        )
+
+    def accuracies(self, number: int) -> dict[int, float]:
+        """The mean over runs after round `number`, at each column that was scored."""
+        return {c: fmean(self.cells[number, c]) for c in self.columns if (number, c) in self.cells}
+
+    def trained_to(self, number: int) -> int:
+        return max((size for size, at in self.trained_in.items() if at <= number), default=0)
+
+    def solved_to(self, number: int) -> int:
+        """The largest size with no unsolved one between it and the smallest seed size, or 0."""
+        reached, smallest = 0, min(self.trained_in, default=0)
+        for size, accuracy in self.accuracies(number).items():
+            if size >= smallest:
+                if accuracy <= SOLVED:
+                    break
+                reached = size
+        return reached

@@ -1,0 +1,107 @@
+"""The one style of every picture, and how a picture is written.
+
+Draw and save inside `styled()`, which also serves as a decorator. It restores matplotlib's
+settings afterwards, and nothing here touches pyplot.
+"""
+
+import csv
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from matplotlib import font_manager, style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
+PURPLE, SKY = "#CC79A7", "#56B4E9"
+COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
+INK, GREY, PALE = "#1A1A1A", "#666666", "#E4E4E4"
+BAND = 0.18  # the opacity of an interval
+WIDTH = 7.2  # inches, the width of a page's text
+
+_SETTINGS = {
+    "font.family": "DejaVu Sans",  # it ships with matplotlib, so every machine has it
+    "font.size": 8,
+    "text.color": INK,
+    "axes.titlesize": 8.5,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "figure.titlesize": 9.5,
+    "figure.titleweight": "bold",
+    "figure.labelsize": 8,
+    "figure.dpi": 200,
+    "grid.color": PALE,
+    "grid.linewidth": 0.5,
+    "hatch.color": "#B0B0B0",
+    "hatch.linewidth": 0.5,
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 3.5,
+    **{f"{axis}tick.labelsize": 7 for axis in "xy"},
+    **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
+    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "svg.hashsalt": "csi",  # otherwise an SVG's ids are random
+}
+_UNDATED: dict[str, dict[str, None]] = {
+    ".png": {"Software": None},
+    ".pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+    ".svg": {"Date": None, "Creator": None},
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our settings over matplotlib's defaults, whatever the user's matplotlibrc says."""
+    with style.context(_SETTINGS, after_reset=True):
+        yield
+
+
+def new_figure(height: float, width: float = WIDTH) -> Figure:
+    """An empty figure of this many inches, which lays itself out."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def plain(text: str, most: int = 60) -> str:
+    """A user's text, made safe to draw: no mathematics, no missing glyph, no more than fits."""
+    glyphs = font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap()
+    text = "".join(c if ord(c) in glyphs else ascii(c)[1:-1] for c in text)
+    if len(text) > most:
+        text = text[: most // 2] + "…" + text[-most // 2 + 1 :]
+    return text.replace("$", r"\$")
+
+
+def save(figure: Figure, stem: Path, rows: Sequence[Mapping[str, Any]]) -> Path:
+    """Write `stem` as .png, .pdf and .svg, and `rows` as .csv. Returns the PNG's path."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    for suffix in _UNDATED:
+        write_picture(figure, stem.with_name(stem.name + suffix), suffix)
+    with stem.with_name(stem.name + ".csv").open("w", encoding="utf-8", newline="") as file:
+        columns = dict.fromkeys(key for row in rows for key in row)
+        writer = csv.DictWriter(file, list(columns), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+    return stem.with_name(stem.name + ".png")
+
+
+def write_picture(figure: Figure, file: Path, suffix: str = ".png") -> None:
+    """Write one file, with the same bytes each time."""
+    if (engine := figure.get_layout_engine()) is not None:
+        engine.execute(figure)  # once, and then frozen: layout costs more than drawing
+        figure.set_layout_engine(None)
+    figure.savefig(file, format=suffix[1:], metadata=_UNDATED[suffix])
+
+
+def _cell(value: Any) -> Any:
+    return f"{value:.6g}" if isinstance(value, float) else value
