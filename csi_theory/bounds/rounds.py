@@ -1,0 +1,170 @@
+"""Many rounds: Proposition B.6 against direct composition."""
+
+from collections.abc import Callable, Sequence
+from decimal import ROUND_CEILING, Decimal
+from fractions import Fraction
+from itertools import groupby
+from typing import NamedTuple, TypeVar
+
+from csi_theory.bounds import read
+from csi_theory.bounds.paper import error, margin, noise_bound, samples
+from csi_theory.bounds.precise import rounded
+from csi_theory.bounds.read import LogSize, Number
+from csi_theory.errors import InputError
+
+T = TypeVar("T")
+Samples = Callable[[Fraction, Fraction, Fraction, LogSize], int | None]
+Error = Callable[[Fraction, int, Fraction, LogSize], Decimal | None]
+MILLION = read.hypotheses(10**6)
+
+
+class Stretch(NamedTuple):
+    """Rounds `first` to `last`, which are alike and so are worked out once."""
+
+    first: int
+    last: int
+    m: int
+    xi: Fraction
+    log_h: LogSize
+    noise: Fraction
+
+    @property
+    def length(self) -> int:
+        return self.last - self.first + 1
+
+
+class Setting:
+    """The numbers of a run of many rounds. `m`, `xi` and `log_h` may list one value a round.
+
+    `rounds` defaults to the length of those lists, or else to 8.
+    """
+
+    def __init__(
+        self,
+        *,
+        m: Number | Sequence[Number] = 2,
+        eps: Number = "0.05",
+        xi: Number | Sequence[Number] = 0,
+        alpha: Number = "0.05",
+        delta: Number = "0.05",
+        log_h: Number | LogSize | Sequence[Number | LogSize] = MILLION,
+        rounds: Number | None = None,
+    ) -> None:
+        self.m = _each(m, read.parts, "m")
+        self.eps = read.rate(eps, "eps")
+        self.xi = _each(xi, read.rate, "xi")
+        self.alpha = read.target(alpha)
+        self.delta = read.risk(delta)
+        self.log_h = _each(log_h, read.log_size, "log_h")
+        lengths = {"m": len(self.m), "xi": len(self.xi), "log_h": len(self.log_h)}
+        listed = max(lengths.values())
+        default = listed if listed > 1 else 8
+        self.rounds = read.count(default if rounds is None else rounds, "rounds", read.MAX_ROUNDS)
+        for name, length in lengths.items():
+            if length not in (1, self.rounds):
+                raise InputError(f"{name} lists {length} values, but rounds is {self.rounds}")
+
+        # Round 1 composes the seed's error; later rounds compose the error alpha.
+        each = [(*self.at(t), self.alpha if t > 1 else self.eps) for t in range(1, listed + 2)]
+        self.stretches: list[Stretch] = []
+        for (parts, rule, size, incoming), alike in groupby(each[: self.rounds]):
+            first = self.stretches[-1].last + 1 if self.stretches else 1
+            last = first + len(list(alike)) - 1
+            noise = noise_bound(parts, incoming, rule)
+            self.stretches.append(Stretch(first, last, parts, rule, size, noise))
+        self.stretches[-1] = self.stretches[-1]._replace(last=self.rounds)
+
+    def at(self, t: int) -> tuple[int, Fraction, LogSize]:
+        """m, xi and log_h of round t. After the last round they stay as they are."""
+        return self.m[:t][-1], self.xi[:t][-1], self.log_h[:t][-1]
+
+
+def samples_by_round(setting: Setting, bound: Samples = samples) -> list[int | None]:
+    """Proposition B.6: each round's examples by `bound`, and None from the first infeasible one.
+
+    It assumes that the last round's error acts as noise below 1/2 at every input.
+
+    >>> samples_by_round(Setting(alpha=0.25, rounds=2))
+    [910, None]
+    """
+    counts: list[int | None] = []
+    for stretch in setting.stretches:
+        n = bound(stretch.noise, setting.alpha, setting.delta / setting.rounds, stretch.log_h)
+        if n is None:
+            break
+        counts += [n] * stretch.length
+    return counts + [None] * (setting.rounds - len(counts))
+
+
+def total_samples(setting: Setting, bound: Samples = samples) -> int | None:
+    """The sum of `samples_by_round`, if every round is feasible.
+
+    >>> total_samples(Setting())
+    195840
+    """
+    counts = samples_by_round(setting, bound)
+    return None if counts[-1] is None else sum(filter(None, counts))
+
+
+def errors_by_round(setting: Setting, n: Number, bound: Error = error) -> list[Fraction | None]:
+    """Proposition B.6 inverted: the error after each round of n examples, rounded up to 6 digits.
+
+    Each round composes the error that the one before reached; `setting.alpha` plays no part.
+    """
+    count, delta = read.count(n, "n"), setting.delta / setting.rounds
+    errors: list[Fraction | None] = []
+    incoming = setting.eps
+    for stretch in setting.stretches:
+        while len(errors) < stretch.last:
+            value = bound(stretch.m * incoming + stretch.xi, count, delta, stretch.log_h)
+            if value is None:
+                return errors + [None] * (setting.rounds - len(errors))
+            reached = rounded(value, 6, ROUND_CEILING)
+            errors += [reached] * (stretch.last - len(errors) if reached == incoming else 1)
+            incoming = reached
+    return errors
+
+
+def direct_bound(setting: Setting, rounds: int | None = None) -> Fraction:
+    """The error of composing the seed's answers with no retraining, unclamped.
+
+    It is the paper's K eps, plus xi for every aggregation on the way.
+
+    >>> float(direct_bound(Setting(m=1, xi=0.01, rounds=3)))
+    0.08
+    """
+    rounds = read.count(setting.rounds if rounds is None else rounds, "rounds", setting.rounds)
+    bound = setting.eps
+    for stretch in setting.stretches:
+        if stretch.first <= rounds:
+            m, xi, steps = stretch.m, stretch.xi, min(stretch.last, rounds) - stretch.first + 1
+            growth = m**steps
+            bound = growth * bound + xi * (steps if m == 1 else (growth - 1) // (m - 1))
+    return bound
+
+
+def crossover_round(setting: Setting) -> int | None:
+    """The first round at which retraining certifies less error than direct composition.
+
+    It may lie past `setting.rounds`. None if there is none, or an infeasible round comes first.
+
+    >>> crossover_round(Setting(eps=0.001))
+    6
+    """
+    bound, t = setting.eps, 0
+    while bound <= setting.alpha or t == 0:
+        t += 1
+        m, xi, _ = setting.at(t)
+        if margin(noise_bound(m, setting.alpha if t > 1 else setting.eps, xi)) <= 0:
+            return None
+        if t > max(len(setting.m), len(setting.xi)) and (m == 1 or bound == xi == 0):
+            return t + (setting.alpha - bound) // xi if xi else None  # it grows by xi a round
+        bound = m * bound + xi
+    return t
+
+
+def _each(values: object, reader: Callable[..., T], name: str) -> tuple[T, ...]:
+    listed = values if isinstance(values, Sequence) and not isinstance(values, str) else [values]
+    if not 1 <= len(listed) <= read.MAX_LISTED:
+        raise InputError(f"{name} must list from 1 to {read.MAX_LISTED} values")
+    return tuple(reader(value, name) for value in listed)
