@@ -8,7 +8,7 @@ from csi_theory.bounds.inverses import eps_limit, largest_m
 from csi_theory.bounds.options import Question
 from csi_theory.bounds.precise import HALF
 from csi_theory.bounds.rounds import Setting, Stretch
-from csi_theory.bounds.text import count, down, error, paragraph, table, up
+from csi_theory.bounds.text import at_most, count, down, error, paragraph, table, up
 
 Answers = dict[str, Any]
 
@@ -35,7 +35,7 @@ def remedy(setting: Setting, stretch: Stretch) -> list[str]:
     limit, most = eps_limit(stretch.m, stretch.xi), largest_m(rate, stretch.xi)
     spare = HALF - stretch.m * rate
     changes = [f"{name} must be below {down(limit)}"] if limit else []
-    changes += [f"m must be at most {count(most)}"] if most else []
+    changes += [f"m must be at most {at_most(most)}"] if most else []
     changes += [f"xi must be below {down(spare)}"] if spare > 0 else []
     mend = ", or ".join(changes) or f"both {name} and xi must fall"
     return paragraph(
@@ -58,7 +58,12 @@ def _one_round(setting: Setting, answers: Answers) -> list[str]:
         ("", count(needs["fast"]), "ours, C2", "pointwise"),
         ("", count(independent["fast"]), "ours, C1 and C2", "independent"),
         ("", count(needs["average"]), "ours, C3", "average"),
-        ("lower bound", count(lower) if lower else "none", "ours, C4: any learner", "worst class"),
+        (
+            "lower bound",
+            at_most(lower) if lower else "none",
+            "ours, C4: any learner",
+            "worst class",
+        ),
         ("eps must be below", down(limit) if limit else "none works", "margin > 0", ""),
         ("largest m", _parts(answers["largest_m"]), "margin > 0", ""),
         ("", _parts(independent["largest_m"]), "ours, C1", "independent"),
@@ -168,8 +173,4 @@ def _titled(rows: list[Any], align: str) -> list[str]:
 
 
 def _parts(m: int | None) -> str:
-    return "no limit" if m is None else "none works" if m == 0 else _floor(m)
-
-
-def _floor(m: int) -> str:
-    return count(m) if m < 10**30 else down(m)
+    return "no limit" if m is None else "none works" if m == 0 else at_most(m)

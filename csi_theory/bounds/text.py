@@ -36,6 +36,11 @@ def count(n: int | None) -> str:
     return f"{n:,}" if n < 10**15 else str(n) if n < 10**30 else up(n)
 
 
+def at_most(n: int) -> str:
+    """Like `count`, for a number that must not be overstated."""
+    return count(n) if n < 10**15 else down(n)
+
+
 def error(x: Fraction | Decimal | None) -> str:
     if x is None:
         return INFEASIBLE

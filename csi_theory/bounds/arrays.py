@@ -1,0 +1,131 @@
+"""The bounds in floating point, for plots and searches: arrays broadcast, nothing is rounded up.
+
+`log_h` is a float, and NaN marks where nothing is certified. Near a zero margin, trust the exact
+functions instead.
+
+>>> np.ceil(samples_fast([0.1, 0.5], alpha=0.05, delta=0.05, log_h=np.log(1e6)))
+array([833.,  nan])
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+__all__ = [
+    "direct_bound",
+    "error",
+    "error_average",
+    "error_fast",
+    "samples",
+    "samples_average",
+    "samples_fast",
+    "samples_lower",
+    "worst_erm_failure",
+]
+
+Floats = NDArray[np.float64]
+quiet = np.errstate(divide="ignore", invalid="ignore")
+
+
+@quiet
+def samples(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
+    """Equation (1)."""
+    return _floats(_complexity(log_h, _floats(delta) / 2) / (2 * (_margin(noise) * alpha) ** 2))
+
+
+@quiet
+def error(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
+    """Theorem B.4."""
+    return _floats(np.sqrt(samples(noise, 1, delta, log_h) / n))
+
+
+@quiet
+def samples_fast(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
+    """C2."""
+    return _floats(_complexity(log_h, delta) / -np.log1p(-_b(noise) * alpha))
+
+
+@quiet
+def error_fast(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
+    """C2 solved for the error."""
+    return _floats(-np.expm1(-_complexity(log_h, delta) / n) / _b(noise))
+
+
+@quiet
+def samples_average(
+    noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike
+) -> Floats:
+    """C3."""
+    rho = _floats(noise)
+    gap = (alpha - 2 * rho) / (np.sqrt(alpha - rho) + np.sqrt(rho))
+    return np.where(gap > 0, _complexity(log_h, delta) / -np.log1p(-(gap**2)), np.nan)
+
+
+@quiet
+def error_average(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
+    """C3 solved for the error."""
+    rho = np.where(_margin(noise) > 0, noise, np.nan)
+    return _floats(rho + (np.sqrt(rho) + np.sqrt(error_fast(0, n, delta, log_h))) ** 2)
+
+
+@quiet
+def samples_lower(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
+    """C4, for any learner."""
+    rho, goal, risk = _floats(noise), _floats(alpha), _floats(delta)
+    u = np.where(goal < 0.25, 2 * goal / (1 + np.sqrt(1 - 4 * goal)), np.nan)
+    information = _entropy(rho + 2 * u * _margin(rho)) - _entropy(rho)
+    fano = ((1 - risk) * log_h - _entropy(risk)) / information
+    bound = np.fmax(fano, np.log(4 * risk) / (2 * np.log1p(-goal * _b(rho))))
+    return np.where((bound > 0) & (risk <= 0.5) & (_floats(log_h) >= np.log(2)), bound, np.nan)
+
+
+def direct_bound(m: ArrayLike, eps: ArrayLike, xi: ArrayLike, rounds: ArrayLike) -> Floats:
+    """Direct composition with the same m and xi in every round, unclamped."""
+    with np.errstate(all="ignore"):
+        parts = _floats(m)
+        primitives = parts**rounds
+        nodes = np.where(parts == 1, rounds, (primitives - 1) / (parts - 1))
+        terms = [np.where(_floats(r) > 0, k * r, 0) for k, r in ((primitives, eps), (nodes, xi))]
+    return _floats(terms[0] + terms[1])
+
+
+def worst_erm_failure(noise: float, n: int, alpha: float, hypotheses: float) -> float:
+    """C4: how often ERM with unfavourable ties fails, when each rival errs independently on alpha.
+
+    No bound that covers every ERM can accept an n at which this exceeds delta.
+
+    >>> round(worst_erm_failure(0.1, 725, 0.05, 1e6), 4)
+    0.0504
+    """
+    from scipy.stats import binom
+
+    spread = 10 * np.sqrt(n * noise) + 30  # the flips lie this near their mean, all but 1e-20
+    flips = np.arange(max(0, int(n * noise - spread)), min(n, int(n * noise + spread)) + 1)
+    ties = np.array(
+        [
+            binom.pmf(np.arange(w + 1), w, alpha) @ binom.cdf(np.arange(w + 1), n - w, alpha)
+            for w in flips
+        ]
+    )
+    log_survival = (hypotheses - 1) * np.log1p(-np.minimum(ties, np.nextafter(1, 0)))
+    return float(binom.pmf(flips, n, noise) @ -np.expm1(log_survival))
+
+
+def _floats(x: ArrayLike) -> Floats:
+    return np.asarray(x, dtype=np.float64)
+
+
+def _margin(noise: ArrayLike) -> Floats:
+    return np.where(_floats(noise) < 0.5, 0.5 - _floats(noise), np.nan)
+
+
+def _b(noise: ArrayLike) -> Floats:
+    rho = _floats(noise)
+    return _floats(4 * _margin(rho) ** 2 / (1 + 2 * np.sqrt(rho * (1 - rho))))
+
+
+def _complexity(log_h: ArrayLike, delta: ArrayLike) -> Floats:
+    return _floats(_floats(log_h) - np.log(_floats(delta)))
+
+
+def _entropy(p: Floats) -> Floats:
+    return np.where(p == 0, 0, -p * np.log(p) - (1 - p) * np.log1p(-p))

@@ -1,0 +1,227 @@
+"""C6: the cheapest schedule of rounds that reaches a given number of primitives.
+
+Like Proposition B.6, it assumes that each round's error acts as noise at every input.
+"""
+
+import math
+from dataclasses import dataclass
+from decimal import ROUND_FLOOR
+from fractions import Fraction
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from csi_theory.bounds import arrays, paper, read, sharper
+from csi_theory.bounds.arrays import Floats
+from csi_theory.bounds.inverses import largest_m
+from csi_theory.bounds.precise import HALF, rounded
+from csi_theory.bounds.read import LogSize, Number
+from csi_theory.bounds.rounds import MILLION
+from csi_theory.errors import InputError
+
+__all__ = ["Plan", "Round", "plan"]
+
+MAX_LATER_PARTS = 99  # the most that the grid's usual lowest error, 0.005, allows
+PASSES = 4
+
+
+class Round(NamedTuple):
+    m: int
+    noise: Fraction
+    alpha: Fraction
+    delta: Fraction
+    samples: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """No schedule on the grid that was searched needs fewer examples than `lower_bound`."""
+
+    rounds: tuple[Round, ...]
+    lower_bound: float
+
+    @property
+    def total_samples(self) -> int:
+        return sum(step.samples for step in self.rounds)
+
+    @property
+    def gap(self) -> float:
+        """The most that another schedule on the grid could save, as a share of the total."""
+        return 1 - self.lower_bound / self.total_samples
+
+
+def plan(
+    size: Number,
+    *,
+    eps: Number = "0.05",
+    xi: Number = 0,
+    alpha: Number = "0.05",
+    delta: Number = "0.05",
+    log_h: Number | LogSize = MILLION,
+    m: Number | None = None,
+    max_rounds: Number | None = None,
+    bound: Literal["fast", "paper"] = "fast",
+) -> Plan | None:
+    """Choose each round's parts, error and confidence. None if no schedule is feasible.
+
+    `xi` is taken to hold for any number of parts; give `m` to use that many in every round.
+
+    >>> best = plan(16)
+    >>> best.total_samples, [(step.m, float(step.alpha)) for step in best.rounds]
+    (3220, [(4, 0.08), (2, 0.067), (2, 0.05)])
+    """
+    primitives = read.count(size, "size", read.MAX_SIZE, least=2)
+    seed, rule = read.rate(eps, "eps"), read.rate(xi, "xi")
+    goal, risk, log_size = read.target(alpha), read.risk(delta), read.log_size(log_h)
+    fixed = None if m is None else read.count(m, "m", read.MAX_PARTS, least=2)
+    limit = read.MAX_ROUNDS if max_rounds is None else read.count(max_rounds, "max_rounds")
+    if bound not in ("fast", "paper"):
+        raise InputError(f"bound must be 'fast' or 'paper', got {bound!r}")
+    first_margin = HALF - (fixed or 2) * seed - rule
+    if first_margin <= 0:
+        return None
+    if first_margin < 1e-12:
+        raise InputError("eps and xi leave a margin below 1e-12, too small to plan with")
+
+    search = _Search(primitives, seed, rule, goal, fixed, limit, bound)
+    log_class = float(log_size) + (math.log(2) if bound == "paper" else 0)
+    log_risk = math.log(risk.numerator) - math.log(risk.denominator)
+    weight = float(search.weights(np.array(float(rule)), np.array(float(goal))))
+    weight *= 1 + 4 * math.log(primitives)  # a first guess at the sum of the weights
+
+    best, cheapest, lower = [], math.inf, 0.0
+    for _ in range(PASSES):
+        # Charging mu = weight / delta for each unit of confidence makes the rounds independent.
+        value, steps = search.solve(log_class, math.log(weight) - log_risk)
+        if not steps:
+            return None
+        lower = max(lower, value - weight)
+        weights = search.weights(*np.array([step[1:] for step in steps], dtype=float).T)
+        weight = float(weights.sum())
+        cost = float(weights @ (log_class - log_risk - np.log(weights / weight)))
+        if cost < cheapest:
+            best, cheapest = list(zip(steps, weights / weight, strict=True)), cost
+        if cheapest - lower < 0.05:
+            break
+
+    samples = sharper.samples_fast if bound == "fast" else paper.samples
+    whole = sum(Fraction(share) for _, share in best)
+    schedule = []
+    for (parts, noise, error), share in best:
+        confidence = rounded(risk * Fraction(share) / whole, 6, ROUND_FLOOR)
+        n = samples(noise, error, confidence, log_size)
+        assert n is not None
+        schedule.append(Round(parts, noise, error, confidence, n))
+    return Plan(tuple(schedule), lower * (1 - 1e-9))  # the search was in floating point
+
+
+def grid(xi: Fraction, alpha: Fraction, fewest: int) -> list[Fraction]:
+    """The errors that a round may aim at. The last is the target."""
+    scale = rounded((1 - 2 * xi) * 2 / fewest, 2, ROUND_FLOOR)  # so that each leaves a margin
+    errors = [scale * Fraction(i, 1000) for i in range(5, 250)]
+    if alpha < errors[0]:
+        low = np.geomspace(float(alpha), float(errors[0]), 14)[1:-1]
+        errors += [rounded(Fraction(error), 2) for error in low]
+    return [*sorted(set(errors) - {alpha}), alpha]
+
+
+class _Search:
+    """Dynamic programming over (growth still needed, rounds left, error so far)."""
+
+    def __init__(
+        self,
+        size: int,
+        eps: Fraction,
+        xi: Fraction,
+        alpha: Fraction,
+        fixed: int | None,
+        limit: int,
+        bound: str,
+    ) -> None:
+        self.size, self.eps, self.xi, self.limit, self.bound = size, eps, xi, limit, bound
+        self.fixed = fixed
+        self.errors = grid(xi, alpha, fixed or 2)
+        self.later = [fixed] if fixed else list(range(2, MAX_LATER_PARTS + 1))
+        # Many pairs of parts and error share a noise, so each noise is priced once. Row 0 stands
+        # for every infeasible one.
+        rows = {HALF: 0}
+        self.row = np.zeros((len(self.later), len(self.errors)), dtype=int)
+        for j, error in enumerate(self.errors):
+            for i, m in enumerate(self.later):
+                if (noise := m * error + xi) >= HALF:
+                    break
+                self.row[i, j] = rows.setdefault(noise, len(rows))
+        self.noises = np.array(list(rows), dtype=float)
+        self.targets = np.array(self.errors, dtype=float)
+
+        most = min(size, largest_m(eps, xi) or size)
+        self.first = [fixed] if fixed else [2]
+        # Of the first rounds that leave the same growth to do, the fewest parts cost least.
+        while not fixed and self.first[-1] < size:
+            if (m := _ceil(size, _ceil(size, self.first[-1]) - 1)) > most:
+                break
+            self.first.append(m)
+
+    def weights(self, noise: Floats, alpha: Floats) -> Floats:
+        """Examples for each unit of ln|H| + ln(1/delta); NaN without a margin."""
+        if self.bound == "paper":
+            return arrays.samples(noise, alpha, 2, 1)
+        return arrays.samples_fast(noise, np.minimum(alpha, 1 - 1e-15), 1, 1)
+
+    def solve(
+        self, log_class: float, log_mu: float
+    ) -> tuple[float, list[tuple[int, Fraction, Fraction]]]:
+        """The least charged cost, and the (m, noise, alpha) of each round that attains it."""
+
+        def charge(noise: Floats) -> Floats:
+            w = self.weights(noise[..., None], self.targets)
+            log_delta = np.minimum(np.log(w) - log_mu, 0)
+            cost = w * (log_class - log_delta) + np.exp(log_mu + log_delta)
+            return np.where(np.isnan(cost), np.inf, cost)
+
+        costs = charge(self.noises)
+        never = np.full(len(self.errors), np.inf)
+
+        def state(k: int, left: int) -> tuple[int, int]:
+            return k, min(left, (k - 1).bit_length())  # even doubling needs no more rounds
+
+        def choices(k: int) -> list[int]:
+            return self.later if self.fixed else self.later[: k - 1]
+
+        def options(k: int, left: int) -> Floats:
+            """The cost from here on, by this round's parts and the error coming in."""
+            onward = np.array([by_noise(*state(_ceil(k, m), left - 1)) for m in choices(k)])
+            return np.take_along_axis(onward, self.row[: len(onward)], axis=1)
+
+        @cache
+        def value(k: int, left: int) -> Floats:
+            if k == 1:
+                return np.append(never[1:], 0)
+            return options(k, left).min(axis=0) if k <= self.later[-1] ** left else never
+
+        @cache
+        def by_noise(k: int, left: int) -> Floats:
+            least: Floats = (costs + value(k, left)).min(axis=1)
+            return least
+
+        def through(m: int, noise: Fraction, k: int, left: int) -> Floats:
+            return charge(np.array(float(noise))) + value(*state(_ceil(k, m), left - 1))
+
+        k, left, error = self.size, self.limit, self.eps
+        least, m = min((through(m, m * error + self.xi, k, left).min(), m) for m in self.first)
+        steps = []
+        while k > 1 and least < math.inf:
+            noise = m * error + self.xi
+            j = int(through(m, noise, k, left).argmin())
+            error, (k, left) = self.errors[j], state(_ceil(k, m), left - 1)
+            steps.append((m, noise, error))
+            if k > 1:
+                m = choices(k)[int(options(k, left)[:, j].argmin())]
+        value.cache_clear()
+        by_noise.cache_clear()
+        return float(least), steps
+
+
+def _ceil(a: int, b: int) -> int:
+    return -(-a // b)
