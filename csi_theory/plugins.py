@@ -16,11 +16,15 @@ COMMANDS = {
     "run": "csi_theory.cli.run:run",
     "predict": "csi_theory.cli.predict:predict",
     "simulate": "simulations.command:simulate",
+    "trials": "simulations.trials_command:trials",
 }
 TABLE = COMMANDS | {
     "preset": "neural.presets:preset",
     "transformer": "neural.learner:build",
     "draw_run": "paper_figs.heatmaps:draw_run",
+    "draw_sample_sizes": "paper_figs.theory:draw_sample_sizes",
+    "draw_roundwise": "paper_figs.theory:draw_roundwise",
+    "draw_simulation": "paper_figs.simulation:draw_simulation",
 }
 EXTRAS = {"torch": "neural", "safetensors": "neural", "submitit": "slurm"}
 REQUIREMENTS = {"neural": "torch safetensors", "slurm": "submitit"}

@@ -1,0 +1,112 @@
+"""Figure 5, from the files that `csi simulate` writes."""
+
+import csv
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from csi_theory.errors import InputError
+from csi_theory.runs.results import Row
+from paper_figs import style
+
+__all__ = ["draw_simulation"]
+
+_WHOLE = ("examples", "round", "size")
+_REAL = ("eps", "mean", "low", "high", "direct")
+
+
+@dataclass(frozen=True)
+class Simulation:
+    rows: list[Row]
+    repeats: int
+    cut: str
+
+    @classmethod
+    def read(cls, folder: Path) -> "Simulation":
+        file = folder / "simulation.json"
+        try:
+            settings = json.loads(file.read_bytes())["settings"]
+            repeats, cut, rounds = settings["repeats"], settings["cut"], settings["rounds"]
+            curves = len(settings["examples"]) + len(settings["eps"])
+            file = folder / "simulation.csv"
+            with file.open(encoding="utf-8-sig", newline="") as lines:
+                rows = [_read_row(row) for row in csv.DictReader(lines)]
+            if len(rows) == curves * (rounds + 1):
+                return cls(rows, repeats, cut)
+        except (OSError, ValueError, KeyError, TypeError, csv.Error):
+            pass
+        raise InputError(f"{file} is missing or damaged; csi simulate --out {folder} makes it")
+
+    def curves(self, panel: str) -> list[list[Row]]:
+        """The rows of each curve by round, from the fewest examples or the least noise up."""
+        curves = defaultdict(list)
+        for row in self.rows:
+            if row["panel"] == panel:
+                curves[row["eps"], row["examples"]].append(row)
+        return [curves[key] for key in sorted(curves)]
+
+
+def _read_row(row: dict[str, str]) -> Row:
+    return (
+        row
+        | {key: int(row[key]) for key in _WHOLE}
+        | {key: float(row[key]) for key in _REAL}
+        | {"predicted": float(row["predicted"]) if row["predicted"] else None}
+    )
+
+
+@style.styled()
+def draw_simulation(folder: Path) -> Path:
+    """Draw the simulation in `folder` beside its data. Returns the PNG's path."""
+    figure, rows = figure5(Simulation.read(folder))
+    return style.save(figure, folder / "figure5", rows)
+
+
+def figure5(simulation: Simulation) -> tuple[Figure, list[Row]]:
+    figure = style.new_figure(3.5)
+    for axes, panel in zip(figure.subplots(1, 2, sharey=True), "ab", strict=True):
+        curves = simulation.curves(panel)
+        for curve, colour in zip(curves, style.COLOURS, strict=False):
+            series = {key: [row[key] for row in curve] for key in curve[0]}
+            rounds, first = series["round"], curve[0]
+            name = f"{first['examples']:,}" if panel == "a" else f"{first['eps']:g}"
+            band = {"color": colour, "alpha": style.BAND, "linewidth": 0}
+            axes.fill_between(rounds, series["low"], series["high"], **band)
+            axes.plot(rounds, series["mean"], "o-", color=colour, markersize=2.6, label=name)
+            axes.plot(rounds, series["predicted"], ":", color=style.INK, linewidth=0.9)
+            direct = style.GREY if panel == "a" else colour  # panel a's curves share one seed
+            axes.plot(rounds, series["direct"], "--", color=direct, linewidth=0.9, zorder=1)
+        axes.set_title(
+            f"a  By examples a round, at seed noise {first['eps']:g}"
+            if panel == "a"
+            else f"b  By seed noise, at {first['examples']:,} examples a round",
+            pad=19,
+        )
+        axes.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            borderaxespad=0,
+            ncols=6,
+            handlelength=1.4 if len(curves) < 5 else 0.5,
+            handletextpad=0.5,
+            columnspacing=1.2 if len(curves) < 5 else 0.6,
+        )
+        axes.set_xlabel(f"round (from {first['size']} to {curve[-1]['size']} bits)")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.grid(axis="y")
+    figure.axes[0].set_ylabel("accuracy of the sum's sign")
+    measured = f"mean of {simulation.repeats} repeats, 95% interval, {simulation.cut} cut"
+    key = [
+        Line2D([], [], color=style.GREY, marker="o", markersize=2.6, label=measured),
+        Line2D([], [], color=style.INK, ls=":", linewidth=0.9, label="predicted (approximate)"),
+        Line2D(
+            [], [], color=style.GREY, ls="--", linewidth=0.9, label="direct composition (exact)"
+        ),
+    ]
+    figure.legend(handles=key, loc="outside lower center", ncols=3, columnspacing=1.2)
+    return figure, simulation.rows

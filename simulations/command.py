@@ -1,0 +1,134 @@
+"""`csi simulate`: run Figure 5's experiment, print its table and draw it."""
+
+import csv
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import click
+
+from csi_theory import plugins
+from csi_theory.bounds import read
+from csi_theory.errors import InputError
+from simulations.settings import MOST_SIZE, Settings
+
+Reader = Callable[[str, str], Any]
+
+
+def _eps(text: str, flag: str) -> float:
+    if not 0 <= (eps := read.number(text, flag)) < 0.5:
+        raise InputError(f"{flag} must be at least 0 and below 0.5, got {text.strip()}")
+    return float(eps)
+
+
+def _penalty(text: str, flag: str) -> float:
+    if not 1e-7 < (penalty := read.number(text, flag, grouped=True)) <= 10**9:
+        raise InputError(f"{flag} must be above 1e-7 and at most 1e9, got {text.strip()}")
+    return float(penalty)
+
+
+def _count(most: int, least: int = 1) -> Reader:
+    return partial(read.count, most=most, least=least)
+
+
+def _several(reader: Reader, *, whole: bool) -> Reader:
+    def read_all(text: str, flag: str) -> tuple[Any, ...]:
+        values = {reader(item, flag) for item in read.by_round(text, flag, whole=whole)}
+        if len(values) > 6:
+            raise InputError(f"{flag} takes at most 6 values, one for each colour")
+        return tuple(sorted(values))
+
+    return read_all
+
+
+def _setting(flag: str, reader: Reader, metavar: str, text: str) -> Any:
+    default = getattr(Settings, flag[2:].replace("-", "_"))
+    return click.option(
+        flag,
+        default=", ".join(map(str, default)) if isinstance(default, tuple) else str(default),
+        callback=lambda context, parameter, value: reader(value, flag),
+        show_default=True,
+        metavar=metavar,
+        help=text,
+    )
+
+
+@click.command()
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="out/figure5",
+    show_default=True,
+    help="Where simulation.* and figure5.* are written, replacing earlier ones.",
+)
+@_setting("--examples", _several(_count(10**6), whole=True), "N,...", "Panel a: examples a round.")
+@_setting("--at-eps", _eps, "EPS", "Panel a's seed noise.")
+@_setting("--eps", _several(_eps, whole=False), "EPS,...", "Panel b: the seed's flip rates.")
+@_setting("--at-examples", _count(10**6), "N", "Panel b's examples a round.")
+@_setting("--seed-size", _count(MOST_SIZE), "K", "The seed's string length.")
+@_setting("--step", _count(MOST_SIZE), "N", "Bits added each round.")
+@_setting("--rounds", _count(MOST_SIZE), "T", "Rounds of self-improvement.")
+@_setting("--parts", _count(64, least=2), "M", "Pieces that a string is cut into.")
+@click.option(
+    "--cut",
+    type=click.Choice(["random", "fixed"]),
+    default=Settings.cut,
+    show_default=True,
+    help="A cut of its own for each string, or even pieces for all.",
+)
+@_setting("--penalty", _penalty, "LAMBDA", "The ridge penalty.")
+@_setting("--repeats", _count(10**4, least=2), "N", "Independent repeats of each curve.")
+@_setting("--tests", _count(10**6), "N", "Test strings for each round and repeat.")
+@_setting("--seed", _count(2**63 - 1, least=0), "N", "The random seed.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table.")
+def simulate(out: Path, as_json: bool, **flags: Any) -> None:
+    """Run Figure 5: ridge regression improves on a noisy seed."""
+    settings = Settings(**flags)
+    out = out.expanduser()
+    out.mkdir(parents=True, exist_ok=True)
+    from simulations.experiment import run_experiment
+
+    say = partial(click.echo, err=True)
+    if any(size % 2 == 0 for size in settings.sizes):
+        say("note: at even sizes a sum can be 0, and ridge gets about half of those ties wrong")
+    rows = run_experiment(settings, say)
+
+    versions = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
+    record = {"settings": asdict(settings), "versions": versions}
+    with (out / "simulation.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+    (out / "simulation.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    picture = plugins.load("draw_simulation")(out)
+    click.echo(json.dumps(record | {"rows": rows}, indent=2) if as_json else _table(settings, rows))
+    say(f"Figure 5: {picture}")
+
+
+def _table(settings: Settings, rows: list[dict[str, Any]]) -> str:
+    last = settings.rounds
+    shown = sorted({1, min(2, last), (last + 1) // 2, last})
+    table = [["", "eps", "examples", "direct", *(f"round {t}" for t in shown), "±", "predicted"]]
+    for start in range(0, len(rows), last + 1):
+        end = rows[start + last]
+        margin = max(end["high"] - end["mean"], end["mean"] - end["low"])
+        means = [rows[start + t]["mean"] for t in shown]
+        numbers = [end["direct"], *means, margin, end["predicted"]]
+        names = [f"5{end['panel']}", f"{end['eps']:g}", f"{end['examples']:,}"]
+        table.append(names + ["none" if x is None else f"{x:.3f}" for x in numbers])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join(
+        [
+            f"Accuracy of the sum's sign, from {settings.seed_size} to {settings.sizes[-1]} bits;"
+            f" {settings.cut} cut; mean of {settings.repeats} repeats",
+            "",
+            *("  ".join(map(str.rjust, line, widths)) for line in table),
+            "",
+            f"The other columns are for round {last}. direct: the seed with no retraining, exact.",
+            "±: the mean's 95% interval. predicted: an approximation, not a theorem.",
+        ]
+    )
