@@ -1,0 +1,58 @@
+"""The constants of the bounds, estimated from a rule on the cautious side."""
+
+import math
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import dropwhile
+
+from csi_theory.checks.measure import CONFIDENCE, measure
+from csi_theory.checks.search import explain, require_contract
+from csi_theory.checks.trial import Scope
+from csi_theory.errors import InputError
+from csi_theory.tasks.targets import load_target
+
+__all__ = ["RuleEstimate", "estimate_rule"]
+
+GRAIN = 10**6
+
+
+@dataclass(frozen=True)
+class RuleEstimate:
+    name: str
+    parts: int  # the most that a split gave
+    xi: Fraction  # upper end of the aggregation error among accepted inputs
+    acceptance: Fraction  # lower end
+    confidence: float  # that both ends hold at once
+    trials: int  # at each size
+    sizes: str
+
+
+def estimate_rule(target: str) -> RuleEstimate:
+    """The worst ends, over sizes, of the intervals that `csi check TARGET` prints.
+
+    Each end can fail only at the truly worst size, so many sizes cost no confidence. Sizes below
+    the first at which the rule accepts anything are left out.
+    """
+    with redirect_stdout(sys.stderr):
+        loaded = load_target(target)
+        task, rule = loaded.task, loaded.only_rule()
+        require_contract(task, rule)
+        scope = Scope.of(task)
+        try:
+            rows = measure(task, rule, scope)
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{target} cannot be measured: {explain(error)}") from error
+    rows = list(dropwhile(lambda row: not row.accepted, rows)) or rows
+    xi = max(row.xi.interval[1] for row in rows)
+    acceptance = min(row.acceptance.interval[0] for row in rows)
+    return RuleEstimate(
+        name=type(rule).__name__,
+        parts=max(row.most_parts for row in rows),
+        xi=Fraction(math.ceil(xi * GRAIN), GRAIN),
+        acceptance=Fraction(math.floor(acceptance * GRAIN), GRAIN),
+        confidence=CONFIDENCE,
+        trials=scope.trials,
+        sizes=", ".join(str(row.size) for row in rows),
+    )

@@ -1,0 +1,196 @@
+"""All that `csi check` finds out about one rule, as text or as JSON."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import dropwhile, islice
+from typing import Any
+
+from csi_theory.checks.measure import CONFIDENCE, Measurement, Rate, measure
+from csi_theory.checks.properties import CHECKS
+from csi_theory.checks.search import Outcome, explain, require_contract, run_check
+from csi_theory.checks.trial import Scope, Trial
+from csi_theory.core.contract import Rule, Task
+from csi_theory.core.strategies import Agreement, Unfiltered, offers_several_cuts
+
+Replay = Callable[[Outcome], str]
+
+
+@dataclass
+class Report:
+    task: str
+    rule: str
+    scope: Scope
+    outcomes: list[Outcome]
+    rates: dict[str, list[Measurement]] = field(default_factory=dict)  # by strategy
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def holds(self) -> bool:
+        return all(outcome.status != "failed" for outcome in self.outcomes)
+
+
+def examine(
+    task: Task, rule: Rule, scope: Scope, only: Sequence[str] = (), recut: Rule | None = None
+) -> Report:
+    """Run the checks in `only`, or else all of them and the measurements.
+
+    `recut` is the same rule with random cuts, to measure agreement with.
+    """
+    require_contract(task, rule)
+    outcomes = [run_check(CHECKS[name], task, rule, scope) for name in only or CHECKS]
+    report = Report(type(task).__name__, type(rule).__name__, scope, outcomes)
+    if only:
+        return report
+
+    def add(strategy: str, variant: Rule) -> None:
+        try:
+            report.rates[strategy] = measure(task, variant, scope)
+        except (Exception, SystemExit) as error:
+            if strategy == "filtered" and report.holds:
+                failure = Outcome("measure", "failed", explain(error), replay_sizes=scope.sizes)
+                report.outcomes.append(failure)
+            report.warnings.append(f"the {strategy} rule cannot be measured: {explain(error)}")
+
+    add("filtered", rule)
+    if "filtered" not in report.rates:
+        return report
+    report.warnings += _warnings(report.rates["filtered"])
+    if getattr(rule.accept, "__func__", None) is Rule.accept:
+        report.rates["unfiltered"] = report.rates["filtered"]
+        report.notes.append("The rule has no filter.")
+    else:
+        add("unfiltered", Unfiltered(rule))
+    if _has_several_cuts(task, recut or rule, scope):
+        add("agreement", Agreement(recut or rule))
+        cuts = "random cuts" if recut else "cuts"
+        report.notes.append(f"Agreement drops the filter and keeps what two {cuts} label alike.")
+    else:
+        report.notes.append("The rule offers one cut, so there is no agreement to measure.")
+    return report
+
+
+def _has_several_cuts(task: Task, rule: Rule, scope: Scope) -> bool:
+    for size in scope.measured:
+        for rng in islice(scope.uniform(size), 10):
+            trial = Trial(task, rule, size, rng)
+            try:
+                if offers_several_cuts(trial.rule, [trial.problem], rng):
+                    return True
+            except Exception:  # parts that cannot be compared; measuring will say why
+                return True
+    return False
+
+
+def _warnings(rows: Sequence[Measurement]) -> Iterator[str]:
+    for row in rows:
+        if blocked := row.blocked():
+            names = ", ".join(map(repr, sorted(blocked[:5])))
+            more = f" and {len(blocked) - 5} more" if len(blocked) > 5 else ""
+            share = sum(row.occurred[answer] for answer in blocked) / row.trials
+            yield (
+                f"at size {row.size} the filter never let through the labels {names}{more},"
+                f" which {share:.1%} of the problems have; training would not see them there"
+            )
+    # A filter may well accept nothing while its parts are single symbols.
+    if barren := [r.size for r in dropwhile(lambda r: not r.accepted, rows) if not r.accepted]:
+        yield f"nothing was accepted at {_sizes(barren)}, so training would stop there"
+    if missized := [row.size for row in rows if row.missized]:
+        yield f"at {_sizes(missized)}, sample gave problems whose Task.size is another"
+
+
+def _sizes(sizes: Sequence[int]) -> str:
+    return f"size{'s' * (len(sizes) > 1)} {', '.join(map(str, sizes))}"
+
+
+def as_json(report: Report, replay: Replay) -> dict[str, Any]:
+    def rate(rate: Rate) -> dict[str, Any]:
+        value = rate.hits / rate.total if rate.total else None
+        return {"count": rate.hits, "of": rate.total, "rate": value, "interval": rate.interval}
+
+    return {
+        "task": report.task,
+        "rule": report.rule,
+        "holds": report.holds,
+        "checks": [
+            {
+                "name": outcome.check,
+                "status": outcome.status,
+                "detail": outcome.detail,
+                "trials": outcome.trials,
+                "size": outcome.size,
+                "counterexample": outcome.counterexample or None,
+                "replay": replay(outcome) if outcome.status == "failed" else None,
+            }
+            for outcome in report.outcomes
+        ],
+        "rates": {
+            strategy: [
+                {"size": row.size, "acceptance": rate(row.acceptance), "xi": rate(row.xi)}
+                for row in rows
+            ]
+            for strategy, rows in report.rates.items()
+        },
+        "notes": report.notes,
+        "warnings": report.warnings,
+    }
+
+
+def as_text(report: Report, replay: Replay) -> str:
+    scope = report.scope
+    sizes = f"{scope.sizes[0]}..{scope.sizes[-1]}"
+    blocks = [[f"{report.rule} on {report.task}, sizes {sizes}, seed {scope.seed}"]]
+    blocks.append(_table([("check", "result", "trials", ""), *map(_check_row, report.outcomes)]))
+    blocks += failures(report.outcomes, replay)
+    if report.rates:
+        title = (
+            f"On true labels, {scope.trials:,} problems a size, with exact {CONFIDENCE:.0%}"
+            " intervals. xi is the error among those accepted."
+        )
+        rows = [
+            (
+                strategy if row is rows[0] else "",
+                str(row.size),
+                _cell(row.acceptance),
+                _cell(row.xi),
+            )
+            for strategy, rows in report.rates.items()
+            for row in rows
+        ]
+        blocks.append([title, *_table([("strategy", "size", "acceptance", "xi"), *rows])])
+    blocks.append([*report.notes, *(f"warning: {warning}" for warning in report.warnings)])
+    failed = [outcome.check for outcome in report.outcomes if outcome.status == "failed"]
+    verdict = f"fails: {', '.join(failed)}" if failed else "holds in every trial"
+    blocks.append([f"{report.rule} {verdict}."])
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def failures(outcomes: Sequence[Outcome], replay: Replay) -> list[list[str]]:
+    """A block of lines for each failure. One exception may fail many checks; it is told once."""
+    first: dict[str, Outcome] = {}
+    for outcome in outcomes:
+        if outcome.status == "failed":
+            first.setdefault(outcome.detail, outcome)
+    return [[*o.describe_failure(), f"  replay: {replay(o)}"] for o in first.values()]
+
+
+def _check_row(outcome: Outcome) -> tuple[str, ...]:
+    if outcome.status == "failed":
+        claim = CHECKS[outcome.check].claim if outcome.check in CHECKS else "it can be measured"
+        return outcome.check, "FAILED", f"{outcome.trials:,}", claim
+    trials = f"{outcome.trials:,}" if outcome.trials else ""
+    return outcome.check, outcome.status, trials, outcome.detail
+
+
+def _cell(rate: Rate) -> str:
+    if not rate.total:
+        return "-"
+    low, high = rate.interval
+    outwards = f"[{math.floor(low * 1e4) / 1e4:.4f}, {math.ceil(high * 1e4) / 1e4:.4f}]"
+    return f"{rate.hits / rate.total:.4f} {outwards}"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,0 +1,137 @@
+"""Run one check from the smallest size up, and shrink its first failure."""
+
+import sysconfig
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from csi_theory.checks.properties import Check
+from csi_theory.checks.tape import Draws, Overrun, Tape, replayed, shrink
+from csi_theory.checks.trial import Broken, Scope, Trial, smallest
+from csi_theory.core.contract import Rule, Task
+from csi_theory.errors import InputError
+
+STORY = ("problem", "parts", "their labels", "composed label", "true label")
+_LIBRARIES = (Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib")))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    check: str
+    status: Literal["passed", "failed", "skipped"]
+    detail: str
+    trials: int = 0  # those that tested something
+    size: int | None = None  # of the counterexample
+    counterexample: dict[str, str] = field(default_factory=dict)
+    replay_sizes: Sequence[int] = ()
+
+    def describe_failure(self) -> list[str]:
+        width = max(map(len, self.counterexample), default=0)
+        lines = [f"{self.check} failed: {self.detail}"]
+        if self.counterexample:
+            lines.append(f"  shrunk to size {self.size}:")
+        return lines + [f"    {k:{width}}  {v}" for k, v in self.counterexample.items()]
+
+
+def require_contract(task: Task, rule: Rule) -> None:
+    for given, base, needs in (
+        (task, Task, [["sample"], ["solve"]]),
+        (rule, Rule, [["split"], ["combine", "combine_all"]]),
+    ):
+        if not isinstance(given, base):
+            raise InputError(f"expected an instance of a {base.__name__}, not {given!r}")
+        for names in needs:
+            if all(getattr(type(given), name) is getattr(base, name) for name in names):
+                raise InputError(f"{type(given).__name__} needs a method {names[0]}")
+
+
+def run_check(check: Check, task: Task, rule: Rule, scope: Scope) -> Outcome:
+    if excuse := check.excuse(rule):
+        return Outcome(check.name, "skipped", excuse)
+
+    def attempt(test: Callable[[Trial], bool], size: int, rng: Tape) -> bool | _Failure:
+        trial = None
+        try:
+            return test(trial := Trial(task, rule, size, rng))
+        except (Exception, SystemExit) as error:
+            return _Failure(error, size, list(rng.draws), trial)
+
+    if check.witness:
+        for count, (size, rng) in enumerate(scope.walk(check.thorough), start=1):
+            if attempt(check.witness, size, rng) is True:
+                return Outcome(check.name, "passed", check.claim, count)
+
+    tested = 0
+    for size, rng in scope.walk(check.thorough):
+        result = attempt(check.holds, size, rng)
+        if isinstance(result, _Failure):
+            least = _shrunk(result, smallest(task), lambda n, r: attempt(check.holds, n, r))
+            again = scope.sizes if check.witness else [size]
+            return Outcome(
+                check.name, "failed", least.reason, tested + 1, least.size, least.story(), again
+            )
+        tested += result
+    if not tested:
+        return Outcome(check.name, "failed", check.if_untested, replay_sizes=scope.sizes)
+    return Outcome(check.name, "passed", check.claim, tested)
+
+
+@dataclass
+class _Failure:
+    error: BaseException
+    size: int
+    draws: Draws
+    trial: Trial | None
+
+    @property
+    def reason(self) -> str:
+        return explain(self.error)
+
+    @property
+    def kind(self) -> object:
+        """Shrinking must not slip from one fault into another."""
+        if isinstance(self.error, Broken):
+            return str(self.error)
+        frames = traceback.walk_tb(self.error.__traceback__)
+        return type(self.error), [(frame.f_code, line) for frame, line in frames]
+
+    def story(self) -> dict[str, str]:
+        """What the trial saw, and as much of the rest as can still be worked out."""
+        if self.trial is None:
+            return {}
+        for step in ("truth", "composed") if "problem" in self.trial.shown else ():
+            with suppress(Exception, SystemExit, Overrun):
+                getattr(self.trial, step)
+        shown = self.trial.shown
+        return {name: shown[name] for name in STORY if name in shown} | shown
+
+
+def _shrunk(
+    failure: _Failure, least: int, attempt: Callable[[int, Tape], bool | _Failure]
+) -> _Failure:
+    def fails(size: int, draws: Draws) -> bool:
+        nonlocal failure
+        with suppress(Overrun):
+            result = attempt(size, replayed(draws))
+            if isinstance(result, _Failure) and result.kind == failure.kind:
+                failure = result
+                return True
+        return False
+
+    shrink(failure.size, failure.draws, least, fails)
+    return failure
+
+
+def explain(error: BaseException) -> str:
+    """One line, with the innermost place in the user's own code, if it passed through any."""
+    if isinstance(error, Broken):
+        return str(error)
+    what = " ".join(f"{type(error).__name__}: {error}".splitlines())
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        if "<frozen" not in frame.filename and not any(map(file.is_relative_to, _LIBRARIES)):
+            return f"{file}:{frame.lineno}, in {frame.name}: {what}"
+    return what

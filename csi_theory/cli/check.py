@@ -1,0 +1,114 @@
+"""`csi check`."""
+
+import json
+import re
+import shlex
+import sys
+from contextlib import redirect_stdout
+from functools import partial
+
+import click
+
+from csi_theory.checks.properties import CHECKS
+from csi_theory.checks.search import Outcome
+from csi_theory.checks.trial import MOST_SIZE, MOST_TRIALS, TRIALS, Scope
+from csi_theory.errors import InputError
+from csi_theory.tasks.cuts import CUTS
+from csi_theory.tasks.digits import read_digits
+from csi_theory.tasks.targets import BUILT_IN, built_in, load_target
+
+
+@click.command()
+@click.argument("target")
+@click.option("--sizes", metavar="A..B", help="Sizes to walk.  [default: 2..64]")
+@click.option("--trials", metavar="N", help=f"Problems a measured size.  [default: {TRIALS}]")
+@click.option("--seed", type=int, default=0, show_default=True, help="Seed of the trials.")
+@click.option(
+    "--only",
+    type=click.Choice(list(CHECKS)),
+    metavar="CHECK",
+    multiple=True,
+    help=f"Run this check and measure nothing: {', '.join(CHECKS)}.",
+)
+@click.option("--parts", type=click.IntRange(2, 64), help="Parts of a built-in rule.  [default: 2]")
+@click.option("--cut", type=click.Choice(CUTS), help="Cut of a built-in rule.  [default: middle]")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def check(
+    target: str,
+    sizes: str | None,
+    trials: str | None,
+    seed: int,
+    only: tuple[str, ...],
+    parts: int | None,
+    cut: str | None,
+    as_json: bool,
+) -> int:
+    """Property-test and measure rules. Exit 0 if they hold, 1 if not.
+
+    TARGET is addition, run-length, multiplication, FILE.py or FILE.py:RuleName.
+    """
+    from csi_theory.checks import report
+    from csi_theory.checks.measure import CONFIDENCE
+
+    walk = None if sizes is None else _read_sizes(sizes)
+    count = TRIALS if trials is None else _read_trials(trials)
+    with redirect_stdout(sys.stderr):  # what a user's code prints is no result
+        recut = None
+        if target in BUILT_IN:
+            loaded = built_in(target, parts or 2, cut or "middle")
+            recut = built_in(target, parts or 2, "random").only_rule()
+        else:
+            loaded = load_target(target)
+            if parts or cut:
+                raise InputError("--parts and --cut are for built-in rules; a file's has its split")
+        scope = Scope.of(loaded.task, walk, count, seed)
+        reports = [
+            report.examine(loaded.task, rule, scope, only, recut) for rule in loaded.rules.values()
+        ]
+
+    def replay(rule: str, outcome: Outcome) -> str:
+        first, last = outcome.replay_sizes[0], outcome.replay_sizes[-1]
+        flags = {
+            "--only": outcome.check if outcome.check in CHECKS else None,
+            "--sizes": first if first == last else f"{first}..{last}",
+            "--seed": seed,
+            "--trials": None if count == TRIALS else count,
+            "--parts": parts,
+            "--cut": cut,
+        }
+        words = [str(w) for flag in flags.items() if flag[1] is not None for w in flag]
+        name = f"{loaded.file}:{rule}" if loaded.file else target
+        return shlex.join(["csi", "check", f"./{name}" if name[0] == "-" else name, *words])
+
+    holds = all(found.holds for found in reports)
+    if as_json:
+        document = {
+            "target": target,
+            "holds": holds,
+            "sizes": [scope.sizes[0], scope.sizes[-1]],
+            "trials": count,
+            "seed": seed,
+            "confidence": CONFIDENCE,
+            "rules": [report.as_json(found, partial(replay, found.rule)) for found in reports],
+        }
+        click.echo(json.dumps(document, indent=2, allow_nan=False))
+    else:
+        click.echo("\n\n\n".join(report.as_text(r, partial(replay, r.rule)) for r in reports))
+    return 0 if holds else 1
+
+
+def _read_sizes(text: str) -> range:
+    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:\.{2,3}|[-–…])\s*(\d{1,9})\s*)?", text)
+    if not match:
+        raise InputError(f"--sizes takes a size or a range, as in 2..64, not {text!r}")
+    first, last = int(match[1]), int(match[2] or match[1])
+    if not first <= last <= MOST_SIZE:
+        raise InputError(f"--sizes must rise, to at most {MOST_SIZE}, not {text!r}")
+    return range(first, last + 1)
+
+
+def _read_trials(text: str) -> int:
+    try:
+        return int(read_digits(text))
+    except ValueError as error:
+        raise InputError(f"--trials takes a number from 1 to {MOST_TRIALS:,}: {error}") from None
