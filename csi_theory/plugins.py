@@ -17,14 +17,17 @@ COMMANDS = {
     "predict": "csi_theory.cli.predict:predict",
     "simulate": "simulations.command:simulate",
     "trials": "simulations.trials_command:trials",
+    "figures": "paper_figs.command:figures",
 }
 TABLE = COMMANDS | {
     "preset": "neural.presets:preset",
-    "transformer": "neural.learner:build",
+    "hardware": "neural.hardware:choose_hardware",
+    "transformer": "neural.learner:Transformer",
     "draw_run": "paper_figs.heatmaps:draw_run",
     "draw_sample_sizes": "paper_figs.theory:draw_sample_sizes",
     "draw_roundwise": "paper_figs.theory:draw_roundwise",
     "draw_simulation": "paper_figs.simulation:draw_simulation",
+    "draw_all": "paper_figs.draw:draw_all",
 }
 EXTRAS = {"torch": "neural", "safetensors": "neural", "submitit": "slurm"}
 REQUIREMENTS = {"neural": "torch safetensors", "slurm": "submitit"}

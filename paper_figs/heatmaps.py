@@ -26,6 +26,7 @@ UNITS = {"addition": "digits", "run-length": "string length"}
 SOLVED_LINE: dict[str, Any] = {"color": style.ORANGE, "linewidth": 2.4, "zorder": 2}
 TRAINED_LINE: dict[str, Any] = {"color": "k", "gapcolor": "w", "linewidth": 0.8, "dashes": (3, 2)}
 SEED_BAR: dict[str, Any] = {"color": style.PURPLE, "linewidth": 3.2, "solid_capstyle": "butt"}
+WHOLE_MARK: dict[str, Any] = {"marker": "D", "color": "k", "mfc": "w", "mew": 0.7, "ls": ""}
 UNSCORED: dict[str, Any] = {"facecolor": "white", "hatch": "/////", "linewidth": 0}
 
 
@@ -62,7 +63,7 @@ def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) ->
     axes.set_xlabel("n + m (mean over shapes)" if grid.shapes else UNITS.get(target, "size"))
     axes.spines[:].set_visible(False)
 
-    names = [f"{size}{'*' * (size in grid.whole)}" for size in grid.columns]
+    names = [str(size) for size in grid.columns]
     room = 0.07 * max(map(len, names), default=1) + 0.05
     shown = _spaced(columns, math.ceil(room * columns / width))
     axes.set_xticks([i + 0.5 for i in shown], [names[i] for i in shown])
@@ -76,6 +77,8 @@ def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) ->
                 place = (x + 0.5, y + 0.48)
                 axes.text(*place, _digits(value), color=ink, size=6, ha="center", va="center")
 
+    if whole := [i + 0.5 for i, size in enumerate(grid.columns) if size in grid.whole]:
+        axes.plot(whole, [0] * len(whole), clip_on=False, zorder=5, **WHOLE_MARK)
     _staircase(axes, grid, grid.solved_to, SOLVED_LINE)
     _staircase(axes, grid, grid.trained_to, TRAINED_LINE)
     if seed := [i for i, size in enumerate(grid.columns) if grid.trained_in.get(size) == 0]:
@@ -98,8 +101,7 @@ def add_key(figure: Figure, panels: Sequence[Axes], grids: Sequence[Grid]) -> No
     if any(len(grid.cells) < len(grid.columns) * (grid.last_round + 1) for grid in grids):
         marks.append(Patch(label="not scored", **UNSCORED))
     if any(grid.whole for grid in grids):
-        label = "trained whole: tests were seen"
-        marks.append(Line2D([], [], color=style.INK, ls="", marker=(5, 2), mew=0.6, label=label))
+        marks.append(Line2D([], [], label="trained whole: tests were seen", **WHOLE_MARK))
     figure.legend(
         handles=marks, loc="outside lower center", ncols=5, columnspacing=1.2, handlelength=1.6
     )

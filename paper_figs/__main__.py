@@ -1,0 +1,4 @@
+from csi_theory.cli.main import main
+from paper_figs.command import figures
+
+main(figures)

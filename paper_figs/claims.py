@@ -1,0 +1,187 @@
+"""The paper's empirical claims: what each says, what we measure for it, and the test."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from csi_theory.runs.results import Results, Row
+from paper_figs.estimates import (
+    Estimate,
+    Interval,
+    accuracy,
+    final_accuracy,
+    fresh_scores,
+    last_scores,
+    solved_size,
+)
+from paper_figs.grids import SOLVED
+from paper_figs.simulation import Simulation
+from paper_figs.slices import BOUNDARIES, EXCESSES
+from paper_figs.study import Runs, Study
+from paper_figs.verdicts import NOT_RUN, Above, Below, Matches, Reaches, Test
+
+SLACK = 0.02  # about the standard error of a score of 0.95 on the paper's 100 problems a size
+FAILS = 0.5
+
+
+class Claim(NamedTuple):
+    figure: int
+    statement: str  # and after a colon, what is measured
+    test: Test
+    ours: Estimate
+    paper: float | None = None  # None where the paper gives words alone
+
+    @property
+    def verdict(self) -> str:
+        return self.test(self.ours.overall) if self.ours else NOT_RUN
+
+
+def claims(study: Study) -> list[Claim]:
+    return [
+        *_three_tasks(study),
+        *_addition(study),
+        *_simulation(study.simulation),
+        *_run_length(study),
+        *_boundaries(study),
+        *_ablation(study, 8, "run-length"),
+        *_ablation(study, 9, "addition"),
+    ]
+
+
+def _three_tasks(study: Study) -> Iterator[Claim]:
+    for target, unit, size in (
+        ("run-length", "length", 83),
+        ("addition", "digits", 23),
+        ("multiplication", "n + m", 12),
+    ):
+        ours = solved_size(study.runs(target))
+        yield Claim(2, f"Filtered {target} is solved: {unit}", Reaches(size), ours, size)
+
+
+def _addition(study: Study) -> Iterator[Claim]:
+    filtered, unfiltered = study.runs("addition"), study.runs("addition", "unfiltered")
+    final = final_accuracy(filtered)
+    yield Claim(3, "Filtered addition: final accuracy", Reaches(0.965, SLACK), final, 0.965)
+    ours = accuracy(filtered, lambda run: [r for r in last_scores(run) if r["size"] == 23])
+    yield Claim(3, "Filtered addition: accuracy at 23 digits", Reaches(0.93, SLACK), ours, 0.93)
+
+    ours = accuracy(study.runs("addition", "direct"), _beyond_the_seed)
+    yield Claim(3, "Direct fails outside the seed: final accuracy there", Below(FAILS), ours)
+    ours = final - final_accuracy(unfiltered)
+    yield Claim(3, "Filtering helps: final accuracy, filtered − unfiltered", Above(0), ours)
+    ours = _in_round(unfiltered, "all", min) - _in_round(unfiltered, "all", max)
+    text = "Unfiltered errors pile up: accuracy at new sizes, first round − last"
+    yield Claim(3, text, Above(0), ours)
+
+    where = "accuracy at the last round's new sizes"
+    for name in ("carry", "no-carry"):
+        ours = _in_round(filtered, name, max)
+        yield Claim(4, f"Filtered is high on {name}: {where}", Above(SOLVED), ours)
+    for name, verb in (("carry", "fails"), ("no-carry", "later fails")):
+        ours = _in_round(unfiltered, name, max)
+        yield Claim(4, f"Unfiltered {verb} on {name}: {where}", Below(FAILS), ours)
+
+
+def _simulation(simulation: Simulation | None) -> Iterator[Claim]:
+    by_examples, by_noise = (simulation.curves(panel) if simulation else [] for panel in "ab")
+    fewest, most = (by_examples[0][1:], by_examples[-1][1:]) if len(by_examples) > 1 else ([], [])
+    distances = [_distance(_mean(row), row["direct"]) for row in fewest]
+    gains = [_mean(most[-1]).minus(_mean(most[0]))] if len(most) > 1 else []
+    falls = [Interval.exactly(sum(b["mean"] <= a["mean"] for a, b in pairwise(most)))]
+    gaps = [_mean(a[-1]).minus(_mean(b[-1])) for a, b in pairwise(by_noise)]
+
+    def worst(intervals: list[Interval], pick: Callable[..., float]) -> Estimate:
+        ends = [pick(values) for values in zip(*intervals, strict=True)]
+        return Estimate({0: Interval(*ends)} if ends else {})
+
+    text = "Too few examples stay near direct composition: greatest distance in any round"
+    yield Claim(5, text, Below(0.1), worst(distances, max))
+    yield Claim(5, "Enough examples improve: last round − first", Above(0), worst(gains, min))
+    text = "They improve steadily: rounds in which the mean does not rise"
+    yield Claim(5, text, Below(1), worst(falls if gains else [], max))
+    text = "More noise slows recovery: least final gap between neighbouring noise levels"
+    yield Claim(5, text, Above(0), worst(gaps, min))
+
+
+def _run_length(study: Study) -> Iterator[Claim]:
+    final = {}
+    for strategy, paper, size in (("direct", 0.774, 30), ("unfiltered", 0.972, 82)):
+        runs, name = study.runs("run-length", strategy), f"{strategy.capitalize()} run-length"
+        final[strategy] = final_accuracy(runs)
+        yield Claim(6, f"{name}: final accuracy", Matches(paper, SLACK), final[strategy], paper)
+        yield Claim(6, f"{name} is solved: length", Matches(size, 3), solved_size(runs), size)
+    ours = final_accuracy(study.runs("run-length"))
+    yield Claim(6, "Filtered run-length: final accuracy", Reaches(0.978, SLACK), ours, 0.978)
+    text = "Composing helps: final accuracy, unfiltered − direct"
+    yield Claim(6, text, Above(0), final["unfiltered"] - final["direct"], 0.198)
+    text = "Filtering helps: final accuracy, filtered − unfiltered"
+    yield Claim(6, text, Above(0), ours - final["unfiltered"], 0.006)
+
+
+def _boundaries(study: Study) -> Iterator[Claim]:
+    def gain(target: str, name: str) -> Estimate:
+        filtered, unfiltered = (
+            accuracy(study.runs(target, strategy), lambda run: _longer_half(last_scores(run, name)))
+            for strategy in ("filtered", "unfiltered")
+        )
+        return filtered - unfiltered
+
+    for name in BOUNDARIES:
+        text = f"Filtering helps on {name} strings: filtered − unfiltered, longer half of the sizes"
+        yield Claim(7, text, Above(0), gain("run-length", name))
+    text = "It helps less than in addition: that gain on carry − that on critical-boundary"
+    yield Claim(7, text, Above(0), gain("addition", "carry") - gain("run-length", BOUNDARIES[1]))
+
+    def excess(amounts: range) -> Estimate:
+        names = [f"excess-{amount}" for amount in amounts]
+        runs = study.runs("run-length")
+        return accuracy(runs, lambda run: [r for name in names for r in fresh_scores(run, name)])
+
+    text = "A sharp drop once a run outgrows a part: filtered, excess 0 − excess 1 to 10"
+    yield Claim(7, text, Above(0.25), excess(EXCESSES[:1]) - excess(EXCESSES[1:]))
+
+
+def _ablation(study: Study, figure: int, target: str) -> Iterator[Claim]:
+    grid, (strengths, amounts) = study.ablations.get(target, {}), study.ablation_axes(target)
+
+    def edge(cells: list[tuple[float, int]]) -> Estimate:
+        """Only under seeds that ran every cell, so that like is compared with like."""
+        runs = [run for cell in cells for run in grid.get(cell, [])]
+        seeds = [run.config.seed for run in runs]
+        return final_accuracy(run for run in runs if seeds.count(run.config.seed) == len(cells))
+
+    weak, strong = (edge([(s, n) for n in amounts]) for s in (strengths[0], strengths[-1]))
+    few, many = (edge([(s, n) for s in strengths]) for n in (amounts[0], amounts[-1]))
+    text = f"A stronger seed helps {target}: final accuracy, strongest row − weakest"
+    yield Claim(figure, text, Above(0), strong - weak if len(strengths) > 1 else Estimate({}))
+    text = f"More examples help {target}: final accuracy, column with most − with fewest"
+    yield Claim(figure, text, Above(0), many - few if len(amounts) > 1 else Estimate({}))
+
+
+def _in_round(runs: Runs, slice_: str, which: Callable[[int, int], int]) -> Estimate:
+    """Accuracy at the new sizes of the first (`min`) or the last (`max`) round."""
+    return accuracy(
+        runs,
+        lambda run: [
+            row for row in fresh_scores(run, slice_) if row["round"] == which(1, run.config.rounds)
+        ],
+    )
+
+
+def _beyond_the_seed(run: Results) -> list[Row]:
+    largest = max(row["size"] for row in run.sizes if row["round"] == 0)
+    return [row for row in last_scores(run) if row["size"] > largest]
+
+
+def _longer_half(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row["size"] >= median(other["size"] for other in rows)]
+
+
+def _mean(row: Row) -> Interval:
+    return Interval(row["mean"], row["low"], row["high"])
+
+
+def _distance(interval: Interval, point: float) -> Interval:
+    value, low, high = (x - point for x in interval)
+    return Interval(abs(value), max(low, -high, 0), max(high, -low))

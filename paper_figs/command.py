@@ -1,0 +1,52 @@
+"""`csi figures`: draw the paper's figures and judge its claims."""
+
+from pathlib import Path
+
+import click
+
+from csi_theory.errors import InputError
+
+
+@click.command()
+@click.argument("numbers", nargs=-1, metavar="[N]...")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="out/figures",
+    show_default=True,
+    help="Where the pictures and claims.md are written, replacing earlier ones.",
+)
+@click.option(
+    "--runs",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder with your own runs, at any depth.  [default: the recorded results]",
+)
+@click.option(
+    "--preset",
+    type=click.Choice(["laptop", "paper", "smoke"]),
+    help="Whose runs make the figures.  [default: the preset with most]",
+)
+def figures(numbers: tuple[str, ...], out: Path, runs: Path | None, preset: str | None) -> None:
+    """Draw the paper's figures and judge its claims.
+
+    N is a figure's number, from 1 to 9. Without any, the theory pictures are drawn too, and a
+    heatmap of each run that no figure uses.
+    """
+    words = " ".join(numbers).lower().replace(",", " ").split()
+    wanted = [_number(word) for word in words]
+    from paper_figs.draw import RECORDED, draw_all
+
+    out = out.expanduser()
+    files, missing = draw_all(runs.expanduser() if runs else RECORDED, out, wanted, preset)
+    click.echo("\n".join(map(str, files)))
+    if any(out / f"figure{number}.png" not in files for number in wanted):
+        raise InputError(" ".join(missing))
+    for line in missing:
+        click.echo(line, err=True)
+
+
+def _number(word: str) -> int:
+    digit = word.removeprefix("figure").rstrip("ab")  # 5a and 5b are one picture
+    if len(digit) != 1 or digit not in "123456789":
+        raise InputError(f"there is no Figure {word}; the figures are 1 to 9")
+    return int(digit)

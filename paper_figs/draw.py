@@ -1,0 +1,90 @@
+"""Draw everything that a folder of runs allows, and say what it lacks."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from csi_theory.errors import InputError
+from paper_figs import panels, slices, style, theory
+from paper_figs.diagram import diagram
+from paper_figs.heatmaps import run_figure
+from paper_figs.page import claims_page
+from paper_figs.panels import Drawing
+from paper_figs.simulation import figure5
+from paper_figs.study import Study, read_study
+
+__all__ = ["RECORDED", "Drawn", "draw_all"]
+
+RECORDED = Path(__file__).parent / "recorded"
+
+
+def _simulation(study: Study) -> Drawing:
+    if study.simulation is None:
+        return Drawing(style.new_figure(1), [], ["the ridge simulation"])
+    return Drawing(*figure5(study.simulation), [])
+
+
+FIGURES: dict[int, Callable[[Study], Drawing]] = {
+    1: lambda study: diagram(),
+    2: panels.three_tasks,
+    3: partial(panels.three_strategies, target="addition"),
+    4: slices.carries,
+    5: _simulation,
+    6: partial(panels.three_strategies, target="run-length"),
+    7: slices.boundaries,
+    8: partial(panels.ablation, target="run-length"),
+    9: partial(panels.ablation, target="addition"),
+}
+
+
+class Drawn(NamedTuple):
+    files: list[Path]  # each picture's PNG, then claims.md
+    missing: list[str]  # a line for each picture that lacks runs, with the command that makes them
+
+
+@style.styled()
+def draw_all(
+    runs: Path, out: Path, numbers: Sequence[int] = (), preset: str | None = None
+) -> Drawn:
+    """Draw the paper's figures from the runs at any depth under `runs`, and write claims.md.
+
+    Without `numbers`, draw all nine, the theory pictures, and a heatmap of every other run. A
+    figure with none of its runs is not written; one with some of them marks the gaps.
+    """
+    if unknown := [number for number in numbers if number not in FIGURES]:
+        raise InputError(f"there is no Figure {unknown[0]}; the figures are 1 to {len(FIGURES)}")
+    study = read_study(runs, preset)
+    out.mkdir(parents=True, exist_ok=True)
+    files, missing = [], []
+    for number in sorted(set(numbers or FIGURES)):
+        figure, rows, lacking = FIGURES[number](study)
+        if rows:
+            files.append(style.save(figure, out / f"figure{number}", rows))
+        if lacking:
+            named = "; ".join(lacking)
+            missing.append(f"Figure {number} lacks {named}. Run: {study.command(number)}")
+
+    if not numbers:
+        if (trials := runs / "trials").is_dir():
+            files += [theory.draw_sample_sizes(out, trials), theory.draw_roundwise(out, trials)]
+        else:
+            missing.append(f"The theory pictures lack their trials. Run: csi trials --out {trials}")
+        names = _names(study.others, runs)
+        for path, others in study.others.items():
+            if rows := panels.heatmap_rows(others):
+                files.append(style.save(run_figure(others), out / "other" / names[path], rows))
+    (out / "claims.md").write_text(claims_page(study), encoding="utf-8", newline="\n")
+    return Drawn([*files, out / "claims.md"], missing)
+
+
+def _names(paths: Iterable[Path], root: Path) -> dict[Path, str]:
+    """A distinct file name for each run's folder."""
+    names: dict[Path, str] = {}
+    for path in paths:
+        name = re.sub(r"\W+", "-", "-".join(path.parts) or root.resolve().name)[-60:] or "run"
+        while name.lower() in map(str.lower, names.values()):
+            name += "+"
+        names[path] = name
+    return names

@@ -1,0 +1,86 @@
+"""Quantities read from runs, each with an interval that covers test sampling and seeds."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple, Self
+
+from csi_theory.runs.results import Results, Row
+from paper_figs.grids import Grid
+
+Z = 1.96  # for 95%
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def exactly(cls, value: float) -> Self:
+        return cls(value, value, value)
+
+    def minus(self, other: "Interval") -> "Interval":
+        """Newcombe's interval, for two independent scores."""
+        value = self.value - other.value
+        below = math.hypot(self.value - self.low, other.high - other.value)
+        above = math.hypot(self.high - self.value, other.value - other.low)
+        return Interval(value, value - below, value + above)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One quantity under each seed. It is false if no seed measured it."""
+
+    by_seed: Mapping[int, Interval]
+
+    def __bool__(self) -> bool:
+        return bool(self.by_seed)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        """Seed by seed, since strategies share their seed model."""
+        shared = [seed for seed in self.by_seed if seed in other.by_seed]
+        return Estimate({seed: self.by_seed[seed].minus(other.by_seed[seed]) for seed in shared})
+
+    @property
+    def overall(self) -> Interval:
+        """The mean over seeds, and the least interval that holds every seed's."""
+        values, lows, highs = zip(*self.by_seed.values(), strict=True)
+        return Interval(fmean(values), min(lows), max(highs))
+
+
+def accuracy(runs: Iterable[Results], select: Callable[[Results], Iterable[Row]]) -> Estimate:
+    """The mean accuracy of the selected scores, which weigh the same."""
+    rows: dict[int, list[Row]] = {}
+    for run in runs:
+        rows.setdefault(run.config.seed, []).extend(row for row in select(run) if row["total"])
+    return Estimate({seed: wilson(rows[seed]) for seed in sorted(rows) if rows[seed]})
+
+
+def wilson(rows: Sequence[Row]) -> Interval:
+    p = fmean(row["correct"] / row["total"] for row in rows)
+    n = len(rows) ** 2 / sum(1 / row["total"] for row in rows)  # the sum, if the totals are equal
+    centre = (p + Z**2 / (2 * n)) / (1 + Z**2 / n)
+    margin = Z * math.sqrt(p * (1 - p) / n + (Z / (2 * n)) ** 2) / (1 + Z**2 / n)
+    return Interval(p, max(0.0, min(p, centre - margin)), min(1.0, max(p, centre + margin)))
+
+
+def last_scores(run: Results, slice_: str = "all") -> list[Row]:
+    """One slice after the last round, at every size."""
+    return [r for r in run.metrics if r["round"] == run.config.rounds and r["slice"] == slice_]
+
+
+def fresh_scores(run: Results, slice_: str = "all") -> list[Row]:
+    """One slice at each round's new sizes, just after that round."""
+    new = {(row["round"], row["size"]) for row in run.sizes if row["round"]}
+    return [r for r in run.metrics if (r["round"], r["size"]) in new and r["slice"] == slice_]
+
+
+def final_accuracy(runs: Iterable[Results]) -> Estimate:
+    return accuracy(runs, last_scores)
+
+
+def solved_size(runs: Iterable[Results]) -> Estimate:
+    sizes = {run.config.seed: Grid.of([run]).solved_to(run.config.rounds) for run in runs}
+    return Estimate({seed: Interval.exactly(size) for seed, size in sizes.items()})

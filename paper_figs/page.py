@@ -1,0 +1,130 @@
+"""claims.md: the verdicts, the pseudo-label noise beside its bound, and the runs left out."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from csi_theory.runs.results import Row
+from paper_figs.claims import Claim, claims
+from paper_figs.estimates import Interval, final_accuracy, solved_size
+from paper_figs.study import Runs, Study, departures
+from paper_figs.verdicts import DIFFERS, EXCEEDED, NOT_RUN, REPRODUCED
+
+_HELP = (
+    "has help that the paper's model did not get: positions by significance, reversed digits,"
+    " rebalancing of rare labels, and a scratchpad for multiplication."
+)
+CAVEATS = {
+    "laptop": f"The `laptop` preset {_HELP} A higher number here does not mean a better method.",
+    "paper": "The `paper` preset follows the authors' published settings as far as we know them.",
+    "smoke": "The `smoke` preset only shows that the code runs, so its verdicts say nothing about"
+    f" the paper. Like `laptop`, it {_HELP}",
+}
+METHOD = """\
+## How the verdicts are computed
+
+- *Ours* is the mean over seeds. Each seed has a 95% interval from its test problems (Wilson's, or
+  Newcombe's for a difference, which pairs runs by seed), and the interval shown spans them all.
+  With one seed it says nothing of the variation between seeds. Figure 5 has t intervals over its
+  repeats.
+- *Final accuracy* is the last round's mean over every size scored. A task is *solved* to the
+  largest size before the first one, from the seed's up, that scores 0.9 or less; that interval is
+  the range over seeds. We read "strong" multiplication as solved.
+- A claim that passes its test is *reproduced*. One that does not *differs*, also when the evidence
+  is merely too weak; the interval shows which. Where the paper gives words, the threshold is ours.
+"""
+NOISE = """\
+## Pseudo-label noise and Proposition B.1
+
+The proposition bounds the share of wrong pseudo-labels by mε + ξ: m parts an example, a share ε of
+parts predicted wrongly, and a share ξ of examples on which the rule fails even with true labels.
+All are counted among accepted examples, over all seeds, with true labels that training never saw.
+*Holds* is checked for each seed and size.
+"""
+
+
+def claims_page(study: Study) -> str:
+    judged = claims(study)
+    tally = Counter(claim.verdict for claim in judged)
+    counts = ", ".join(f"{tally[v]} {v}" for v in (REPRODUCED, EXCEEDED, DIFFERS, NOT_RUN))
+    heads = ("figure", "claim", "measure", "paper", "ours", "seeds", "preset", "test", "verdict")
+    blocks = [
+        "# The paper's claims\n",
+        f"Verdicts on {len(judged)} claims: {counts}.\n",
+        CAVEATS[study.preset] + "\n",
+        _table(heads, (_claim_row(claim, study) for claim in judged)),
+    ]
+    if lacking := sorted({claim.figure for claim in judged if claim.verdict == NOT_RUN}):
+        commands = "".join(f"    {study.command(figure)}\n" for figure in lacking)
+        blocks.append(f"These commands make the runs that are missing:\n\n{commands}")
+    blocks += [METHOD, NOISE]
+    heads = ("round", "accepted", "m", "ε", "ξ", "bound mε + ξ", "measured noise", "holds")
+    for (target, strategy), runs in study.main.items():
+        blocks += [f"### {target}, {strategy}\n", _table(heads, _noise_rows(runs))]
+    if not study.main:
+        blocks.append("Not run.\n")
+    if study.others:
+        heads = ("run", "target", "strategy", "preset", "note", "seeds", "final", "solved to")
+        rows = (_other_row(path, runs) for path, runs in study.others.items())
+        blocks += ["## Other runs\n", "No figure or claim above uses these.\n", _table(heads, rows)]
+    return "\n".join(blocks)
+
+
+def _claim_row(claim: Claim, study: Study) -> list[str]:
+    statement, measure = claim.statement.split(": ")
+    seeds, preset = ", ".join(map(str, claim.ours.by_seed)), study.preset
+    if claim.figure == 5 and study.simulation:
+        seeds, preset = f"{study.simulation.repeats} repeats", "ridge"
+    ours = [_interval(claim.ours.overall), seeds, preset] if claim.ours else ["", "", ""]
+    paper = "in words" if claim.paper is None else f"{claim.paper:g}"
+    verdict = f"**{claim.verdict}**"
+    return [str(claim.figure), statement, measure, paper, *ours, str(claim.test), verdict]
+
+
+def _noise_rows(runs: Runs) -> Iterable[list[str]]:
+    by_round: dict[int, list[Row]] = defaultdict(list)
+    for run in runs:
+        for row in run.counts:
+            if row["round"] and row["accepted"] and None not in row.values():
+                by_round[row["round"]].append(row)
+    for number, rows in sorted(by_round.items()):
+        accepted, parts, wrong_parts, failures, wrong = (
+            sum(row[key] for row in rows)
+            for key in ("accepted", "parts", "wrong_parts", "rule_failures", "wrong_labels")
+        )
+        shares = (wrong_parts / parts, failures / accepted)
+        noises = ((wrong_parts + failures) / accepted, wrong / accepted)
+        holds = all(r["wrong_labels"] <= r["wrong_parts"] + r["rule_failures"] for r in rows)
+        verdict = "**no**" if not holds else "vacuous" if noises[0] >= 1 else "yes"
+        numbers = [f"{parts / accepted:.3g}", *(f"{x:.5f}" for x in (*shares, *noises))]
+        yield [str(number), f"{accepted:,}", *numbers, verdict]
+
+
+def _other_row(folder: Path, runs: Runs) -> list[str]:
+    config, finished = runs[0].config, runs[0].finished
+    note = ", ".join(f"{key} = {value}" for key, value in departures(config).items())
+    scores = [final_accuracy(runs), solved_size(runs)]
+    return [
+        _text(folder.as_posix()),
+        *map(_text, (config.target, config.strategy, config.preset)),
+        _text(note) if finished else "unfinished: its `csi run` command resumes it",
+        ", ".join(str(run.config.seed) for run in runs),
+        *(_interval(score.overall) if finished and score else "" for score in scores),
+    ]
+
+
+def _interval(interval: Interval) -> str:
+    if isinstance(interval.low, int):  # a size or a count
+        spread = f" [{interval.low}, {interval.high}]" * (interval.low != interval.high)
+        return f"{round(interval.value, 1):g}{spread}"
+    return "{:z.3f} [{:z.3f}, {:z.3f}]".format(*interval)
+
+
+def _text(text: str) -> str:
+    """A user's text, with no meaning in Markdown."""
+    return re.sub(r"[\\`*_\[\]<>|$&~]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (heads, ["---"] * len(heads), *rows))

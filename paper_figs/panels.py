@@ -1,0 +1,159 @@
+"""What the numbered figures share, and those made of heatmaps: Figures 2, 3, 6, 8 and 9."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from csi_theory.runs.results import Results, Row
+from paper_figs import style
+from paper_figs.estimates import final_accuracy, solved_size
+from paper_figs.grids import SOLVED, Grid
+from paper_figs.heatmaps import UNITS, add_key, heatmap
+from paper_figs.study import STRATEGIES, Runs, Study
+
+COLOURS = {"filtered": style.BLUE, "unfiltered": style.VERMILION, "direct": style.GREEN}
+
+
+class Drawing(NamedTuple):
+    """A figure, its data, and the runs that it lacks. With no data there is nothing to save."""
+
+    figure: Figure
+    rows: list[Row]
+    missing: list[str]
+
+
+def three_tasks(study: Study) -> Drawing:
+    targets = ("run-length", "addition", "multiplication")
+    figure, rows = style.new_figure(2.9), []
+    panels = figure.subplots(1, 3)
+    for axes, target in zip(panels, targets, strict=True):
+        runs = study.runs(target)
+        rows += _panel(axes, runs, target, _summary(runs), {"task": target})
+    groups = [study.runs(target) for target in targets]
+    _finish(figure, panels, groups)
+    headline(figure, "Filtered composition on three tasks", study, groups)
+    return Drawing(figure, rows, [f"{t}, filtered" for t in targets if not study.runs(t)])
+
+
+def three_strategies(study: Study, target: str) -> Drawing:
+    figure, rows = style.new_figure(4.4), []
+    layout = [list(STRATEGIES), ["last"] * 3]
+    panels = figure.subplot_mosaic(layout, height_ratios=(3, 2))  # type: ignore[arg-type]
+    groups = [study.runs(target, strategy) for strategy in STRATEGIES]
+    last = panels["last"]
+    for strategy, runs in zip(STRATEGIES, groups, strict=True):
+        rows += _panel(panels[strategy], runs, strategy, _summary(runs), {"strategy": strategy})
+        if runs:
+            grid = Grid.of(runs)
+            final = {size: v for (t, size), v in grid.cells.items() if t == grid.last_round}
+            band(last, final, COLOURS[strategy], label=strategy)
+    if rows:
+        grid = Grid.of(next(filter(None, groups)))
+        seed = [size for size, number in grid.trained_in.items() if number == 0]
+        last.axvspan(min(seed) - 0.5, max(seed) + 0.5, color=style.PURPLE, alpha=0.15, lw=0)
+        accuracy_axes(last, UNITS[target], "After the last round (bands: range over seeds)")
+        last.set_xlim(grid.columns[0] - 0.5, grid.columns[-1] + 0.5)
+        last.legend(
+            loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, columnspacing=1
+        )
+    _finish(figure, [panels[strategy] for strategy in STRATEGIES], groups)
+    headline(figure, f"{target.capitalize()} under three strategies", study, groups)
+    missing = [f"{target}, {s}" for s in STRATEGIES if not study.runs(target, s)]
+    return Drawing(figure, rows, missing)
+
+
+def ablation(study: Study, target: str) -> Drawing:
+    cells, (strengths, amounts) = study.ablations.get(target, {}), study.ablation_axes(target)
+    figure = style.new_figure(0.9 + 1.75 * len(strengths), max(style.WIDTH, 2.4 * len(amounts)))
+    panels = figure.subplots(len(strengths), len(amounts), squeeze=False)
+    rows, missing = [], []
+    for row, strength in zip(panels, strengths, strict=True):
+        for axes, amount in zip(row, amounts, strict=True):
+            runs = cells.get((strength, amount), [])
+            reached = [r["seed_accuracy"] for run in runs for r in run.rounds if r["round"] == 0]
+            mean = fmean(reached) if reached and None not in reached else None
+            title = f"seed {strength:g}" + ("" if mean is None else f" (reached {mean:.3f})")
+            keys = {"seed_asked": strength, "seed_reached": mean, "examples": amount}
+            rows += _panel(axes, runs, f"{amount:,} examples\n{title}", _summary(runs), keys)
+            if strength != strengths[-1]:
+                axes.set_xlabel("")
+            if not runs:
+                missing.append(f"{target}, seed_accuracy {strength:g}, {amount:,} examples")
+    _finish(figure, list(panels.flat), cells.values())
+    title = f"{target.capitalize()} by seed strength and examples kept a size"
+    headline(figure, title, study, cells.values())
+    return Drawing(figure, rows, missing)
+
+
+def headline(figure: Figure, title: str, study: Study, groups: Iterable[Runs]) -> None:
+    counts = sorted({len(runs) for runs in groups if runs}) or [0]
+    seeds = " to ".join(map(str, sorted({counts[0], counts[-1]})))
+    mean = "1 seed" if seeds == "1" else f"mean of {seeds} seeds"
+    figure.suptitle(f"{title} ({study.preset} preset, {mean})", x=0.006, ha="left", size=9)
+
+
+def band(axes: Axes, values: Mapping[Any, Sequence[float]], colour: str, **line: Any) -> None:
+    """The mean over seeds at each x, and their range."""
+    xs = sorted(values)
+    lows, means, highs = ([f(values[x]) for x in xs] for f in _LOW_MEAN_HIGH)
+    axes.fill_between(xs, lows, highs, color=colour, alpha=style.BAND, linewidth=0)
+    axes.plot(xs, means, color=colour, **({"marker": "o"} if len(xs) == 1 else {}) | line)
+
+
+_LOW_MEAN_HIGH: tuple[Callable[[Sequence[float]], float], ...] = (min, fmean, max)
+
+
+def spread(values: Sequence[float]) -> Row:
+    """The columns that every figure's data gives for an accuracy."""
+    return {"mean": fmean(values), "min": min(values), "max": max(values), "seeds": len(values)}
+
+
+def accuracy_axes(axes: Axes, xlabel: str, title: str = "") -> None:
+    axes.axhline(SOLVED, color=style.ORANGE, linewidth=0.8, zorder=1)
+    axes.set(xlabel=xlabel, ylabel="accuracy", title=title, ylim=(-0.03, 1.03))
+    axes.set_yticks([0, 0.3, 0.6, SOLVED])
+    axes.locator_params(axis="x", integer=True)
+    axes.grid(axis="y")
+
+
+def _not_run(axes: Axes) -> None:
+    axes.set(xticks=[], yticks=[], facecolor="#F4F4F4")
+    axes.spines[:].set_visible(False)
+    axes.text(0.5, 0.5, "not run", color=style.GREY, ha="center", transform=axes.transAxes)
+
+
+def heatmap_rows(runs: Sequence[Results]) -> list[Row]:
+    cells = Grid.of(runs).cells
+    return [{"round": t, "size": size} | spread(cells[t, size]) for t, size in sorted(cells)]
+
+
+def _panel(axes: Axes, runs: Runs, title: str, summary: str, keys: Row) -> list[Row]:
+    axes.set_title(title, pad=13)
+    if not runs:
+        _not_run(axes)
+        return []
+    heatmap(axes, Grid.of(runs), runs[0].config.target, width=1.7, height=1.2)
+    axes.annotate(
+        summary, (0, 1), (0, 4), "axes fraction", "offset points", color=style.GREY, size=6.5
+    )
+    if (place := axes.get_subplotspec()) and not place.is_first_col():
+        axes.set_ylabel("")
+    return [keys | row for row in heatmap_rows(runs)]
+
+
+def _summary(runs: Runs) -> str:
+    """Final accuracy and the size solved, with their ranges over seeds."""
+    if not runs:
+        return ""
+    finals = [interval.value for interval in final_accuracy(runs).by_seed.values()]
+    final = "–".join(dict.fromkeys(f"{value:.3f}" for value in (min(finals), max(finals))))
+    _, least, most = solved_size(runs).overall
+    solved = "–".join(dict.fromkeys(f"{size:g}" for size in (least, most)))
+    return f"final {final}, " + (f"solved to {solved}" if most else "not solved")
+
+
+def _finish(figure: Figure, panels: Sequence[Axes], groups: Iterable[Runs]) -> None:
+    add_key(figure, panels, [Grid.of(runs) for runs in groups if runs])

@@ -1,0 +1,108 @@
+"""Figures 4 and 7: accuracy on the cases that a filter keeps out of training."""
+
+from collections import defaultdict
+from statistics import fmean
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from csi_theory.runs.results import Results
+from paper_figs import style
+from paper_figs.estimates import fresh_scores, last_scores
+from paper_figs.grids import scores
+from paper_figs.panels import COLOURS, Drawing, accuracy_axes, band, headline, spread
+from paper_figs.study import Study
+
+COMPOSING = ("unfiltered", "filtered")
+CARRIES = {"no-carry": "-", "carry": (0, (3, 1.5))}
+BOUNDARIES = ("no-boundary", "critical-boundary")
+EXCESSES = range(11)
+
+
+def carries(study: Study) -> Drawing:
+    """Figure 4. A round is tested at its own largest size, so each has its own stretch of line."""
+    figure, rows, missing = style.new_figure(3.0), [], []
+    axes, sizes, used = figure.subplots(), {}, []
+    for strategy in COMPOSING:
+        runs = [run for run in study.runs("addition", strategy) if run.curve]
+        used.append(runs)
+        if not runs:
+            missing.append(f"addition, {strategy}, with scores within rounds")
+        lines: dict[tuple[str, int], dict[float, list[float]]] = {}
+        for run in runs:
+            steps = {row["round"]: row["steps"] for row in run.rounds}
+            for row in run.curve:
+                if (number := row["round"]) and row["slice"] in CARRIES and row["total"]:
+                    line = lines.setdefault((row["slice"], number), defaultdict(list))
+                    line[row["step"] / steps[number]].append(row["correct"] / row["total"])
+                    sizes[number] = row["size"]
+        for (name, number), line in sorted(lines.items()):
+            points = {number - 0.5 + share: values for share, values in line.items()}
+            band(axes, points, COLOURS[strategy], linestyle=CARRIES[name])
+            keys = {"strategy": strategy, "slice": name, "round": number, "size": sizes[number]}
+            rows += [keys | {"share_of_round": x} | spread(line[x]) for x in sorted(line)]
+    accuracy_axes(axes, "progress through each round, and the digits that it is tested at")
+    axes.set_xticks(list(sizes), [f"{number}\n{size}" for number, size in sizes.items()])
+    axes.tick_params(axis="x", length=0)
+    axes.set_xlim(0.48, max(sizes, default=1) + 0.52)
+    for number in sizes:
+        axes.axvline(number + 0.5, color=style.PALE, linewidth=0.6, zorder=0)
+    kinds = [Line2D([], [], color=style.INK, ls=ls, label=name) for name, ls in CARRIES.items()]
+    _legend(figure, [bool(runs) for runs in used], kinds)
+    headline(figure, "Addition with and without a carry across the middle", study, used)
+    return Drawing(figure, rows, missing)
+
+
+def boundaries(study: Study) -> Drawing:
+    """Figure 7."""
+    figure, rows, missing = style.new_figure(2.7), [], []
+    panels, used = figure.subplots(1, 3), []
+    names = (*BOUNDARIES, "excess")
+    for strategy in COMPOSING:
+        runs = study.runs("run-length", strategy)
+        used.append([run for run in runs if all(_series(run, name) for name in names)])
+        if not used[-1]:
+            missing.append(f"run-length, {strategy}, with slices scored")
+        for axes, name in zip(panels, names, strict=True):
+            values = defaultdict(list)
+            for run in used[-1]:
+                for x, value in _series(run, name).items():
+                    values[x].append(value)
+            marker = {"marker": "o" if strategy == "filtered" else "s"} if name == "excess" else {}
+            band(
+                axes, values, COLOURS[strategy], lw=1.1 if strategy == "filtered" else 1.6, **marker
+            )
+            key = "excess" if name == "excess" else "size"
+            keys = {"strategy": strategy, "slice": name, "size": None, "excess": None}
+            rows += [keys | {key: x} | spread(values[x]) for x in sorted(values)]
+    accuracy_axes(panels[0], "string length", "a  No-boundary, last round")
+    accuracy_axes(panels[1], "string length", "a  Critical-boundary, last round")
+    accuracy_axes(panels[2], "merged run's excess over ⌈n/2⌉", "b  Long runs, mean of rounds")
+    for axes in panels[1:]:
+        axes.set_ylabel("")
+    _legend(figure, [bool(runs) for runs in used], [])
+    headline(figure, "Run-length by what happens at the cut", study, used)
+    return Drawing(figure, rows, missing)
+
+
+def _series(run: Results, name: str) -> dict[int, float]:
+    """A slice by size after the last round; or by excess, the mean over rounds' new sizes."""
+    if name != "excess":
+        return {size: value for (_, size), value in scores(last_scores(run, name), name).items()}
+    series = {}
+    for excess in EXCESSES:
+        by_round, name = defaultdict(list), f"excess-{excess}"
+        for (number, _), value in scores(fresh_scores(run, name), name).items():
+            by_round[number].append(value)
+        if by_round:
+            series[excess] = fmean(map(fmean, by_round.values()))
+    return series
+
+
+def _legend(figure: Figure, present: list[bool], more: list[Line2D]) -> None:
+    key = [
+        Line2D([], [], color=COLOURS[name], lw=2.5, label=name if there else f"{name}: not run")
+        for name, there in zip(COMPOSING, present, strict=True)
+    ]
+    key += [*more, Line2D([], [], color=style.GREY, alpha=0.25, lw=6, label="range over seeds")]
+    figure.legend(handles=key, loc="outside lower center", ncols=len(key))
