@@ -29,7 +29,7 @@ COLUMNS = {
     ),
     # `flops` is this round's training; `seed_accuracy` the worst on the seed sizes, in round 0.
     "rounds": (
-        *("round", "examples", "steps", "examples_seen", "flops", "seed_accuracy"),
+        *("round", "examples", "steps", "examples_seen", "tokens", "flops", "seed_accuracy"),
         *("seconds", "cpu_seconds"),
     ),
     # `round` first trains the size (empty if none does); tests of a `trained_whole` size were seen.

@@ -1,0 +1,52 @@
+"""A run's latest model, opened to answer problems."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from csi_theory import plugins
+from csi_theory.core.contract import Task
+from csi_theory.core.sizes import Size
+from csi_theory.errors import InputError
+from csi_theory.runs.config import Config
+from csi_theory.runs.directory import RunDirectory
+from csi_theory.runs.experiment import SOURCE, Machine
+from csi_theory.runs.results import read_config
+from csi_theory.runs.schedule import Schedule
+from csi_theory.runs.storage import digest
+from csi_theory.runs.trainable import Trainable
+from csi_theory.tasks.targets import blaming, load_target, parse_target
+
+
+@dataclass(frozen=True)
+class Trained:
+    config: Config
+    task: Task
+    file: Path | None  # the run's copy of a user's task
+    learner: Trainable
+    round: int
+    sizes: list[Size]
+
+    @classmethod
+    def open(cls, folder: Path, machine: Machine) -> "Trained":
+        config, directory = read_config(folder), RunDirectory(folder)
+        number = directory.rounds() - 1
+        if number < 0:
+            raise InputError(f"{folder} has no finished round yet; its csi run command goes on")
+        target = config.target
+        if config.source_hash:
+            copy = folder / SOURCE
+            if not copy.is_file() or digest(copy.read_bytes()) != config.source_hash:
+                raise InputError(f"{copy} is missing or changed; the csi run command restores it")
+            target = f"{copy}:{parse_target(target)[1]}"
+        task, _, file = load_target(target)
+        weights, hardware = directory.weights(number), machine.hardware()
+        with blaming(file):
+            try:
+                learner = plugins.load("transformer").load(config, task, weights, hardware)
+            except RuntimeError:
+                raise InputError(
+                    f"{folder / 'config.json'} does not fit the run's weights"
+                ) from None
+            return cls(
+                config, task, file, learner, number, Schedule.of(config, task).trained(number)
+            )

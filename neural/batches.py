@@ -1,0 +1,122 @@
+"""Examples as tensors, encoded once, and the batches that a round draws from them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+import torch
+from torch import Tensor
+
+from csi_theory import Task
+from csi_theory.core.contract import Example
+from csi_theory.core.sizes import dimensions
+from csi_theory.core.streams import stream
+from csi_theory.errors import InputError
+from csi_theory.runs.config import Train
+from neural.codecs.base import Codec, Layout
+
+MOST_REPEATS = 60
+BLOCK = 100  # steps whose row numbers go to the device in one copy
+
+
+@dataclass
+class Group:
+    """One round's examples of one size and layout."""
+
+    layout: Layout
+    tokens: Tensor  # (examples, prompt and answer), on the device
+    lots: npt.NDArray[np.intp]  # row numbers to draw from; a rare label's rows are repeated
+    share: float  # of its size's examples
+
+    def rows(self, config: Train, batch: int) -> int:
+        """How many rows it adds to a batch."""
+        rows = batch // config.groups
+        if config.batch_tokens:
+            rows = min(rows, config.batch_tokens // config.groups // self.tokens.shape[1])
+        return max(rows, 1)
+
+
+def encode(
+    examples: Sequence[Example], task: Task, codec: Codec, rebalance: float, device: torch.device
+) -> list[Group]:
+    by_size = defaultdict(list)
+    for example in examples:
+        by_size[tuple(sorted(dimensions(task.size(example[0]))))].append(example)
+    groups = []
+    for same_size in by_size.values():
+        for layout, prompts in codec.group([x for x, _ in same_size]).items():
+            tokens = codec.encode(
+                [text + codec.answer(*same_size[i]) for i, text in prompts.items()]
+            )
+            answers = tokens[:, layout.prompt_length :]
+            if answers.shape[1] > layout.answer_length:
+                raise InputError(
+                    f"a label takes {answers.shape[1]} tokens where the seed data allows"
+                    f" {layout.answer_length}: labels may grow only in proportion to their problems"
+                )
+            lots = _lots(answers[:, codec.label_class], rebalance)
+            on_device = torch.from_numpy(tokens).to(device)
+            groups.append(Group(layout, on_device, lots, len(tokens) / len(same_size)))
+    return groups
+
+
+def _lots(labels: npt.NDArray[np.int16], power: float) -> npt.NDArray[np.intp]:
+    """Each row, (the commonest label's count / its own label's count) ** power times."""
+    if not power:
+        return np.arange(len(labels))
+    keys = [row.tobytes() for row in labels]
+    counts = Counter(keys)
+    own = np.array([counts[key] for key in keys])
+    repeats = np.minimum((own.max() / own) ** power, MOST_REPEATS)
+    return np.repeat(np.arange(len(labels)), repeats.round().astype(int))
+
+
+class Plan:
+    """One round's batches. Any step can be drawn again without the steps before it."""
+
+    def __init__(self, rounds: Sequence[Sequence[Group]], config: Train, seed: int) -> None:
+        self.config, self.seed, self.round = config, seed, len(rounds) - 1
+        self.steps = config.steps if self.round else config.seed_steps
+        self.batch = config.batch if self.round else config.seed_batch
+        self.groups = [group for groups in rounds for group in groups]
+        self.chances = np.array([group.share for group in self.groups])
+        if not config.new_share:
+            self.chances = np.array([len(group.tokens) for group in self.groups], dtype=float)
+        elif self.round:
+            old, new = np.split(self.chances, [-len(rounds[-1])])
+            old *= (1 - config.new_share) / old.sum()
+            new *= config.new_share / new.sum()
+        self.chances /= self.chances.sum()
+
+    def rate(self, step: int) -> float:
+        """Warm up, hold, then fall to zero."""
+        config = self.config
+        peak = config.rate if self.round else config.seed_rate
+        # A token budget shrinks the batch, and a smaller batch needs a smaller rate.
+        fewest = min(group.rows(config, self.batch) for group in self.groups)
+        peak *= (fewest / max(self.batch // config.groups, 1)) ** 0.5
+        falling = (1 - step / self.steps) / config.decay_share
+        return float(peak * min((step + 1) / config.warmup, 1, falling))
+
+    def batches(self, first_step: int) -> Iterator[list[tuple[Tensor, Layout]]]:
+        for block in range(first_step // BLOCK, -(-self.steps // BLOCK)):
+            rng = np.random.default_rng(
+                stream(self.seed, "batches", self.round, block).getrandbits(128)
+            )
+            chosen = [self.groups[i] for i in self._choose(rng)]
+            rows = [rng.choice(g.lots, g.rows(self.config, self.batch)) for g in chosen]
+            on_device = torch.from_numpy(np.concatenate(rows)).to(chosen[0].tokens.device)
+            picks = list(zip(chosen, on_device.split([len(r) for r in rows]), strict=True))
+            for step in range(max(first_step, block * BLOCK), min(self.steps, (block + 1) * BLOCK)):
+                start = step % BLOCK * self.config.groups
+                yield [
+                    (g.tokens[r].long(), g.layout)
+                    for g, r in picks[start : start + self.config.groups]
+                ]
+
+    def _choose(self, rng: np.random.Generator) -> npt.NDArray[np.intp]:
+        """Groups for a block of steps. Golden-ratio steps spread them more evenly than chance."""
+        points = (rng.random() + np.arange(BLOCK * self.config.groups) * (5**0.5 - 1) / 2) % 1
+        return np.searchsorted(self.chances.cumsum()[:-1], points, side="right")

@@ -1,0 +1,84 @@
+"""Codecs for addition and multiplication: units first, zero-padded, placed by significance."""
+
+from csi_theory.tasks import Product, Sum, Trace
+from neural.codecs.base import Codec, Layout
+
+DIGITS = "0123456789"
+
+
+def _reversed(number: int, width: int) -> str:
+    return str(number).zfill(width)[::-1]
+
+
+class AdditionCodec(Codec):
+    """`120+345` is `021543=`, and 465 is `5640`. Digits of one significance share a position."""
+
+    alphabet = DIGITS + "="
+
+    def __init__(self, least_width: int) -> None:
+        super().__init__()
+        self.least_width = least_width  # shorter addends are padded to a width the model knows
+
+    def prompt(self, x: Sum) -> str:
+        return (x.b.zfill(self.least_width) + x.a.zfill(self.least_width))[::-1] + "="
+
+    def answer(self, x: Sum, label: int) -> str:
+        return _reversed(label, max(len(x.a), self.least_width) + 1)
+
+    def read(self, x: Sum, answer: str) -> int | None:
+        return int(answer[::-1]) if answer.isdigit() else None
+
+    def layout(self, shape: int) -> Layout:
+        n = shape // 2
+        places = [*range(1, n + 1), *range(1, n + 1), *range(n + 2)]
+        return Layout(2 * n + 1, n + 1, [(p,) for p in places], [0] * n + [1] * n + [2] * (n + 2))
+
+
+class MultiplicationCodec(Codec):
+    """The longer factor, the shorter, then for each digit of the shorter a partial product
+    (after `*`) and, from the second on, the running sum (after `+`).
+
+    A position is (place within the row, row).
+    """
+
+    alphabet = DIGITS + "*+"
+    levels = 2
+
+    def prompt(self, x: Product) -> str:
+        long, short = x.longer_first()
+        return long[::-1] + short[::-1] + "*"
+
+    def shape(self, x: Product, prompt: str) -> tuple[int, int]:
+        n = max(len(x.a), len(x.b))
+        return n, len(prompt) - 1 - n
+
+    def answer(self, x: Product, label: Trace) -> str:
+        n = max(len(x.a), len(x.b))
+        rows = [_reversed(partial, n + 1) for partial in label.partials]
+        for j, total in enumerate(label.sums, start=1):
+            rows[j] += "+" + _reversed(total, n + j + 1)
+        return "*".join(rows)
+
+    def read(self, x: Product, answer: str) -> Trace | None:
+        n, m = sorted(map(len, x), reverse=True)
+        numbers, start = [answer[: n + 1]], n + 2
+        for j in range(1, m):
+            numbers += [
+                answer[start : start + n + 1],
+                answer[start + n + 2 : start + 2 * n + j + 3],
+            ]
+            start += 2 * n + j + 4
+        if not all(map(str.isdigit, numbers)):
+            return None
+        first, *rest = (int(number[::-1]) for number in numbers)
+        return Trace((first, *rest[::2]), tuple(rest[1::2]))
+
+    def layout(self, shape: tuple[int, int]) -> Layout:
+        n, m = shape
+        cells = [((i, 0), 0) for i in range(n)] + [((0, j), 1) for j in range(m)]
+        for j in range(m):
+            cells += [((i, j), 2) for i in range(-1, n + 1)]
+            if j:  # a sum's digits lie under the digits of the partial product that they take in
+                cells += [((i, j), 3) for i in range(-j - 1, n + 1)]
+        positions, segments = zip(*cells, strict=True)
+        return Layout(n + m + 1, len(cells) - (n + m + 1), positions, segments)

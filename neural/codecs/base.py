@@ -1,0 +1,85 @@
+"""A codec writes problems and labels as tokens. It formats; it never calculates."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+# Private-use characters, so that they clash with no task's text.
+START, EQUALS, END, PAD, UNKNOWN = map(chr, range(0xE000, 0xE005))
+Tokens = npt.NDArray[np.int16]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What all problems of one shape share. It depends on the problem alone, never on a label."""
+
+    prompt_length: int
+    answer_length: int  # the most tokens that are ever decoded
+    positions: Sequence[tuple[int, ...]]  # for each token, one number a level
+    segments: Sequence[int]
+
+
+class Codec(ABC):
+    """One character of `alphabet` is one token."""
+
+    alphabet: str
+    levels = 1
+    label_class = slice(None)  # the answer tokens that `train.rebalance` counts
+
+    def __init__(self) -> None:
+        codes = [ord(character) for character in self.alphabet]
+        self._codes = np.array(codes, dtype="<u4")
+        self._tokens = np.full(max(codes) + 2, self.token(UNKNOWN), dtype=np.int16)
+        self._tokens[codes] = range(len(codes))
+        self._layouts: dict[Hashable, Layout] = {}
+
+    @abstractmethod
+    def prompt(self, x: Any) -> str: ...
+
+    @abstractmethod
+    def answer(self, x: Any, label: Any) -> str: ...
+
+    @abstractmethod
+    def read(self, x: Any, answer: str) -> Any:
+        """The label that `answer` spells, or None."""
+
+    @abstractmethod
+    def layout(self, shape: Any) -> Layout: ...
+
+    def shape(self, x: Any, prompt: str) -> Hashable:
+        """Problems of equal shape have equal layouts."""
+        return len(prompt)
+
+    def unfamiliar(self, x: Any) -> str:
+        """The characters of `x` that the seed data never held."""
+        return ""
+
+    def token(self, character: str) -> int:
+        """-1 for a character outside the alphabet."""
+        return self.alphabet.find(character)
+
+    def group(self, problems: Sequence[Any]) -> dict[Layout, dict[int, str]]:
+        """The prompts by their index, under their layouts, so that no batch needs padding."""
+        by_shape: dict[Hashable, dict[int, str]] = defaultdict(dict)
+        for i, x in enumerate(problems):
+            prompt = self.prompt(x)
+            by_shape[self.shape(x, prompt)][i] = prompt
+        for shape in by_shape.keys() - self._layouts.keys():
+            self._layouts[shape] = self.layout(shape)
+        return {self._layouts[shape]: prompts for shape, prompts in by_shape.items()}
+
+    def encode(self, texts: Sequence[str]) -> Tokens:
+        """A row for each text, padded to the longest."""
+        length = max(map(len, texts))
+        joined = "".join([text.ljust(length, PAD) for text in texts])
+        codes = np.frombuffer(joined.encode("utf-32-le", "replace"), dtype="<u4")
+        return self._tokens.take(codes, mode="clip").reshape(len(texts), length)
+
+    def decode(self, tokens: npt.NDArray[Any]) -> list[str]:
+        joined, length = self._codes[tokens].tobytes().decode("utf-32-le"), tokens.shape[1]
+        return [joined[i : i + length] for i in range(0, len(joined), length)]

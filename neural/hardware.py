@@ -1,0 +1,45 @@
+"""Where a run executes. None of this is config: a run may move between devices."""
+
+from dataclasses import dataclass
+
+import torch
+
+from csi_theory.errors import InputError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bf16: bool = False
+    compile: bool = False
+
+    def autocast(self) -> torch.autocast:
+        kind = self.device.type if self.bf16 else "cpu"
+        return torch.autocast(kind, torch.bfloat16, enabled=self.bf16)
+
+    @property
+    def tokens_at_once(self) -> int:
+        """For inference: a CPU is fastest when the work stays in its cache."""
+        return 2**13 if self.device.type == "cpu" else 2**18
+
+    def __str__(self) -> str:
+        if self.device.type == "cuda":
+            detail = torch.cuda.get_device_name(self.device)
+        else:
+            detail = f"{torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+        return f"{self.device} ({detail}, {'bf16' if self.bf16 else 'float32'})"
+
+
+def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = False) -> Hardware:
+    """The named device or an error, never another one. Unnamed, CUDA where there is one."""
+    torch.set_num_threads(threads)
+    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0].split(". ")[0][:120]
+        raise InputError(f"device {name!r} cannot be used here: {reason}") from None
+    if device.type != "cuda":
+        return Hardware(device, compile=compile)
+    return Hardware(device, torch.cuda.is_bf16_supported(including_emulation=False), compile)

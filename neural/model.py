@@ -1,0 +1,215 @@
+"""One pre-norm decoder for every task and preset.
+
+- No biases. Output projections and the head start at zero.
+- A squared-ReLU MLP and norms without gains, or with `gated`, Llama's SwiGLU and gains.
+- Positions come from the codec and may have several levels. They turn queries and keys (rotary),
+  index learned tables that start at zero, or are not used at all.
+- With `convolution`, a causal convolution over the last four tokens comes first.
+- A batch holds one layout, so nothing is padded, and the last layer works only where an answer
+  token is predicted.
+
+Shapes: B rows, T tokens, W width, H heads, D = W / H.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from csi_theory.runs.config import Model
+from neural.codecs.base import Layout
+from neural.ops import relu_squared, rms_norm
+
+SEGMENTS = 4
+WINDOW = 4
+
+
+class Places(NamedTuple):
+    """A layout as tensors, made once for each device."""
+
+    segments: Tensor  # (T,)
+    rows: Tensor  # (T, 2): into the learned tables, by index and by position
+    turns: Tensor | None  # (T, 1, D/2), complex
+
+
+@dataclass
+class Cache:
+    """Each block's keys and values, (B, H, capacity, D), for the first `length` tokens."""
+
+    capacity: int
+    length: int = 0
+    blocks: dict[nn.Module, tuple[Tensor, Tensor]] = field(default_factory=dict)
+
+    def extend(self, block: nn.Module, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        if block not in self.blocks:
+            shape = (*keys.shape[:2], self.capacity, keys.shape[3])
+            self.blocks[block] = keys.new_empty(shape), values.new_empty(shape)
+        all_keys, all_values = self.blocks[block]
+        end = self.length + keys.shape[2]
+        all_keys[:, :, self.length : end], all_values[:, :, self.length : end] = keys, values
+        return all_keys[:, :, :end], all_values[:, :, :end]
+
+
+def linear(inputs: int, outputs: int, zero: bool = False) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias=False)
+    if zero:
+        nn.init.zeros_(layer.weight)
+    return layer
+
+
+class Norm(nn.Module):
+    def __init__(self, config: Model) -> None:
+        super().__init__()
+        self.gain = nn.Parameter(torch.ones(config.width)) if config.gated else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        return rms_norm(x) if self.gain is None else rms_norm(x) * self.gain
+
+
+class Mlp(nn.Module):
+    def __init__(self, config: Model) -> None:
+        super().__init__()
+        self.norm = Norm(config)
+        self.gate = linear(config.width, 4 * config.width) if config.gated else None
+        self.up = linear(config.width, 4 * config.width)
+        self.down = linear(4 * config.width, config.width, zero=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        h = self.norm(x)
+        h = relu_squared(self.up(h)) if self.gate is None else F.silu(self.gate(h)) * self.up(h)
+        out: Tensor = x + self.down(h)
+        return out
+
+
+class Block(nn.Module):
+    def __init__(self, config: Model) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.norm = Norm(config)
+        self.query, self.key, self.value = (linear(config.width, config.width) for _ in range(3))
+        self.out = linear(config.width, config.width, zero=True)
+        self.mlp = Mlp(config)
+
+    def forward(self, x: Tensor, turns: Tensor | None, wanted: int, cache: Cache | None) -> Tensor:
+        """(B, T, W) to (B, wanted, W): the last `wanted` tokens attend to all."""
+        h = self.norm(x)
+        keys, values = self._split(self.key(h), turns), self._split(self.value(h), None)
+        if wanted < x.shape[1]:
+            x, h = x[:, -wanted:], h[:, -wanted:].contiguous()
+        if cache is not None:
+            keys, values = cache.extend(self, keys, values)
+        mixed = attend(self._split(self.query(h), turns), keys, values)
+        out: Tensor = self.mlp(x + self.out(mixed.transpose(1, 2).flatten(2)))
+        return out
+
+    def _split(self, x: Tensor, turns: Tensor | None) -> Tensor:
+        """(B, T, W) to (B, H, T, D), with each pair of numbers turned by its position."""
+        x = x.unflatten(-1, (self.heads, -1))
+        if turns is not None:
+            real = x.to(turns.dtype.to_real())  # there is no complex bf16
+            pairs = torch.view_as_complex(real.unflatten(-1, (-1, 2))) * turns[-x.shape[1] :]
+            x = torch.view_as_real(pairs).flatten(-2).to(x.dtype)
+        return x.transpose(1, 2)
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Causal attention whose queries are the *last* tokens; `is_causal` takes them as the first."""
+    wanted, length = queries.shape[2], keys.shape[2]
+    if wanted in (1, length):
+        return F.scaled_dot_product_attention(queries, keys, values, is_causal=wanted > 1)
+    mask = queries.new_full((wanted, length), -torch.inf).triu_(length - wanted + 1)
+    return F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
+
+
+class Convolution(nn.Module):
+    """Its input is a token's embedding alone, so its first product is a table by token and tap."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.up = linear(WINDOW * width, 2 * width)
+        self.down = linear(2 * width, width, zero=True)
+
+    def forward(self, tokens: Tensor, embeddings: Tensor, start: int) -> Tensor:
+        taps = self.up.weight.unflatten(1, (WINDOW, -1))
+        table = torch.einsum("vw,hkw->vkh", rms_norm(embeddings), taps).flatten(0, 1)
+        windows = F.pad(tokens, (WINDOW - 1, 0))[:, start:].unfold(1, WINDOW, 1)
+        rows = windows * WINDOW + torch.arange(WINDOW, device=tokens.device)
+        summed = F.embedding_bag(rows.flatten(0, 1), table.to(embeddings.dtype), mode="sum")
+        out: Tensor = self.down(relu_squared(summed)).unflatten(0, rows.shape[:2])
+        return out
+
+
+class Decoder(nn.Module):
+    def __init__(self, config: Model, vocabulary: int) -> None:
+        super().__init__()
+        self.config = config
+        self.token = nn.Embedding(vocabulary, config.width)
+        self.segment = nn.Embedding(SEGMENTS, config.width)
+        rows = 2 * config.learned_positions
+        self.learned = nn.Parameter(torch.zeros(rows, config.width)) if rows else None
+        self.convolution = Convolution(config.width) if config.convolution else None
+        self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
+        self.norm = Norm(config)
+        self.head = linear(config.width, vocabulary, zero=True)
+        self._places: dict[tuple[Layout, torch.device, torch.dtype], Places] = {}
+
+    def forward(
+        self, tokens: Tensor, layout: Layout, wanted: int, cache: Cache | None = None
+    ) -> Tensor:
+        """Logits (B, wanted, vocabulary) after each of the last `wanted` of `tokens` (B, T).
+
+        Tokens that `cache` already holds are not worked again.
+        """
+        start, end = cache.length if cache else 0, tokens.shape[1]
+        places = self.places(layout)
+        where = self.segment(places.segments[start:end])
+        if self.learned is not None:
+            where = where + F.embedding(places.rows[start:end], self.learned).sum(1)
+        x = self.token(tokens[:, start:]) + where
+        if self.convolution is not None:
+            x = x + self.convolution(tokens, self.token.weight, start)
+        turns = None if places.turns is None else places.turns[start:end]
+        for depth, block in enumerate(self.blocks, start=1):
+            x = block(x, turns, wanted if depth == self.config.layers else end - start, cache)
+        if cache:
+            cache.length = end
+        logits: Tensor = self.head(self.norm(x))
+        return logits
+
+    def places(self, layout: Layout) -> Places:
+        device, dtype = self.head.weight.device, self.head.weight.dtype
+        if (layout, device, dtype) not in self._places:
+            positions = torch.tensor(layout.positions)
+            size = self.config.learned_positions
+            rows = torch.stack([torch.arange(len(positions)), positions[:, 0]], 1)
+            rows = rows.clamp(0, size - 1) + torch.tensor([0, size])
+            turns = None
+            if self.config.rotary_base:
+                angles = positions.double() @ rotary_rates(self.config, positions.shape[1])
+                turns = (1j * angles[:, None]).exp().to(device, dtype.to_complex())
+            segments = torch.tensor(layout.segments, device=device)
+            self._places[layout, device, dtype] = Places(segments, rows.to(device), turns)
+        return self._places[layout, device, dtype]
+
+    def flops(self, length: int, wanted: int) -> int:
+        """Operations in the matrix products of one row's forward pass."""
+        width, early = self.config.width, self.config.layers - 1
+        queries = early * length + wanted
+        per_query = (2 + (12 if self.config.gated else 8)) * width + 2 * length
+        per_token = (2 * self.config.layers + 2 * self.config.convolution) * width
+        return (
+            2 * width * (queries * per_query + length * per_token + wanted * self.head.out_features)
+        )
+
+
+def rotary_rates(config: Model, levels: int) -> Tensor:
+    """(levels, D/2): radians a place. Each level turns its own pairs, at falling rates."""
+    pairs = config.width // config.heads // 2
+    turning = round(pairs * config.rotary_share)
+    rates = torch.zeros(levels, pairs, dtype=torch.float64)
+    for level, own in enumerate(torch.arange(turning).tensor_split(levels)):
+        steps = torch.arange(len(own), dtype=torch.float64) * levels / turning
+        rates[level, own] = config.rotary_rate * config.rotary_base**-steps
+    return rates
