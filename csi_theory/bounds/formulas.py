@@ -56,8 +56,9 @@ def of_bounds(question: Question) -> list[Statement]:
         Statement("Thm. B.4 (pointwise)", R, "<=", s.error, feasible),
         Statement("Eq. (1), B.5 (pointwise)", s.n, ">=", s.samples_composed, feasible),
     ]
+    independent = Statement("Ours, C1 (independent)", s.rho, "=", s.noise_independent)
     ours = [
-        Statement("Ours, C1 (independent)", s.rho, "=", s.noise_independent),
+        _short_power(independent, values, s.m, question.setting.eps.denominator),
         Statement("Ours, C2 (pointwise)", s.n, ">=", s.samples_fast, feasible),
         Statement("Ours, C3 (average)", s.n, ">=", s.samples_average, reachable),
         *_lower(question, noise),
@@ -68,7 +69,7 @@ def of_bounds(question: Question) -> list[Statement]:
     return [
         *(statement.filled(values) for statement in paper),
         *_by_round(question),
-        Statement("Direct composition", Symbol("D"), "<=", _direct(question)),
+        _direct(question),
         *(statement.filled(values) for statement in ours),
     ]
 
@@ -176,15 +177,24 @@ def _lower(question: Question, noise: Any) -> list[Statement]:
     ]
 
 
-def _direct(question: Question) -> Any:
+def _direct(question: Question) -> Statement:
     setting, values = question.setting, _values(question, 1)
-    if len(setting.m) > 1 or len(setting.xi) > 1:
-        bound = s.eps.xreplace(values)
-        for t in range(1, setting.rounds + 1):
-            bound = s.noise_bound.xreplace(_values(question, t) | {s.eps: bound})
-        return bound
-    m, levels = s.m.xreplace(values), s.T.xreplace(values)
-    long = m.is_number and levels.is_number and levels * math.log10(m) > 30
-    primitives = sympy.UnevaluatedExpr(m) ** levels if long else m**levels
-    bound = s.direct_bound.xreplace({s.m**s.T: primitives})
-    return bound.subs(s.m, m).xreplace(values)
+    statement = Statement("Direct composition", Symbol("D"), "<=", s.direct_bound)
+    if len(setting.m) == len(setting.xi) == 1:
+        return _short_power(statement, values, s.T, setting.m[0]).filled(values)
+    bound = s.eps.xreplace(values)
+    for t in range(1, setting.rounds + 1):
+        bound = s.noise_bound.xreplace(_values(question, t) | {s.eps: bound})
+    return statement._replace(right=bound)
+
+
+def _short_power(
+    statement: Statement, values: dict[Any, Any], exponent: Any, base: int
+) -> Statement:
+    """Leave `exponent` as a symbol if its power of `base` is too long to write out."""
+    if values.get(exponent, 0) * math.log10(base) <= 40:
+        return statement
+    kept = Symbol(exponent.name)  # the same in print, but `filled` will pass over it
+    powers = {x: x.base**kept for x in statement.right.atoms(sympy.Pow) if x.exp == exponent}
+    title = f"{statement.title}, at {exponent} = {values[exponent]}"
+    return statement._replace(title=title, right=statement.right.xreplace(powers))

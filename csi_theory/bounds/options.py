@@ -67,9 +67,9 @@ class Question:
         if self.estimate is None:
             return []
         return text.paragraph(
-            "Every result is an ESTIMATE, not a guarantee. m is the most parts that {name} gave;"
-            " xi and the acceptance are the cautious ends of {confidence:.4g} confidence intervals"
-            " from {trials:,} trials on true labels at sizes {sizes}. Other sizes, and a filter"
+            "Every result is an estimate, not a guarantee. m is the most parts that {name} gave;"
+            " xi and the acceptance are the cautious ends of {confidence:.0%} intervals from"
+            " {trials:,} trials on true labels at each of sizes {sizes}. Other sizes, and a filter"
             " that reads a model's mistakes, may differ.".format(**self.estimate),
             "  ",
         )

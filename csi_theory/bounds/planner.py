@@ -67,9 +67,9 @@ def plan(
 
     `xi` is taken to hold for any number of parts; give `m` to use that many in every round.
 
-    >>> best = plan(16)
-    >>> best.total_samples, [(step.m, float(step.alpha)) for step in best.rounds]
-    (3220, [(4, 0.08), (2, 0.067), (2, 0.05)])
+    >>> best = plan(256)
+    >>> best.total_samples, [step.m for step in best.rounds]
+    (6612, [4, 2, 4, 2, 4])
     """
     primitives = read.count(size, "size", read.MAX_SIZE, least=2)
     seed, rule = read.rate(eps, "eps"), read.rate(xi, "xi")

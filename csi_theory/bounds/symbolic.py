@@ -69,7 +69,7 @@ excess_risk = 2 * gamma * true_error
 # Theorem B.4: ERM's excess risk is at most two deviations.
 error = _solve(excess_risk, 2 * deviation, true_error)
 # Equation (1) asks B.4 for error alpha, and B.5 puts in the margin of B.1.
-samples = sympy.factor(_solve(error**2, alpha**2, n))
+samples = sympy.together(_solve(error**2, alpha**2, n))
 samples_composed = samples.subs(gamma, margin)
 # Proposition B.6 shares delta among the rounds; after the first, the parts have error alpha.
 samples_first_round = samples_composed.subs(delta, delta / T)

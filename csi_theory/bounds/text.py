@@ -65,9 +65,9 @@ def paragraph(text: str, indent: str = "") -> list[str]:
 
 def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
     """Indented columns, aligned by one of `<>` each. Too wide a table folds between words."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(1, *map(len, column)) for column in zip(*rows, strict=True)]
     figures = [
-        max(len(word) for cell in column for word in cell.split())
+        max((len(word) for cell in column for word in cell.split()), default=1)
         for column in zip(*rows, strict=True)
     ]
     if sum(figures) + 2 * len(figures) > WIDTH:  # give up the columns rather than cut a figure

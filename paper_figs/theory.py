@@ -1,0 +1,100 @@
+"""The bounds on trial. Each function draws a folder that `csi trials` wrote, by default ours."""
+
+import csv
+import json
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from csi_theory.bounds import arrays
+from paper_figs.style import BLUE, GREEN, GREY, INK, VERMILION, new_figure, save, styled
+
+__all__ = ["draw_roundwise", "draw_sample_sizes"]
+
+RECORDED = Path(__file__).parent / "recorded" / "trials"
+
+
+@styled()
+def draw_sample_sizes(out: Path, trials: Path = RECORDED) -> Path:
+    """The paper's sample size, ours, the lower bound and the measured need, against alpha."""
+    settings, rows = _read(trials, "one_round.csv")
+    noise, delta = float(Fraction(settings["noise"])), float(Fraction(settings["delta"]))
+    tried = sorted({float(row["alpha"]) for row in rows})
+    alphas = np.geomspace(tried[0], tried[-1], 200)
+    curves = [
+        ("the paper's eq. (1): pointwise noise", arrays.samples, VERMILION, "-"),
+        ("ours, C2: pointwise noise", arrays.samples_fast, BLUE, "-"),
+        ("ours, C3: average noise", arrays.samples_average, GREEN, "-"),
+        ("ours, C4: lower bound for the worst class", arrays.samples_lower, GREY, "--"),
+    ]
+    cases = [
+        ("rivals", "measured: hard class, random flips", BLUE, "o"),
+        ("thresholds", "measured: thresholds, random flips", INK, "x"),
+        ("deterministic", "measured: hard class, deterministic labeller", GREEN, "s"),
+    ]
+    figure = new_figure(3.5)
+    axes = figure.subplots()
+    plotted = []
+    for label, bound, colour, dashes in curves:
+        n = bound(noise, alphas, delta, np.log(settings["hypotheses"]))
+        axes.plot(alphas, n, dashes, color=colour, label=label)
+        plotted += [(label, a, y) for a, y in zip(alphas, n, strict=True) if np.isfinite(y)]
+    for case, label, colour, marker in cases:
+        needs = {float(r["alpha"]): int(r["need"]) for r in rows if r["case"] == case and r["need"]}
+        axes.plot(list(needs), list(needs.values()), marker, color=colour, ms=4.5, label=label)
+        plotted += [(label, *point) for point in needs.items()]
+    axes.axvline(2 * noise, color=GREEN, linewidth=0.7, linestyle=":")
+    axes.set(xscale="log", yscale="log", xlabel="target error α", ylabel="accepted examples n")
+    axes.set_ylim(1, 1e6)
+    axes.set_xticks(tried, [f"{alpha:g}" for alpha in tried])
+    axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+    axes.text(2 * noise * 0.97, 6e5, "α = 2 × noise", color=GREEN, ha="right", va="top", size=7)
+    axes.grid(True)
+    axes.set_title(
+        f"ERM over {settings['hypotheses']:,} hypotheses, noise {noise:g}, δ = {delta:g};"
+        f" {settings['trials']:,} trials at each n tried"
+    )
+    figure.suptitle("Examples that one round needs", x=0.01, ha="left")
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), labelspacing=1)
+    table = [dict(zip(("series", "alpha", "n"), point, strict=True)) for point in plotted]
+    return save(figure, out / "sample-sizes", table)
+
+
+@styled()
+def draw_roundwise(out: Path, trials: Path = RECORDED) -> Path:
+    """Retraining each round against direct composition: bounds and measured errors."""
+    settings, rows = _read(trials, "many_rounds.csv")
+    series = [
+        ("direct_bound", "direct: bound Kε, clamped to 1", VERMILION, "--"),
+        ("direct_error", "direct: measured", VERMILION, "o-"),
+        ("roundwise_bound", "roundwise: bound α (pointwise noise)", BLUE, "--"),
+        ("roundwise_error", "roundwise: measured mean", BLUE, "o-"),
+    ]
+    seeds = list(dict.fromkeys(row["eps"] for row in rows))
+    figure = new_figure(3.0)
+    panels = figure.subplots(1, len(seeds), sharey=True, squeeze=False)[0]
+    for axes, eps in zip(panels, seeds, strict=True):
+        own = [row for row in rows if row["eps"] == eps]
+        rounds = [int(row["round"]) for row in own]
+        for key, label, colour, dashes in series:
+            axes.plot(rounds, [float(row[key]) for row in own], dashes, color=colour, label=label)
+        axes.set_xticks(rounds, [f"{row['round']}\n{row['primitives']}" for row in own])
+        axes.set(yscale="log", xlabel="round, and primitives K", title=f"seed error ε = {eps}")
+        axes.grid(True)
+    panels[0].set_ylabel("error")
+    figure.suptitle(
+        f"Roundwise against direct composition (parity of {settings['m']} parts,"
+        f" {settings['trials']:,} trials)",
+        x=0.01,
+        ha="left",
+    )
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return save(figure, out / "roundwise", rows)
+
+
+def _read(folder: Path, name: str) -> tuple[dict[str, Any], list[dict[str, str]]]:
+    settings = json.loads((folder / "settings.json").read_text(encoding="utf-8"))
+    with (folder / name).open(encoding="utf-8", newline="") as file:
+        return settings, list(csv.DictReader(file))

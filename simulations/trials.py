@@ -1,0 +1,132 @@
+"""The bounds on trial: how often real ERM fails at a bound's n, and how few examples it needs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+
+from csi_theory import bounds
+from simulations.trials_erm import (
+    HYPOTHESES,
+    POINTS,
+    Floats,
+    erm_errors,
+    parity_error,
+    rivals,
+    thresholds,
+)
+
+Row = dict[str, Any]
+LOG_H = bounds.hypotheses(HYPOTHESES)
+BOUNDS = {"paper": bounds.samples, "fast": bounds.samples_fast, "average": bounds.samples_average}
+CASES = ("rivals", "thresholds", "deterministic")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Rates are text, so that they are exact here and in the settings file."""
+
+    trials: int = 1000
+    seed: int = 0
+    noise: str = "0.1"
+    delta: str = "0.05"
+    alphas: tuple[str, ...] = ("0.01", "0.02", "0.05", "0.1", "0.15", "0.24", "0.3", "0.4")
+    # The trial of many rounds:
+    seed_errors: tuple[str, ...] = ("0.05", "0.001")
+    alpha: str = "0.05"
+    m: int = 2
+    rounds: int = 8
+
+
+def one_round(settings: Settings, case: str, alpha: str) -> Iterator[Row]:
+    """A row for each bound that names an n.
+
+    In `rivals` and `thresholds` each label is flipped at random. In `deterministic` the labeller
+    is always wrong on one set of the same mass, and the rivals copy it there.
+    """
+    goal, rho, delta = Fraction(alpha), Fraction(settings.noise), Fraction(settings.delta)
+    rng = np.random.default_rng([settings.seed, 0, CASES.index(case), *goal.as_integer_ratio()])
+    spoilt = int(rho * POINTS) if case == "deterministic" else 0
+    table = thresholds() if case == "thresholds" else rivals(goal, rng, spoilt)
+    at_point = np.arange(POINTS) < spoilt if case == "deterministic" else float(rho)
+    noise = np.zeros((settings.trials, POINTS)) + at_point
+
+    def failures(n: int) -> int:
+        return int((erm_errors(table, noise, n, rng) > float(goal)).sum())
+
+    def enough(n: int) -> bool:
+        return failures(n) <= delta * settings.trials
+
+    sizes = {name: n for name, bound in BOUNDS.items() if (n := bound(rho, goal, delta, LOG_H))}
+    most = max(sizes.values())
+    need = measured_need(enough, most) if enough(most) else None
+    for name, n in sizes.items():
+        failed = failures(n)
+        yield {
+            "case": case,
+            "alpha": float(goal),
+            "bound": name,
+            "applies": case != "deterministic" or name == "average",
+            "n": n,
+            "trials": settings.trials,
+            "failures": failed,
+            "failure_high": _upper(failed, settings.trials),
+            "need": need,
+            "looseness": need and n / need,
+        }
+
+
+def measured_need(enough: Callable[[int], bool], most: int) -> int:
+    """Bisect, to 2%, for the n at which the measured failure rate falls to delta."""
+    low, high = 0, most
+    while high - low > max(1, high // 50):
+        middle = max(low + 1, int(np.sqrt(max(low, 1) * high)))
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high
+
+
+def many_rounds(settings: Settings, eps: str) -> Iterator[Row]:
+    """Retrain on thresholds with C2's examples, beside composing the seed's answers directly.
+
+    A label is the target's, flipped by the parity of the last model's mistakes on m fresh random
+    parts. So that model's error acts as noise at every input, as Proposition B.6 assumes.
+    """
+    setting = bounds.Setting(
+        m=settings.m,
+        eps=eps,
+        alpha=settings.alpha,
+        delta=settings.delta,
+        log_h=LOG_H,
+        rounds=settings.rounds,
+    )
+    rng = np.random.default_rng([settings.seed, 1, *setting.eps.as_integer_ratio()])
+    table = thresholds()
+    errors: Floats = np.full(settings.trials, float(setting.eps))
+    failed = np.zeros(settings.trials, dtype=bool)
+    for t, n in enumerate(bounds.samples_by_round(setting, bounds.samples_fast), 1):
+        if n is None:
+            return
+        errors = erm_errors(table, parity_error(errors, settings.m)[:, None], n, rng)
+        failed |= errors > float(setting.alpha)
+        mistakes = rng.binomial(settings.m**t, float(setting.eps), settings.trials * POINTS)
+        yield {
+            "eps": float(setting.eps),
+            "round": t,
+            "primitives": settings.m**t,
+            "n": n,
+            "direct_bound": float(min(1, bounds.direct_bound(setting, t))),
+            "direct_error": float((mistakes % 2).mean()),
+            "roundwise_bound": float(setting.alpha),
+            "roundwise_error": float(errors.mean()),
+            "roundwise_worst": float(errors.max()),
+            "trials": settings.trials,
+            "failures": int(failed.sum()),
+        }
+
+
+def _upper(failures: int, trials: int) -> float:
+    """The upper end of the exact 95% interval."""
+    return float(binomtest(failures, trials).proportion_ci().high)

@@ -1,0 +1,128 @@
+"""`csi trials`."""
+
+import csv
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from csi_theory import plugins
+from csi_theory.bounds import read, text
+from csi_theory.bounds.summary import ASSUMPTIONS
+from csi_theory.errors import InputError
+
+MAX_TRIALS = 20_000
+KIND = "csi trials"
+NAMES = {"paper": "eq. (1)", "fast": "ours, C2", "average": "ours, C3"}
+
+
+@click.command()
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A new or empty folder, or one that this command wrote.",
+)
+@click.option(
+    "--trials",
+    "repeats",
+    default="1000",
+    show_default=True,
+    metavar="N",
+    help=f"Runs of ERM behind each rate, at most {MAX_TRIALS:,}.",
+)
+@click.option("--seed", default="0", show_default=True, metavar="N", help="Random seed.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def trials(out: Path, repeats: str, seed: str, as_json: bool) -> None:
+    """Put the bounds on trial against Monte Carlo runs of real ERM."""
+    count = read.count(repeats, "--trials", MAX_TRIALS)
+    stream = read.count(seed, "--seed", 2**32 - 1, least=0)
+    from simulations.trials import CASES, Settings, many_rounds, one_round
+    from simulations.trials_erm import HYPOTHESES, POINTS
+
+    settings = Settings(trials=count, seed=stream)
+    record = {"kind": KIND, "hypotheses": HYPOTHESES, "points": POINTS} | asdict(settings)
+    _claim(out, json.dumps(record, indent=2) + "\n")
+    single = []
+    for case in CASES:
+        click.echo(f"one round: {case}", err=True)
+        single += [row for alpha in settings.alphas for row in one_round(settings, case, alpha)]
+    click.echo("many rounds", err=True)
+    chained = [row for eps in settings.seed_errors for row in many_rounds(settings, eps)]
+    _write(out / "one_round.csv", single)
+    _write(out / "many_rounds.csv", chained)
+    pictures = [plugins.load(name)(out, out) for name in ("draw_sample_sizes", "draw_roundwise")]
+
+    answers = {"settings": record, "one_round": single, "many_rounds": chained}
+    answers["assumptions"] = {name: ASSUMPTIONS[name] for name in ("pointwise", "average")}
+    click.echo(json.dumps(answers, indent=2, allow_nan=False) if as_json else _report(answers))
+    click.echo(f"pictures: {', '.join(map(str, pictures))}", err=True)
+
+
+def _claim(out: Path, settings: str) -> None:
+    """Take a folder that is empty or holds this same trial; anything else is somebody's work."""
+    file = out / "settings.json"
+    out.mkdir(parents=True, exist_ok=True)
+    if any(out.iterdir()) and not (file.is_file() and file.read_bytes() == settings.encode()):
+        raise InputError(f"--out: {out} holds other files or other settings; choose a new folder")
+    file.write_bytes(settings.encode())
+
+
+def _write(file: Path, rows: list[dict[str, Any]]) -> None:
+    with file.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.DictWriter(stream, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        for row in rows:
+            writer.writerow({k: f"{v:.6g}" if isinstance(v, float) else v for k, v in row.items()})
+
+
+def _report(answers: dict[str, Any]) -> str:
+    single = [["case", "alpha", "bound", "its n", "failed", "at most", "need", "n / need"]]
+    single += [
+        [
+            row["case"],
+            f"{row['alpha']:g}",
+            NAMES[row["bound"]] + ("" if row["applies"] else " *"),
+            f"{row['n']:,}",
+            f"{row['failures'] / row['trials']:.3f}",
+            f"{row['failure_high']:.3f}",
+            f"{row['need']:,}" if row["need"] else "none",
+            f"{row['looseness']:.1f}" if row["need"] else "",
+        ]
+        for row in answers["one_round"]
+    ]
+    chained = [["eps", "round", "direct", "its bound", "roundwise", "its bound", "failed so far"]]
+    errors = ("direct_error", "direct_bound", "roundwise_error", "roundwise_bound")
+    chained += [
+        [
+            f"{row['eps']:g}",
+            str(row["round"]),
+            *(f"{row[key]:.4f}" for key in errors),
+            f"{row['failures'] / row['trials']:.3f}",
+        ]
+        for row in answers["many_rounds"]
+    ]
+    heading = (
+        "One round of ERM over {hypotheses:,} hypotheses: noise {noise}, delta {delta},"
+        " {trials:,} trials, seed {seed}"
+    )
+    legend = (
+        "failed: the share of trials with error above alpha; at most: the upper end of its exact"
+        " 95% interval; need: the n at which that share falls to delta. Eq. (1) and C2 assume"
+        " pointwise noise, which the labeller breaks in the rows marked *. C3 allows it."
+    )
+    return "\n".join(
+        [
+            *text.paragraph(heading.format(**answers["settings"])),
+            *text.table(single, "<><>>>>>"),
+            *text.paragraph(legend, "  "),
+            "",
+            "Mean error over many rounds, with the examples of C2 (pointwise)",
+            *text.table(chained, ">>>>>>>"),
+            "",
+            "Assumptions",
+            *text.table(list(answers["assumptions"].items()), "<<"),
+        ]
+    )
