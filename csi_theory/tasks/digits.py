@@ -24,6 +24,11 @@ def random_number(length: int, rng: Random) -> str:
     return str(rng.randrange(10 ** (length - 1) if length > 1 else 0, 10**length))
 
 
+def ascii_digits(text: str) -> str:
+    """Fold decimal digits, such as full-width ones, and no more: NFKC would read 2² as 22."""
+    return "".join(str(unicodedata.decimal(c, c)) for c in text)
+
+
 def read_digits(text: str, most: int = MOST_DIGITS) -> str:
     """The digits of a whole number, leading zeros kept.
 
@@ -31,8 +36,7 @@ def read_digits(text: str, most: int = MOST_DIGITS) -> str:
     '1234567'
     """
     if not (text.isascii() and text.isdigit()):
-        # Only full-width digits are folded: NFKC would also read 2² as 22.
-        text = "".join(str(unicodedata.decimal(c, c)) for c in " ".join(text.split()))
+        text = ascii_digits(" ".join(text.split()))
         if _GROUPED.fullmatch(text):
             text = re.sub(r"\D", "", text)
         elif re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):

@@ -9,7 +9,7 @@ from random import Random
 from csi_theory.core.contract import Task
 from csi_theory.tasks import boundary_runs
 from csi_theory.tasks.cuts import Cutting, pieces
-from csi_theory.tasks.digits import MOST_DIGITS, random_digits
+from csi_theory.tasks.digits import MOST_DIGITS, ascii_digits, random_digits
 
 Run = tuple[str, int]  # symbol, length
 _REPEATS = re.compile(r"((.)\2+)")
@@ -43,7 +43,7 @@ class RunLength(Task):
         return f"{label[0]}|{label[1]}"
 
     def read_problem(self, text: str) -> str:
-        x = "".join(text.split())
+        x = ascii_digits("".join(text.split()))
         if not (x.isascii() and x.isdigit()):
             raise ValueError(f"expected a string of digits, as in 00111, not {text[:40]!r}")
         if len(x) > MOST_DIGITS:
