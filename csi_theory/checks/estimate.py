@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import dropwhile
 
+from csi_theory.checks.faults import explain
 from csi_theory.checks.measure import CONFIDENCE, measure
-from csi_theory.checks.search import explain, require_contract
+from csi_theory.checks.search import require_contract
 from csi_theory.checks.trial import Scope
 from csi_theory.errors import InputError
 from csi_theory.tasks.targets import load_target

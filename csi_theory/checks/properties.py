@@ -4,8 +4,9 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from csi_theory.checks.faults import Broken, explain
 from csi_theory.checks.tape import replayed
-from csi_theory.checks.trial import Broken, Trial
+from csi_theory.checks.trial import Trial
 from csi_theory.core.contract import Rule
 from csi_theory.core.loop import compose
 from csi_theory.core.sizes import dimensions, write_size
@@ -21,7 +22,7 @@ def smaller(trial: Trial) -> bool:
     whole = trial.task.size(trial.problem)
     for size in map(trial.task.size, trial.parts):
         if sum(dimensions(size)) >= sum(dimensions(whole)):
-            trial.show("sizes", f"{write_size(size)} in {write_size(whole)}")
+            trial.shown["sizes"] = f"a part of {write_size(size)} in {write_size(whole)}"
             raise Broken("a part is no smaller than the problem, as Task.size counts")
     return True
 
@@ -102,11 +103,13 @@ def _round_trip(
     try:
         back = read(text)
     except ValueError as error:
-        back = error
-    if contents(back) != contents(value):
-        trial.show("written", text)
+        trial.shown["read back"] = explain(error)
+    else:
+        if contents(back) == contents(value):
+            return
         trial.show("read back", back)
-        raise Broken(f"read_{kind} does not undo write_{kind}; define both in the task")
+    trial.show("written", text)
+    raise Broken(f"read_{kind} does not undo write_{kind}; define both in the task")
 
 
 def accepted(trial: Trial) -> bool:
@@ -168,7 +171,8 @@ def contents(value: Any) -> Any:
         return {key: contents(item) for key, item in value.items()}
     if hasattr(value, "tolist"):
         return value.tolist()
-    if type(value).__eq__ is object.__eq__ and hasattr(value, "__dict__"):
+    compares = any("__eq__" in vars(base) for base in type(value).__mro__[:-1])
+    if not compares and hasattr(value, "__dict__"):
         return type(value), contents(vars(value))
     return copy.deepcopy(value)
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from itertools import dropwhile, islice
 from typing import Any
 
+from csi_theory.checks.faults import explain
 from csi_theory.checks.measure import CONFIDENCE, Measurement, Rate, measure
 from csi_theory.checks.properties import CHECKS
-from csi_theory.checks.search import Outcome, explain, require_contract, run_check
+from csi_theory.checks.search import Outcome, require_contract, run_check
 from csi_theory.checks.trial import Scope, Trial
 from csi_theory.core.contract import Rule, Task
 from csi_theory.core.strategies import Agreement, Unfiltered, offers_several_cuts

@@ -1,21 +1,19 @@
 """Run one check from the smallest size up, and shrink its first failure."""
 
-import sysconfig
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
+from csi_theory.checks.faults import Broken, explain
 from csi_theory.checks.properties import Check
-from csi_theory.checks.tape import Draws, Overrun, Tape, replayed, shrink
-from csi_theory.checks.trial import Broken, Scope, Trial, smallest
+from csi_theory.checks.tape import Draws, Overrun, Tape, shrink
+from csi_theory.checks.trial import Scope, Trial, smallest
 from csi_theory.core.contract import Rule, Task
 from csi_theory.errors import InputError
 
 STORY = ("problem", "parts", "their labels", "composed label", "true label")
-_LIBRARIES = (Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
 @dataclass(frozen=True)
@@ -112,26 +110,13 @@ class _Failure:
 def _shrunk(
     failure: _Failure, least: int, attempt: Callable[[int, Tape], bool | _Failure]
 ) -> _Failure:
-    def fails(size: int, draws: Draws) -> bool:
+    def fails(size: int, rng: Tape) -> bool:
         nonlocal failure
-        with suppress(Overrun):
-            result = attempt(size, replayed(draws))
-            if isinstance(result, _Failure) and result.kind == failure.kind:
-                failure = result
-                return True
+        result = attempt(size, rng)
+        if isinstance(result, _Failure) and result.kind == failure.kind:
+            failure = result
+            return True
         return False
 
     shrink(failure.size, failure.draws, least, fails)
     return failure
-
-
-def explain(error: BaseException) -> str:
-    """One line, with the innermost place in the user's own code, if it passed through any."""
-    if isinstance(error, Broken):
-        return str(error)
-    what = " ".join(f"{type(error).__name__}: {error}".splitlines())
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        file = Path(frame.filename)
-        if "<frozen" not in frame.filename and not any(map(file.is_relative_to, _LIBRARIES)):
-            return f"{file}:{frame.lineno}, in {frame.name}: {what}"
-    return what

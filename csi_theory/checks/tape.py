@@ -5,6 +5,7 @@ in the uniform trials, which the measured rates need, would stay unshrunk.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from random import Random
 from typing import Self
 
@@ -79,18 +80,19 @@ def replayed(draws: Draws) -> Tape:
     return Tape(draw)
 
 
-def shrink(size: int, draws: Draws, smallest: int, fails: Callable[[int, Draws], bool]) -> None:
+def shrink(size: int, draws: Draws, smallest: int, fails: Callable[[int, Tape], bool]) -> None:
     """Try ever simpler trials; the last for which `fails` is true is the simplest found."""
     tries = 0
 
     def improve(candidates: Iterator[tuple[int, Draws]]) -> bool:
         nonlocal size, draws, tries
-        for candidate in candidates:
+        for n, simpler in candidates:
             if (tries := tries + 1) > MOST_SHRINKS:
                 break
-            if fails(*candidate):
-                size, draws = candidate
-                return True
+            with suppress(Overrun):
+                if fails(n, rng := replayed(simpler)):
+                    size, draws = n, rng.draws  # as they were used: cut to length and to width
+                    return True
         return False
 
     before = None
@@ -99,7 +101,7 @@ def shrink(size: int, draws: Draws, smallest: int, fails: Callable[[int, Draws],
         while improve(_smaller(size, draws, smallest)):
             pass
         for i in range(len(draws)):
-            while improve(_lowered(size, draws, i)):
+            while i < len(draws) and improve(_lowered(size, draws, i)):
                 pass
 
 

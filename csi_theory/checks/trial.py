@@ -8,21 +8,18 @@ from random import Random
 from typing import Any, TypeVar
 
 from csi_theory.checks import tape
+from csi_theory.checks.faults import Broken
 from csi_theory.core.contract import Parts, Rule, Task
 from csi_theory.core.loop import compose
 from csi_theory.core.streams import stream
 from csi_theory.errors import InputError
+from csi_theory.runs.config import MOST_SIZE
 
 T = TypeVar("T")
 
 LARGEST = 64
-MOST_SIZE = 2000
 TRIALS = 1000
 MOST_TRIALS = 1_000_000
-
-
-class Broken(Exception):
-    """The rule or its task lacks a property; the message says how."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """`csi check`."""
 
 import json
-import re
 import shlex
 import sys
 from contextlib import redirect_stdout
@@ -11,8 +10,10 @@ import click
 
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.search import Outcome
-from csi_theory.checks.trial import MOST_SIZE, MOST_TRIALS, TRIALS, Scope
+from csi_theory.checks.trial import MOST_TRIALS, TRIALS, Scope
 from csi_theory.errors import InputError
+from csi_theory.runs.config import MOST_SIZE
+from csi_theory.runs.schedule import read_range
 from csi_theory.tasks.cuts import CUTS
 from csi_theory.tasks.digits import read_digits
 from csi_theory.tasks.targets import BUILT_IN, built_in, load_target
@@ -98,13 +99,12 @@ def check(
 
 
 def _read_sizes(text: str) -> range:
-    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:\.{2,3}|[-–…])\s*(\d{1,9})\s*)?", text)
-    if not match:
-        raise InputError(f"--sizes takes a size or a range, as in 2..64, not {text!r}")
-    first, last = int(match[1]), int(match[2] or match[1])
-    if not first <= last <= MOST_SIZE:
-        raise InputError(f"--sizes must rise, to at most {MOST_SIZE}, not {text!r}")
-    return range(first, last + 1)
+    try:
+        return read_range(text)
+    except InputError:
+        raise InputError(
+            f"--sizes must rise to at most {MOST_SIZE}, as in 2..64, not {text!r}"
+        ) from None
 
 
 def _read_trials(text: str) -> int:

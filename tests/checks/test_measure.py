@@ -1,0 +1,126 @@
+from fractions import Fraction
+
+import pytest
+from scipy.stats import binomtest
+
+from csi_theory.checks.estimate import estimate_rule
+from csi_theory.checks.measure import Rate, measure
+from csi_theory.checks.report import examine
+from csi_theory.checks.trial import Scope
+from csi_theory.core.strategies import Unfiltered
+from csi_theory.errors import InputError
+from csi_theory.tasks import Addition, Blocks, LongerRun, RunLength
+from tests.checks import rules
+from tests.checks.rules import Parity, Reverse
+
+
+@pytest.mark.parametrize(("hits", "total"), [(0, 1), (0, 500), (3, 10), (566, 1000), (70, 70)])
+def test_intervals_are_the_exact_binomial_ones(hits, total):
+    assert Rate(hits, total).interval == pytest.approx(binomtest(hits, total).proportion_ci())
+
+
+@pytest.mark.parametrize(
+    ("task", "rule", "size", "acceptance", "xi"),
+    [
+        (Addition(), Blocks(), 2, 0.55, 0.45),
+        (Addition(), Blocks(3), 3, 0.3025, 0.6975),
+        (RunLength(), LongerRun(), 10, 0.9, 0.075671),
+    ],
+)
+def test_measured_rates_match_the_closed_forms(task, rule, size, acceptance, xi):
+    scope = Scope.of(task, [size], trials=4000)
+    [filtered], [unfiltered] = measure(task, rule, scope), measure(task, Unfiltered(rule), scope)
+    assert filtered.xi == (0, filtered.accepted)
+    assert binomtest(*filtered.acceptance, acceptance).pvalue > 1e-3
+    assert unfiltered.acceptance == (4000, 4000)
+    assert binomtest(*unfiltered.xi, xi).pvalue > 1e-3
+
+
+def report(task, rule, sizes=(2, 4, 16)):
+    return examine(task, rule, Scope.of(task, sizes, trials=300))
+
+
+def test_a_label_that_never_passes_the_filter_draws_a_warning():
+    class EvenOnly(rules.Xor):
+        def accept(self, parts, labels):
+            return labels[0] == labels[1]
+
+    found = report(Parity(), EvenOnly())
+    assert found.holds
+    assert len(found.warnings) == 3
+    assert all("never let through the labels '1'," in warning for warning in found.warnings)
+
+
+@pytest.mark.parametrize(
+    ("task", "rule"), [(Reverse(), rules.NothingAtTwo()), (Addition(), Blocks(3))]
+)
+def test_rare_labels_and_a_barren_smallest_size_draw_no_warning(task, rule):
+    found = report(task, rule)
+    assert found.holds
+    assert found.warnings == []
+
+
+def test_a_filter_that_dries_up_draws_a_warning():
+    class ShortOnly(rules.Halves):
+        def accept(self, parts, labels):
+            return len(parts[0]) < 5
+
+    [warning] = report(Reverse(), ShortOnly()).warnings
+    assert warning.startswith("nothing was accepted at size 16")
+
+
+def test_a_sampler_that_misses_the_size_draws_a_warning():
+    class Doubled(Reverse):
+        def sample(self, size, rng):
+            return super().sample(2 * size, rng)
+
+    assert "Task.size is another" in report(Doubled(), rules.Halves(), [4]).warnings[0]
+
+
+def test_a_combine_that_needs_its_filter_still_holds():
+    class Guarded(rules.NothingAtTwo):
+        def combine(self, parts, labels):
+            assert self.accept(parts, labels)
+            return super().combine(parts, labels)
+
+    found = report(Reverse(), Guarded())
+    assert found.holds
+    assert list(found.rates) == ["filtered"]
+    assert "unfiltered rule cannot be measured" in found.warnings[0]
+
+
+def test_agreement_is_measured_where_there_are_several_cuts():
+    found = report(RunLength(), LongerRun(cut="random"), [16])
+    [agreement], [unfiltered] = found.rates["agreement"], found.rates["unfiltered"]
+    assert 200 < agreement.accepted < 300
+    assert agreement.wrong < unfiltered.wrong
+    assert "agreement" not in report(RunLength(), LongerRun(), [16]).rates
+
+
+def write(tmp_path, *names):
+    file = tmp_path / "rule.py"
+    file.write_text(f"from tests.checks.rules import {', '.join(names)}\n")
+    return str(file)
+
+
+def test_the_estimate_lies_on_the_cautious_side_of_the_truth():
+    found = estimate_rule("addition")
+    assert (found.name, found.parts, found.sizes) == ("Blocks", 2, "2, 4, 8, 16, 32, 64")
+    assert 0 < found.xi < Fraction(1, 100)
+    assert Fraction(42, 100) < found.acceptance < Fraction(1, 2)
+
+
+def test_the_estimate_takes_the_worst_size(tmp_path):
+    assert estimate_rule(write(tmp_path, "Reverse", "WrongWhenLong")).xi == 1
+
+
+def test_the_estimate_leaves_out_sizes_too_small_for_the_filter(tmp_path):
+    found = estimate_rule(write(tmp_path, "Reverse", "NothingAtTwo"))
+    assert found.sizes == "4, 8, 16, 32, 64"
+    assert Fraction(38, 100) < found.acceptance < Fraction(45, 100)
+    assert estimate_rule(write(tmp_path, "Reverse", "RejectsAll")).acceptance == 0
+
+
+def test_a_rule_that_raises_cannot_be_estimated(tmp_path):
+    with pytest.raises(InputError, match=r"rules.py:\d+, in combine: TypeError"):
+        estimate_rule(write(tmp_path, "Reverse", "Xor"))
