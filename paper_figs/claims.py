@@ -5,6 +5,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from csi_theory.runs.evaluation import SOLVED
 from csi_theory.runs.results import Results, Row
 from paper_figs.estimates import (
     Estimate,
@@ -15,7 +16,6 @@ from paper_figs.estimates import (
     last_scores,
     solved_size,
 )
-from paper_figs.grids import SOLVED
 from paper_figs.simulation import Simulation
 from paper_figs.slices import BOUNDARIES, EXCESSES
 from paper_figs.study import Runs, Study
@@ -156,6 +156,9 @@ def _ablation(study: Study, figure: int, target: str) -> Iterator[Claim]:
     text = f"A stronger seed helps {target}: final accuracy, strongest row − weakest"
     yield Claim(figure, text, Above(0), strong - weak if len(strengths) > 1 else Estimate({}))
     text = f"More examples help {target}: final accuracy, column with most − with fewest"
+    steps = {run.config.train.steps for runs in grid.values() for run in runs}
+    if len(steps) > 1:
+        text += f" (our steps a round vary too, from {min(steps):,} to {max(steps):,})"
     yield Claim(figure, text, Above(0), many - few if len(amounts) > 1 else Estimate({}))
 
 

@@ -1,5 +1,6 @@
 """`csi figures`: draw the paper's figures and judge its claims."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -29,15 +30,17 @@ from csi_theory.errors import InputError
 def figures(numbers: tuple[str, ...], out: Path, runs: Path | None, preset: str | None) -> None:
     """Draw the paper's figures and judge its claims.
 
-    N is a figure's number, from 1 to 9. Without any, the theory pictures are drawn too, and a
-    heatmap of each run that no figure uses.
+    N is a figure's number, from 1 to 9. Without any, the theory pictures are drawn too, and with
+    --runs a heatmap of each run that no figure uses.
     """
     words = " ".join(numbers).lower().replace(",", " ").split()
     wanted = [_number(word) for word in words]
     from paper_figs.draw import RECORDED, draw_all
 
-    out = out.expanduser()
-    files, missing = draw_all(runs.expanduser() if runs else RECORDED, out, wanted, preset)
+    folder, out = (runs or RECORDED).expanduser(), out.expanduser()
+    gc.freeze()  # spares the collector from rescanning matplotlib's modules
+    files, missing = draw_all(folder, out, wanted, preset, others=runs is not None)
+    gc.unfreeze()
     click.echo("\n".join(map(str, files)))
     if any(out / f"figure{number}.png" not in files for number in wanted):
         raise InputError(" ".join(missing))

@@ -46,12 +46,17 @@ class Drawn(NamedTuple):
 
 @style.styled()
 def draw_all(
-    runs: Path, out: Path, numbers: Sequence[int] = (), preset: str | None = None
+    runs: Path,
+    out: Path,
+    numbers: Sequence[int] = (),
+    preset: str | None = None,
+    *,
+    others: bool = True,
 ) -> Drawn:
     """Draw the paper's figures from the runs at any depth under `runs`, and write claims.md.
 
-    Without `numbers`, draw all nine, the theory pictures, and a heatmap of every other run. A
-    figure with none of its runs is not written; one with some of them marks the gaps.
+    Without `numbers`, draw all nine, the theory pictures and, if `others`, a heatmap of every
+    other run. A figure with none of its runs is not written; one with some marks the gaps.
     """
     if unknown := [number for number in numbers if number not in FIGURES]:
         raise InputError(f"there is no Figure {unknown[0]}; the figures are 1 to {len(FIGURES)}")
@@ -71,10 +76,10 @@ def draw_all(
             files += [theory.draw_sample_sizes(out, trials), theory.draw_roundwise(out, trials)]
         else:
             missing.append(f"The theory pictures lack their trials. Run: csi trials --out {trials}")
-        names = _names(study.others, runs)
-        for path, others in study.others.items():
-            if rows := panels.heatmap_rows(others):
-                files.append(style.save(run_figure(others), out / "other" / names[path], rows))
+    if others and not numbers:
+        for path, name in _names(study.others, runs).items():
+            if rows := panels.heatmap_rows(study.others[path]):
+                files.append(style.save(run_figure(study.others[path]), out / "other" / name, rows))
     (out / "claims.md").write_text(claims_page(study), encoding="utf-8", newline="\n")
     return Drawn([*files, out / "claims.md"], missing)
 

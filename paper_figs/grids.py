@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from csi_theory.core.sizes import Size, dimensions
+from csi_theory.runs.evaluation import SOLVED
 from csi_theory.runs.results import Results, Row
-
-SOLVED = 0.9
 
 
 def column(size: Size) -> int:

@@ -15,15 +15,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
+from csi_theory.runs.evaluation import SOLVED
 from csi_theory.runs.results import Results
 from paper_figs import style
-from paper_figs.grids import SOLVED, Grid
+from paper_figs.grids import Grid
 
 __all__ = ["draw_run"]
 
 SCALE = "YlGnBu"  # darker all the way, so it survives grey print and colour blindness
 UNITS = {"addition": "digits", "run-length": "string length"}
-SOLVED_LINE: dict[str, Any] = {"color": style.ORANGE, "linewidth": 2.4, "zorder": 2}
+SOLVED_LINE: dict[str, Any] = {"color": style.ORANGE, "linewidth": 2.4}
 TRAINED_LINE: dict[str, Any] = {"color": "k", "gapcolor": "w", "linewidth": 0.8, "dashes": (3, 2)}
 SEED_BAR: dict[str, Any] = {"color": style.PURPLE, "linewidth": 3.2, "solid_capstyle": "butt"}
 WHOLE_MARK: dict[str, Any] = {"marker": "D", "color": "k", "mfc": "w", "mew": 0.7, "ls": ""}
@@ -58,7 +59,16 @@ def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) ->
     values = np.array([[row.get(size, np.nan) for size in grid.columns] for row in means])
     if np.isnan(values).any():
         axes.add_patch(Rectangle((0, 0), columns, rounds, zorder=0, **UNSCORED))
-    axes.pcolormesh(values, cmap=SCALE, vmin=0, vmax=1, rasterized=True)
+    extent = (0, columns, 0, rounds)
+    axes.imshow(
+        values,
+        SCALE,
+        Normalize(0, 1),
+        aspect="auto",
+        origin="lower",
+        extent=extent,
+        interpolation="nearest",
+    )
     axes.set(xlim=(0, columns), ylim=(0, rounds), ylabel="round")
     axes.set_xlabel("n + m (mean over shapes)" if grid.shapes else UNITS.get(target, "size"))
     axes.spines[:].set_visible(False)
@@ -113,8 +123,7 @@ def _staircase(axes: Axes, grid: Grid, reach: Callable[[int], int], line: dict[s
     edges = [bisect_right(grid.columns, reach(number)) for number in rounds]
     xs = [edge for edge in edges for _ in range(2)]
     ys = [number + side for number in rounds for side in range(2)]
-    axes.plot(xs, ys, clip_on=False, solid_capstyle="butt", **{"zorder": 3} | line)
-    axes.lines[-1].set_in_layout(False)
+    axes.plot(xs, ys, clip_on=False, solid_capstyle="butt", in_layout=False, **line)
 
 
 def _spaced(count: int, every: int) -> Sequence[int]:

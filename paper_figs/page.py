@@ -40,7 +40,8 @@ NOISE = """\
 The proposition bounds the share of wrong pseudo-labels by mε + ξ: m parts an example, a share ε of
 parts predicted wrongly, and a share ξ of examples on which the rule fails even with true labels.
 All are counted among accepted examples, over all seeds, with true labels that training never saw.
-*Holds* is checked for each seed and size.
+A wrong label needs a wrong part or a failure of the rule, so the bound always holds; the tables show
+how tight it is.
 """
 
 
@@ -48,7 +49,7 @@ def claims_page(study: Study) -> str:
     judged = claims(study)
     tally = Counter(claim.verdict for claim in judged)
     counts = ", ".join(f"{tally[v]} {v}" for v in (REPRODUCED, EXCEEDED, DIFFERS, NOT_RUN))
-    heads = ("figure", "claim", "measure", "paper", "ours", "seeds", "preset", "test", "verdict")
+    heads = ["figure", "claim", "measure", "paper", "ours", "seeds", "preset", "test", "verdict"]
     blocks = [
         "# The paper's claims\n",
         f"Verdicts on {len(judged)} claims: {counts}.\n",
@@ -59,13 +60,13 @@ def claims_page(study: Study) -> str:
         commands = "".join(f"    {study.command(figure)}\n" for figure in lacking)
         blocks.append(f"These commands make the runs that are missing:\n\n{commands}")
     blocks += [METHOD, NOISE]
-    heads = ("round", "accepted", "m", "ε", "ξ", "bound mε + ξ", "measured noise", "holds")
+    heads = ["round", "accepted", "m", "ε", "ξ", "bound mε + ξ", "measured noise"]
     for (target, strategy), runs in study.main.items():
         blocks += [f"### {target}, {strategy}\n", _table(heads, _noise_rows(runs))]
     if not study.main:
         blocks.append("Not run.\n")
     if study.others:
-        heads = ("run", "target", "strategy", "preset", "note", "seeds", "final", "solved to")
+        heads = ["run", "target", "strategy", "preset", "note", "seeds", "final", "solved to"]
         rows = (_other_row(path, runs) for path, runs in study.others.items())
         blocks += ["## Other runs\n", "No figure or claim above uses these.\n", _table(heads, rows)]
     return "\n".join(blocks)
@@ -95,10 +96,8 @@ def _noise_rows(runs: Runs) -> Iterable[list[str]]:
         )
         shares = (wrong_parts / parts, failures / accepted)
         noises = ((wrong_parts + failures) / accepted, wrong / accepted)
-        holds = all(r["wrong_labels"] <= r["wrong_parts"] + r["rule_failures"] for r in rows)
-        verdict = "**no**" if not holds else "vacuous" if noises[0] >= 1 else "yes"
         numbers = [f"{parts / accepted:.3g}", *(f"{x:.5f}" for x in (*shares, *noises))]
-        yield [str(number), f"{accepted:,}", *numbers, verdict]
+        yield [str(number), f"{accepted:,}", *numbers]
 
 
 def _other_row(folder: Path, runs: Runs) -> list[str]:

@@ -1,16 +1,17 @@
 """What the numbered figures share, and those made of heatmaps: Figures 2, 3, 6, 8 and 9."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from csi_theory.runs.evaluation import SOLVED
 from csi_theory.runs.results import Results, Row
 from paper_figs import style
 from paper_figs.estimates import final_accuracy, solved_size
-from paper_figs.grids import SOLVED, Grid
+from paper_figs.grids import Grid
 from paper_figs.heatmaps import UNITS, add_key, heatmap
 from paper_figs.study import STRATEGIES, Runs, Study
 
@@ -35,13 +36,13 @@ def three_tasks(study: Study) -> Drawing:
     groups = [study.runs(target) for target in targets]
     _finish(figure, panels, groups)
     headline(figure, "Filtered composition on three tasks", study, groups)
-    return Drawing(figure, rows, [f"{t}, filtered" for t in targets if not study.runs(t)])
+    return Drawing(figure, rows, [f"filtered {t}" for t in targets if not study.runs(t)])
 
 
 def three_strategies(study: Study, target: str) -> Drawing:
-    figure, rows = style.new_figure(4.4), []
+    figure, rows = style.new_figure(4.8), []
     layout = [list(STRATEGIES), ["last"] * 3]
-    panels = figure.subplot_mosaic(layout, height_ratios=(3, 2))  # type: ignore[arg-type]
+    panels = figure.subplot_mosaic(layout, height_ratios=(4, 3))  # type: ignore[arg-type]
     groups = [study.runs(target, strategy) for strategy in STRATEGIES]
     last = panels["last"]
     for strategy, runs in zip(STRATEGIES, groups, strict=True):
@@ -61,7 +62,7 @@ def three_strategies(study: Study, target: str) -> Drawing:
         )
     _finish(figure, [panels[strategy] for strategy in STRATEGIES], groups)
     headline(figure, f"{target.capitalize()} under three strategies", study, groups)
-    missing = [f"{target}, {s}" for s in STRATEGIES if not study.runs(target, s)]
+    missing = [f"{s} {target}" for s in STRATEGIES if not study.runs(target, s)]
     return Drawing(figure, rows, missing)
 
 
@@ -77,11 +78,13 @@ def ablation(study: Study, target: str) -> Drawing:
             mean = fmean(reached) if reached and None not in reached else None
             title = f"seed {strength:g}" + ("" if mean is None else f" (reached {mean:.3f})")
             keys = {"seed_asked": strength, "seed_reached": mean, "examples": amount}
-            rows += _panel(axes, runs, f"{amount:,} examples\n{title}", _summary(runs), keys)
+            keys["steps"] = runs[0].config.train.steps if runs else None
+            steps = f", {keys['steps']:,} steps" if runs else ""
+            rows += _panel(axes, runs, f"{amount:,} examples{steps}\n{title}", _summary(runs), keys)
             if strength != strengths[-1]:
                 axes.set_xlabel("")
-            if not runs:
-                missing.append(f"{target}, seed_accuracy {strength:g}, {amount:,} examples")
+        if absent := ", ".join(str(n) for n in amounts if (strength, n) not in cells):
+            missing.append(f"{target} at seed_accuracy {strength:g} with data.examples {absent}")
     _finish(figure, list(panels.flat), cells.values())
     title = f"{target.capitalize()} by seed strength and examples kept a size"
     headline(figure, title, study, cells.values())
@@ -98,12 +101,11 @@ def headline(figure: Figure, title: str, study: Study, groups: Iterable[Runs]) -
 def band(axes: Axes, values: Mapping[Any, Sequence[float]], colour: str, **line: Any) -> None:
     """The mean over seeds at each x, and their range."""
     xs = sorted(values)
-    lows, means, highs = ([f(values[x]) for x in xs] for f in _LOW_MEAN_HIGH)
+    lows, means, highs = ([spread(values[x])[key] for x in xs] for key in ("min", "mean", "max"))
     axes.fill_between(xs, lows, highs, color=colour, alpha=style.BAND, linewidth=0)
-    axes.plot(xs, means, color=colour, **({"marker": "o"} if len(xs) == 1 else {}) | line)
-
-
-_LOW_MEAN_HIGH: tuple[Callable[[Sequence[float]], float], ...] = (min, fmean, max)
+    if len(xs) == 1:  # a line through one point would not show
+        line.setdefault("marker", "o")
+    axes.plot(xs, means, color=colour, **line)
 
 
 def spread(values: Sequence[float]) -> Row:
@@ -114,7 +116,7 @@ def spread(values: Sequence[float]) -> Row:
 def accuracy_axes(axes: Axes, xlabel: str, title: str = "") -> None:
     axes.axhline(SOLVED, color=style.ORANGE, linewidth=0.8, zorder=1)
     axes.set(xlabel=xlabel, ylabel="accuracy", title=title, ylim=(-0.03, 1.03))
-    axes.set_yticks([0, 0.3, 0.6, SOLVED])
+    axes.set_yticks([0, 0.3, 0.6, SOLVED, 1])
     axes.locator_params(axis="x", integer=True)
     axes.grid(axis="y")
 

@@ -27,7 +27,7 @@ def carries(study: Study) -> Drawing:
         runs = [run for run in study.runs("addition", strategy) if run.curve]
         used.append(runs)
         if not runs:
-            missing.append(f"addition, {strategy}, with scores within rounds")
+            missing.append(f"{strategy} addition with test.curve_points above 0")
         lines: dict[tuple[str, int], dict[float, list[float]]] = {}
         for run in runs:
             steps = {row["round"]: row["steps"] for row in run.rounds}
@@ -41,8 +41,10 @@ def carries(study: Study) -> Drawing:
             band(axes, points, COLOURS[strategy], linestyle=CARRIES[name])
             keys = {"strategy": strategy, "slice": name, "round": number, "size": sizes[number]}
             rows += [keys | {"share_of_round": x} | spread(line[x]) for x in sorted(line)]
-    accuracy_axes(axes, "progress through each round, and the digits that it is tested at")
-    axes.set_xticks(list(sizes), [f"{number}\n{size}" for number, size in sizes.items()])
+    accuracy_axes(axes, "training steps, by round; a round is tested at its largest size")
+    axes.set_xticks(
+        list(sizes), [f"round {number}\n{size} digits" for number, size in sizes.items()]
+    )
     axes.tick_params(axis="x", length=0)
     axes.set_xlim(0.48, max(sizes, default=1) + 0.52)
     for number in sizes:
@@ -62,7 +64,7 @@ def boundaries(study: Study) -> Drawing:
         runs = study.runs("run-length", strategy)
         used.append([run for run in runs if all(_series(run, name) for name in names)])
         if not used[-1]:
-            missing.append(f"run-length, {strategy}, with slices scored")
+            missing.append(f"{strategy} run-length with test.slice_problems above 0")
         for axes, name in zip(panels, names, strict=True):
             values = defaultdict(list)
             for run in used[-1]:

@@ -4,14 +4,15 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from csi_theory import plugins
 from csi_theory.errors import InputError
 from csi_theory.runs.config import Config
 from csi_theory.runs.results import Results
-from csi_theory.runs.schema import build, settings_of
+from csi_theory.runs.schema import settings_of
+from csi_theory.runs.settings import resolve
 from csi_theory.tasks.targets import BUILT_IN
 from paper_figs.simulation import Simulation
 
@@ -89,12 +90,17 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
 
 
 def departures(config: Config) -> dict[str, Any]:
-    """The settings of a built-in task's run that are not its preset's. None, for other runs."""
+    """The settings of a built-in task's run that are not its preset's; empty for other runs."""
     if config.target not in BUILT_IN or config.preset not in PRESETS:
         return {}
-    usual = settings_of(build(Config, plugins.load("preset")(config.preset, config.target)))
-    varied = _BOOKKEEPING | _SCORING | {"target", "preset", "strategy"}
+    usual = _usual(config.target, config.preset, config.strategy)
+    varied = _BOOKKEEPING | _SCORING
     return {k: v for k, v in settings_of(config).items() if k not in varied and v != usual[k]}
+
+
+@cache
+def _usual(target: str, preset: str, strategy: str) -> dict[str, Any]:
+    return settings_of(resolve(target, {"preset": preset, "strategy": strategy}))
 
 
 def _run_folders(folder: Path) -> Iterator[Path]:

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -18,6 +18,7 @@ from csi_theory.errors import InputError
 from simulations.settings import MOST_SIZE, Settings
 
 Reader = Callable[[str, str], Any]
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _eps(text: str, flag: str) -> float:
@@ -46,7 +47,7 @@ def _several(reader: Reader, *, whole: bool) -> Reader:
     return read_all
 
 
-def _setting(flag: str, reader: Reader, metavar: str, text: str) -> Any:
+def _setting(flag: str, reader: Reader, metavar: str, text: str) -> Callable[[F], F]:
     default = getattr(Settings, flag[2:].replace("-", "_"))
     return click.option(
         flag,

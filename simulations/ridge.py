@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 def as_bits(strings: Sequence[str]) -> Bits:
     """Shorter strings are padded with zeros."""
     characters = np.array(strings, dtype="S").view(np.int8).reshape(len(strings), -1)
-    return (characters == ord("+")).view(np.int8) - (characters == ord("-")).view(np.int8)
+    return np.asarray(np.subtract(characters == ord("+"), characters == ord("-"), dtype=np.int8))
 
 
 class NoisySeed:

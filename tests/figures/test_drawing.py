@@ -1,0 +1,133 @@
+import csv
+import subprocess
+import sys
+from dataclasses import replace
+
+import matplotlib
+import pytest
+
+from csi_theory.runs.results import Results
+from paper_figs import style
+from paper_figs.draw import FIGURES, RECORDED
+from paper_figs.grids import Grid
+from paper_figs.heatmaps import draw_run, run_figure
+from paper_figs.simulation import Simulation
+from paper_figs.study import read_study
+
+pytestmark = pytest.mark.filterwarnings("error")  # matplotlib warns of a collapsed layout
+
+
+def assert_legible(figure):
+    """No title, label, legend or tick label leaves the figure or runs into another."""
+    figure.draw_without_rendering()
+    artists = [*figure.texts, *figure.legends]
+    for axes in figure.axes:
+        artists += [*axes.texts, *filter(None, [axes.get_legend()])]
+        artists += [axes._left_title, axes._right_title]
+        for axis in (axes.xaxis, axes.yaxis) if axes.axison else ():
+            low, high = sorted(axis.get_view_interval())
+            ticks = zip(axis.get_ticklabels(), axis.get_ticklocs(), strict=False)
+            artists += [axis.label, *(label for label, at in ticks if low <= at <= high)]
+    boxes = [(a, box) for a in artists if (box := a.get_window_extent()).width > 1]
+    for i, (artist, box) in enumerate(boxes):
+        assert all(figure.bbox.contains(*corner) for corner in box.corners()), artist
+        assert [other for other, its in boxes[:i] if box.overlaps(its)] == [], artist
+
+
+@pytest.fixture(scope="module")
+def study(paper):
+    return replace(read_study(paper), simulation=Simulation.read(RECORDED / "figure5"))
+
+
+@pytest.mark.parametrize("number", FIGURES)
+def test_each_figure_is_whole_and_legible(study, number):
+    with style.styled():
+        figure, rows, missing = FIGURES[number](study)
+        assert rows and not missing
+        assert_legible(figure)
+    scales = [image.get_clim() for axes in figure.axes for image in axes.images]
+    assert scales == [(0, 1)] * {2: 3, 3: 3, 6: 3, 8: 9, 9: 9}.get(number, 0)
+
+
+@pytest.mark.parametrize(
+    ("target", "settings"),
+    [
+        ("run-length", {}),
+        ("multiplication", {}),
+        ("addition", {"preset": "long"}),
+        ("addition", {"last": 0}),
+    ],
+)
+def test_a_runs_heatmap_is_legible(made_up_run, tmp_path, target, settings):
+    with style.styled():
+        assert_legible(run_figure([Results.read(made_up_run(tmp_path / "r", target, **settings))]))
+
+
+def test_shapes_are_averaged_by_their_sum(made_up_run, tmp_path):
+    folder = made_up_run(tmp_path / "r", "multiplication", lambda c, t, longer, *_: longer / 10)
+    grid = Grid.of([Results.read(folder)])
+    assert grid.accuracies(8)[4] == pytest.approx((0.3 + 0.2 + 0.3) / 3)
+    assert grid.columns == list(range(2, 13)) and grid.whole == {2}
+    assert [grid.trained_to(t) for t in (0, 1, 7, 8)] == [3, 4, 7, 12]
+
+
+def test_any_name_and_missing_cells_are_drawn_and_settings_restored(made_up_run, tmp_path):
+    run = Results.read(made_up_run(tmp_path / "r", "addition", rounds=1))
+    config = replace(run.config, target=r"$\frac{$ 漢字" + "W" * 200 + ".py:Rule")
+    run = replace(run, config=config, metrics=[r for r in run.metrics if r["size"] != 5])
+    with matplotlib.rc_context({"font.size": 31}):
+        draw_run(run, tmp_path / "heatmap.tmp")
+        assert matplotlib.rcParams["font.size"] == 31
+    assert (tmp_path / "heatmap.tmp").read_bytes().startswith(b"\x89PNG")
+    with style.styled():
+        figure = run_figure([run])
+        assert_legible(figure)
+    assert "not scored" in [text.get_text() for text in figure.legends[0].texts]
+
+
+def test_another_process_without_torch_or_pyplot_writes_the_same_bytes(csi, paper, tmp_path):
+    assert csi("figures", "3", "--runs", paper, "--out", tmp_path / "a").status == 0
+    script = (
+        "import runpy, sys; sys.modules['torch'] = sys.modules['matplotlib.pyplot'] = None;"
+        "runpy.run_module('paper_figs', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", script, "3", "--runs", paper, "--out", tmp_path / "b"]
+    subprocess.run(command, check=True, cwd=RECORDED.parents[1], capture_output=True)
+    files = sorted(file.name for file in (tmp_path / "a").iterdir())
+    assert files == ["claims.md", "figure3.csv", "figure3.pdf", "figure3.png", "figure3.svg"]
+    for name in files:
+        assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+    with (tmp_path / "a/figure3.csv").open() as lines:
+        *_, last = csv.reader(lines)
+    assert last == ["filtered", "8", "23", "0.9895", "0.989", "0.99", "2"]
+
+
+def test_missing_runs_are_named_and_never_filled_in(csi, made_up_run, tmp_path):
+    made_up_run(tmp_path / "runs/one", "addition")
+    result = csi("figures", "2,", "5a", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
+    assert result.status == 2 and result.err.count("\n") == 1
+    assert "Figure 2 lacks filtered run-length; filtered multiplication" in result.err
+    assert "csi reproduce --out DIR --only 5" in result.err
+    assert not (tmp_path / "out/figure5.png").exists()
+    with (tmp_path / "out/figure2.csv").open() as lines:
+        assert {row["task"] for row in csv.DictReader(lines)} == {"addition"}
+
+
+def test_a_users_own_task_gets_a_heatmap(csi, made_up_run, tmp_path):
+    for seed in (0, 1):
+        config = made_up_run(tmp_path / f"runs/my run {seed}", "addition", seed=seed, rounds=1)
+        text = (config / "config.json").read_text()
+        (config / "config.json").write_text(text.replace('"addition"', '"a|[b].py:Halves"', 1))
+    result = csi("figures", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
+    assert result.status == 0 and "csi trials --out" in result.err
+    pictures = {file.name for file in (tmp_path / "out").rglob("*.png")}
+    assert pictures == {"figure1.png", "my-run-0.png"}
+    page = (tmp_path / "out/claims.md").read_text(encoding="utf-8")
+    assert r"| my run 0 | a\|\[b\].py:Halves | filtered | laptop |  | 0, 1 |" in page
+
+
+@pytest.mark.parametrize("arguments", [["10"], ["0"], ["two"], ["--runs", "no/such/folder"]])
+def test_bad_arguments_get_one_line(csi, tmp_path, arguments):
+    result = csi("figures", *arguments, "--out", tmp_path / "out")
+    assert result.status == 2 and arguments[-1] in result.err and result.err.count("\n") == 1
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,74 @@
+"""Runs are recognised by their configs."""
+
+import shutil
+
+import pytest
+
+from csi_theory.errors import InputError
+from paper_figs.draw import RECORDED
+from paper_figs.study import read_study
+
+
+def seeds(runs):
+    return [run.config.seed for run in runs]
+
+
+def test_the_whole_paper_is_found_whatever_the_folders_are_called(paper):
+    study = read_study(paper)
+    assert [seeds(runs) for runs in study.main.values()] == [[0, 1]] * 7
+    assert [len(grid) for grid in study.ablations.values()] == [9, 9]
+    assert not study.others
+
+
+@pytest.mark.parametrize(
+    ("target", "settings"),
+    [
+        ("addition", {"preset": "long"}),
+        ("addition", {"strategy": "agreement"}),
+        ("addition", {"rule.cut": "random"}),
+        ("addition", {"model.learned_positions": 0}),
+        ("addition", {"data.examples": 77}),
+        ("addition", {"step": 1, "strategy": "direct"}),
+        ("addition", {"last": 3}),
+        ("multiplication", {"adder": "exact"}),
+    ],
+)
+def test_a_variant_or_unfinished_run_is_no_main_run(made_up_run, tmp_path, target, settings):
+    made_up_run(tmp_path / "addition-filtered-0", target, **settings)
+    study = read_study(tmp_path)
+    assert not study.main and not study.ablations and len(study.others) == 1
+
+
+def test_adders_seed_models_copies_and_foreign_folders_add_no_seed(made_up_run, tmp_path):
+    made_up_run(tmp_path / "product", "multiplication")
+    made_up_run(tmp_path / "product/adder", "addition", seed=1)
+    made_up_run(tmp_path / "seed-model", "addition", rounds=0, seed=2)
+    made_up_run(tmp_path / "z-thin", "addition", **{"test.slice_problems": 0})
+    shutil.copytree(made_up_run(tmp_path / "sum", "addition"), tmp_path / "copy")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    (tmp_path / "config.json").write_text("{}")
+    study = read_study(tmp_path)
+    [run] = study.runs("addition")
+    assert run.config.seed == 0 and run.curve and not study.others
+
+
+def test_presets_are_never_mixed(made_up_run, tmp_path):
+    made_up_run(tmp_path / "a", "addition", seed=7)
+    made_up_run(tmp_path / "b", "addition", preset="paper")
+    made_up_run(tmp_path / "c", "addition", preset="paper", strategy="direct")
+    study = read_study(tmp_path)
+    assert study.preset == "paper" and len(study.main) == 2 and seeds(study.runs("addition")) == [0]
+    assert study.command(6) == "csi reproduce --out DIR --only 6 --preset paper"
+    assert seeds(read_study(tmp_path, "laptop").runs("addition")) == [7]
+
+
+def test_a_damaged_table_is_named(made_up_run, tmp_path):
+    (made_up_run(tmp_path / "run", "addition") / "metrics.csv").write_text("round,size\n1,2\n")
+    with pytest.raises(InputError, match=r"metrics\.csv is missing or damaged"):
+        read_study(tmp_path)
+
+
+def test_recorded_results_are_small_and_hold_no_weights():
+    files = [file for file in RECORDED.rglob("*") if file.is_file()]
+    assert {file.suffix for file in files} == {".csv", ".json"}
+    assert sum(file.stat().st_size for file in files) < 3_000_000
