@@ -40,8 +40,8 @@ NOISE = """\
 The proposition bounds the share of wrong pseudo-labels by mε + ξ: m parts an example, a share ε of
 parts predicted wrongly, and a share ξ of examples on which the rule fails even with true labels.
 All are counted among accepted examples, over all seeds, with true labels that training never saw.
-A wrong label needs a wrong part or a failure of the rule, so the bound always holds; the tables show
-how tight it is.
+A wrong label needs a wrong part or a failure of the rule, so the bound always holds; the tables
+show how tight it is.
 """
 
 
