@@ -15,6 +15,8 @@ COMMANDS = {
     "check": "csi_theory.cli.check:check",
     "run": "csi_theory.cli.run:run",
     "predict": "csi_theory.cli.predict:predict",
+    "sweep": "csi_theory.cli.sweep:sweep",
+    "reproduce": "csi_theory.cli.reproduce:reproduce",
     "simulate": "simulations.command:simulate",
     "trials": "simulations.trials_command:trials",
     "figures": "paper_figs.command:figures",
@@ -28,6 +30,8 @@ TABLE = COMMANDS | {
     "draw_roundwise": "paper_figs.theory:draw_roundwise",
     "draw_simulation": "paper_figs.simulation:draw_simulation",
     "draw_all": "paper_figs.draw:draw_all",
+    "paper_sweep": "paper_figs.sweep:FILE",
+    "slurm": "csi_theory.sweeps.slurm:Slurm",
 }
 EXTRAS = {"torch": "neural", "safetensors": "neural", "submitit": "slurm"}
 REQUIREMENTS = {"neural": "torch safetensors", "slurm": "submitit"}

@@ -1,0 +1,77 @@
+"""`csi reproduce`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from csi_theory import plugins
+from csi_theory.cli.sweep import Sweeper, say, sweep_options, words
+from csi_theory.errors import InputError
+from csi_theory.sweeps.file import read_sweep
+
+FIGURES = range(1, 10)
+MOST_SEEDS = 100
+
+
+@click.command()
+@click.option(
+    "--seeds",
+    multiple=True,
+    metavar="0,1,2",
+    help="Which seeds to train, as a list or a range: 0..2.  [default: 0]",
+)
+@click.option("--only", multiple=True, metavar="3,4", help="Only these figures, and their runs.")
+@click.option(
+    "--preset",
+    type=click.Choice(["laptop", "paper", "smoke"]),
+    default="laptop",
+    show_default=True,
+    help="paper is the authors' scale, for GPUs; smoke only tries the machinery.",
+)
+@sweep_options
+def reproduce(seeds: Sequence[str], only: Sequence[str], preset: str, **options: Any) -> None:
+    """Train the paper's runs, then draw its figures and judge its claims.
+
+    Interrupt it anywhere, and the same command goes on.
+    """
+    # 5a and 5b are one picture.
+    named = [re.sub(r"fig(ure)?s?|(?<=\d)[ab]", "", text.lower()) for text in only]
+    figures = _numbers(named, "--only", len(FIGURES)) if only else []
+    if unknown := [number for number in figures if number not in FIGURES]:
+        raise InputError(f"there is no Figure {unknown[0]}; the figures are 1 to {FIGURES[-1]}")
+    cells = read_sweep(
+        plugins.load("paper_sweep"),
+        tags=[str(number) for number in figures or FIGURES],
+        base={"preset": preset},
+        axes={"seed": _numbers(seeds, "--seeds", MOST_SEEDS) if seeds else [0]},
+    )
+    commands = {"figure5": "simulate"} if 5 in (figures or FIGURES) else {}
+    commands |= {} if figures else {"trials": "trials"}
+
+    def draw(runs: Path, out: Path) -> list[Path]:
+        drawn = plugins.load("draw_all")(runs, out, figures, preset)
+        for line in drawn.missing:
+            say(line)
+        return list(drawn.files)
+
+    Sweeper(**options).sweep(cells, commands, draw)
+
+
+def _numbers(texts: Sequence[str], flag: str, most: int) -> list[int]:
+    """
+    >>> _numbers(["4, 0 .. 2", "7-8"], "--seeds", 10)
+    [0, 1, 2, 4, 7, 8]
+    """
+    numbers: set[int] = set()
+    for word in words([re.sub(r"\s*(\.{2,3}|[-–…])\s*", "-", t) for t in texts]) or [""]:
+        match = re.fullmatch(r"\[?(\d{1,18})(?:-(\d{1,18}))?\]?", word)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not span:
+            raise InputError(f"{flag} takes whole numbers, as in 2,3 or 2..4, not {word!r}")
+        numbers.update(span[: most + 1])
+        if len(numbers) > most:
+            raise InputError(f"{flag} takes at most {most} numbers")
+    return sorted(numbers)

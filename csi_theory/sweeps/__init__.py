@@ -1,0 +1,1 @@
+"""Many runs from one file: planned whole, then spread over cores, GPUs or a Slurm cluster."""

@@ -1,0 +1,89 @@
+"""A sweep's folder. It may hold a user's files too, so it records which names are ours."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from csi_theory.errors import InputError
+from csi_theory.runs import storage
+from csi_theory.runs.config import Config
+from csi_theory.runs.directory import config_json
+from csi_theory.runs.results import read_config
+from csi_theory.sweeps.jobs import Job
+
+RECORD, LOCK, TABLE = ".csi-sweep.json", ".csi-sweep.lock", "results.csv"
+
+
+class SweepDirectory:
+    def __init__(self, path: Path, also: Collection[str] = ()) -> None:
+        """`also` names what else the command will write there."""
+        self.path = path.absolute()
+        self.runs, self.logs, self.table = (self.path / name for name in ("runs", "logs", TABLE))
+        self._names = ("runs", "logs", TABLE, *also)
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file; --out needs a folder")
+        if (path / "config.json").exists() and (path / "round-00").exists():
+            raise InputError(f"{path} is the folder of one run; choose another --out")
+        ours = self._record()
+        for name in self._names:
+            if name not in ours and ((path / name).exists() or (path / name).is_symlink()):
+                raise InputError(f"{path / name} was not made by csi sweep; choose another --out")
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / LOCK).acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"{self.path} is in use by another sweep") from None
+        with lock:
+            self._save(dict.fromkeys(self._names, "") | self._record())
+            self.runs.mkdir(exist_ok=True)
+            yield
+
+    def configs(self) -> dict[str, Config]:
+        """Every run begun here, by name, whichever sweep file asked for it."""
+        found = {}
+        for file in sorted(self.runs.glob("*/*/config.json")):
+            with suppress(InputError):  # a damaged run matters only to a sweep that holds it
+                found[file.parent.relative_to(self.runs).as_posix()] = read_config(file.parent)
+        return found
+
+    def log(self, job: Job) -> Path:
+        return self.logs / f"{job.name}.log"
+
+    def prepare(self, job: Job) -> Path:
+        """Make room for the job's log, and write the file for its --config."""
+        file = self.logs / f"{job.name}.json"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if job.config is not None:
+            storage.write_file(file, config_json(job.config))
+        return file
+
+    def write_table(self, data: bytes) -> Path | None:
+        """Returns where the old table now lies, if somebody had edited it."""
+        record, kept = self._record(), None
+        if self.table.exists() and storage.digest(self.table.read_bytes()) not in (
+            record[TABLE],
+            storage.digest(data),
+        ):
+            names = (self.path / f"results-edited-{n}.csv" for n in count(1))
+            kept = self.table.rename(next(name for name in names if not name.exists()))
+        storage.write_file(self.table, data)
+        self._save(record | {TABLE: storage.digest(data)})
+        return kept
+
+    def _record(self) -> dict[str, str]:
+        """Our names, and for the table its hash as last written."""
+        file = self.path / RECORD
+        try:
+            return dict(json.loads(file.read_bytes())) if file.exists() else {}
+        except (ValueError, TypeError):
+            raise InputError(f"{file} is damaged; choose another --out") from None
+
+    def _save(self, record: dict[str, str]) -> None:
+        storage.write_file(self.path / RECORD, json.dumps(record, indent=2).encode())

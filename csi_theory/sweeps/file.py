@@ -1,0 +1,152 @@
+"""A sweep file, expanded into named configs that have all been checked."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator, Mapping
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from csi_theory import plugins
+from csi_theory.errors import InputError
+from csi_theory.runs.config import Config
+from csi_theory.runs.schema import build, flatten
+from csi_theory.runs.settings import read_toml, resolve
+from csi_theory.runs.storage import digest
+from csi_theory.tasks.targets import BUILT_IN, parse_target
+
+MOST_RUNS = 10_000
+LONGEST_NAME = 150
+SEED_MODELS, ADDERS = "seed-models", "adders"  # folders that no block may take
+
+Settings = dict[str, Any]
+
+
+class Cell(NamedTuple):
+    name: str  # made of its own axis values alone, so it stays when an axis grows
+    target: str  # as `csi run` takes it, from any working directory
+    config: Config
+
+
+class Block(NamedTuple):
+    name: str
+    base: Settings
+    axes: list[list[Settings]]
+
+
+def read_sweep(
+    file: Path,
+    tags: Collection[str] | None = None,
+    base: Mapping[str, Any] | None = None,
+    axes: Mapping[str, Any] | None = None,
+) -> list[Cell]:
+    """The runs of the blocks with any of `tags`, or of all. `base` and `axes` win over the file."""
+    table = read_toml(file)
+    try:
+        _refuse_unknown(table, ("base", "axes", "block"))
+        listed = table.get("block", [{}])
+        if not isinstance(listed, list) or not all(isinstance(b, dict) for b in listed):
+            raise InputError("each block must begin with [[block]], in double brackets")
+        blocks = [
+            _block(table, block, {"base": dict(base or {}), "axes": dict(axes or {})})
+            for block in listed
+            if tags is None or {*tags} & {*_tags(block)}
+        ]
+        if (count := sum(prod(map(len, block.axes)) for block in blocks)) > MOST_RUNS:
+            raise InputError(f"it has {count:,} runs; the limit is {MOST_RUNS:,}")
+        cells: dict[str, Cell] = {}
+        for cell in (cell for block in blocks for cell in _cells(block, file.parent)):
+            if cells.setdefault(cell.name.lower(), cell).config != cell.config:
+                raise InputError(
+                    f"two different runs would be called {cell.name}; give each block a name"
+                )
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    return list(cells.values())
+
+
+def slug(value: object) -> str:
+    """Text that is safe in a file's name, on a command line and in a Slurm script."""
+    return re.sub(r"[^A-Za-z0-9_.+]+", "-", str(value)).strip("-.") or "_"
+
+
+def _refuse_unknown(table: Mapping[str, Any], known: tuple[str, ...]) -> None:
+    for key in table:
+        if key not in known:
+            close = difflib.get_close_matches(key, known, n=1)
+            hint = f"did you mean {close[0]}?" if close else "config keys go under base or axes"
+            raise InputError(f"unknown entry {key!r}; {hint}")
+    for key in ("base", "axes"):
+        if not isinstance(table.get(key, {}), dict):
+            raise InputError(f"{key} must be a table, as in [{key}]")
+
+
+def _tags(block: Mapping[str, Any]) -> list[str]:
+    tags = block.get("tags", [])
+    return list(map(str, tags if isinstance(tags, list) else [tags]))
+
+
+def _block(*layers: Mapping[str, Any]) -> Block:
+    """The file's top level, one of its blocks, and the caller's; later layers win."""
+    own = layers[1]
+    _refuse_unknown(own, ("name", "tags", "base", "axes"))
+    base: Settings = {}
+    axes: Settings = {}
+    for layer in layers:
+        fixed = flatten(layer.get("base", {}))
+        base |= fixed
+        axes = {k: v for k, v in axes.items() if k not in fixed} | flatten(layer.get("axes", {}))
+    points = [_axis(key, values) for key, values in axes.items()]
+    varied = [key for axis in points for key in {key for point in axis for key in point}]
+    if twice := sorted(key for key in varied if varied.count(key) > 1):
+        raise InputError(f"two axes both set {twice[0]}")
+    return Block(str(own.get("name", "")), base, points)
+
+
+def _axis(key: str, values: object) -> list[Settings]:
+    if not isinstance(values, list) or not values:
+        raise InputError(f"the axis {key} must be a list with at least one value, as in [0, 1]")
+    return [flatten(value) if isinstance(value, dict) else {key: value} for value in values]
+
+
+def _cells(block: Block, folder: Path) -> Iterator[Cell]:
+    for points in product(*block.axes):
+        varied = {key: value for point in points for key, value in point.items()}
+        settings = block.base | varied
+        if "target" not in settings:
+            raise InputError('a run has no target; set one, as in target = "addition" under [base]')
+        target = str(settings.pop("target"))
+        name = _name(block.name, target, varied)
+        try:
+            if target not in BUILT_IN:
+                file, rule = parse_target(target)
+                target = str((folder / file).absolute()) + (f":{rule}" if rule else "")
+            yield Cell(name, target, resolve(target, _for_preset(settings)))
+        except InputError as error:
+            raise InputError(f"in {name}: {error}") from None
+
+
+def _for_preset(settings: Settings) -> Settings:
+    """`if.PRESET.KEY` sets KEY under that preset alone."""
+    plain = {key: value for key, value in settings.items() if not key.startswith("if.")}
+    for key in [key for key in settings if key not in plain]:
+        preset, _, inner = key.removeprefix("if.").partition(".")
+        # A slip shows whichever preset is in use. Addition has every preset.
+        plugins.load("preset")(preset, "addition")
+        build(Config, {inner: settings[key]})
+        if preset == plain.get("preset", Config.preset):
+            plain[inner] = settings[key]
+    return plain
+
+
+def _name(block: str, target: str, varied: Settings) -> str:
+    group = slug(block or Path(target).name.replace(".py", ""))[:LONGEST_NAME]
+    if group.lower() in (SEED_MODELS, ADDERS):
+        raise InputError(f"the name {group} is kept for shared models; give the block another")
+    keys = [key for key in varied if not key.startswith("if.") and (block or key != "target")]
+    keys.sort(key=lambda key: (key == "seed", key))
+    label = ",".join(f"{slug(key)}={slug(varied[key])}" for key in keys) or "base"
+    if len(label) > LONGEST_NAME:
+        label = f"{label[: LONGEST_NAME - 9]}-{digest(label.encode())[:8]}"
+    return f"{group}/{label}"

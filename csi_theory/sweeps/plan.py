@@ -1,0 +1,107 @@
+"""From a sweep's cells to jobs: each distinct run once, after the models that it borrows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from csi_theory.errors import InputError
+from csi_theory.runs.borrowing import ADDER, FLAGS, SEED_MODEL
+from csi_theory.runs.config import Config
+from csi_theory.runs.cost import estimate_cost
+from csi_theory.runs.directory import RunDirectory
+from csi_theory.runs.results import read_config
+from csi_theory.runs.schema import build, settings_of
+from csi_theory.runs.settings import adder_config, differences, seed_settings
+from csi_theory.runs.storage import digest
+from csi_theory.runs.trainable import Work
+from csi_theory.sweeps.directory import SweepDirectory
+from csi_theory.sweeps.file import ADDERS, SEED_MODELS, Cell, slug
+from csi_theory.sweeps.jobs import Job
+
+SEED_TESTS = 100  # only for a shared seed model's own log: each borrower scores it in full
+
+
+def plan(cells: Iterable[Cell], directory: SweepDirectory) -> list[Job]:
+    """The cells' jobs, then those of the shared models that they still need."""
+    begun = {_own(config): name for name, config in directory.configs().items()}
+    jobs: list[Job] = []
+    by_config: dict[Config, Job] = {}
+
+    def job_for(cell: Cell) -> Job:
+        """A run is known by its config, so one begun under another name is taken up."""
+        if cell.config not in by_config:
+            name = begun.get(cell.config, cell.name)
+            jobs.append(Job(name, directory.runs / name, ["run", cell.target], cell.config))
+            by_config[cell.config] = jobs[-1]
+            _refuse_if_taken(jobs[-1], cell.config)
+        return by_config[cell.config]
+
+    for cell in cells:
+        job_for(cell)
+    for job in jobs:  # the list grows: an adder needs a seed model too
+        config, target = job.config, job.command[1]
+        if config is None or not config.rounds or job.finished():
+            continue
+        stored = read_config(job.folder) if config in begun else None
+        # A run that began by training its own model goes on that way.
+        if (not stored or stored.seed_model_hash) and not (job.folder / SEED_MODEL).exists():
+            job.needs[FLAGS[SEED_MODEL]] = job_for(_seed_model(target, config))
+        sums = config.target == "multiplication" and config.adder == "learned"
+        if sums and (not stored or stored.adder_hash) and not (job.folder / ADDER).exists():
+            adder = adder_config(config)
+            name = f"{ADDERS}/preset={adder.preset},seed={adder.seed}"
+            job.needs[FLAGS[ADDER]] = job_for(Cell(name, "addition", adder))
+    return jobs
+
+
+def estimate(jobs: Iterable[Job]) -> None:
+    """Give each job the cost of the rounds that it has yet to train."""
+    costs: dict[Config, list[Work]] = {}
+    for job in jobs:
+        if job.config is not None and not job.finished():
+            alike = replace(job.config, seed=0, strategy="filtered", seed_accuracy=0)
+            if alike not in costs:
+                costs[alike] = estimate_cost(job.command[1], alike).rounds
+            results = job.results()
+            first = len(results.rounds) if results else int(FLAGS[SEED_MODEL] in job.needs)
+            left = sum(costs[alike][first:], Work())
+            job.steps, job.flops = left.steps, left.flops
+
+
+def longest_chains_first(jobs: Sequence[Job]) -> list[Job]:
+    """By the work from a job's start to the end of all that waits for it.
+
+    Short jobs are thus left for last, where they even out the workers' finishing times.
+    """
+    dependants: dict[Job, list[Job]] = {job: [] for job in jobs}
+    for job in jobs:
+        for lender in job.needs.values():
+            dependants.setdefault(lender, []).append(job)
+
+    def chain(job: Job) -> int:
+        return job.flops + max(map(chain, dependants[job]), default=0)
+
+    return sorted(jobs, key=chain, reverse=True)
+
+
+def _own(config: Config) -> Config:
+    return replace(config, seed_model_hash="", adder_hash="")
+
+
+def _refuse_if_taken(job: Job, config: Config) -> None:
+    if not (job.folder / "config.json").exists():
+        RunDirectory(job.folder).refuse_unless_for(config)
+    elif found := differences(settings_of(_own(read_config(job.folder))), settings_of(config)):
+        raise InputError(
+            f"{job.folder} holds another run ({found}); move it away, or choose another --out"
+        )
+
+
+def _seed_model(target: str, config: Config) -> Cell:
+    """The run of no rounds that serves every config with these seed settings."""
+    usual = settings_of(Config())
+    settings = {k: v for k, v in seed_settings(config).items() if v != usual[k]}
+    settings["preset"] = config.preset
+    mark = digest(repr(sorted(settings.items())).encode())[:8]
+    settings |= {"rounds": 0, "train.batch": config.train.seed_batch, "test.problems": SEED_TESTS}
+    name = f"{SEED_MODELS}/{slug(config.target)[:100]}-{mark},seed={config.seed}"
+    return Cell(name, target, build(Config, settings))
