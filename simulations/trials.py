@@ -117,7 +117,7 @@ def many_rounds(settings: Settings, eps: str) -> Iterator[Row]:
             "round": t,
             "primitives": settings.m**t,
             "n": n,
-            "direct_bound": float(min(1, bounds.direct_bound(setting, t))),
+            "direct_bound": min(1.0, float(bounds.direct_bound(setting, t))),
             "direct_error": float((mistakes % 2).mean()),
             "roundwise_bound": float(setting.alpha),
             "roundwise_error": float(errors.mean()),

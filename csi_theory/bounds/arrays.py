@@ -29,25 +29,26 @@ quiet = np.errstate(divide="ignore", invalid="ignore")
 @quiet
 def samples(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
     """Equation (1)."""
-    return _floats(_complexity(log_h, _floats(delta) / 2) / (2 * (_margin(noise) * alpha) ** 2))
+    gap = _margin(noise) * _floats(alpha)
+    return _floats(_complexity(log_h, _floats(delta) / 2) / (2 * gap**2))
 
 
 @quiet
 def error(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
     """Theorem B.4."""
-    return _floats(np.sqrt(samples(noise, 1, delta, log_h) / n))
+    return _floats(np.sqrt(samples(noise, 1, delta, log_h) / _floats(n)))
 
 
 @quiet
 def samples_fast(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
     """C2."""
-    return _floats(_complexity(log_h, delta) / -np.log1p(-_b(noise) * alpha))
+    return _floats(_complexity(log_h, delta) / -np.log1p(-_b(noise) * _floats(alpha)))
 
 
 @quiet
 def error_fast(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
     """C2 solved for the error."""
-    return _floats(-np.expm1(-_complexity(log_h, delta) / n) / _b(noise))
+    return _floats(-np.expm1(-_complexity(log_h, delta) / _floats(n)) / _b(noise))
 
 
 @quiet
@@ -55,8 +56,8 @@ def samples_average(
     noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike
 ) -> Floats:
     """C3."""
-    rho = _floats(noise)
-    gap = (alpha - 2 * rho) / (np.sqrt(alpha - rho) + np.sqrt(rho))
+    rho, goal = _floats(noise), _floats(alpha)
+    gap = (goal - 2 * rho) / (np.sqrt(goal - rho) + np.sqrt(rho))
     return np.where(gap > 0, _complexity(log_h, delta) / -np.log1p(-(gap**2)), np.nan)
 
 
@@ -73,7 +74,7 @@ def samples_lower(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: A
     rho, goal, risk = _floats(noise), _floats(alpha), _floats(delta)
     u = np.where(goal < 0.25, 2 * goal / (1 + np.sqrt(1 - 4 * goal)), np.nan)
     information = _entropy(rho + 2 * u * _margin(rho)) - _entropy(rho)
-    fano = ((1 - risk) * log_h - _entropy(risk)) / information
+    fano = ((1 - risk) * _floats(log_h) - _entropy(risk)) / information
     bound = np.fmax(fano, np.log(4 * risk) / (2 * np.log1p(-goal * _b(rho))))
     return np.where((bound > 0) & (risk <= 0.5) & (_floats(log_h) >= np.log(2)), bound, np.nan)
 
@@ -82,10 +83,10 @@ def direct_bound(m: ArrayLike, eps: ArrayLike, xi: ArrayLike, rounds: ArrayLike)
     """Direct composition with the same m and xi in every round, unclamped."""
     with np.errstate(all="ignore"):
         parts = _floats(m)
-        primitives = parts**rounds
+        primitives = parts ** _floats(rounds)
         nodes = np.where(parts == 1, rounds, (primitives - 1) / (parts - 1))
-        terms = [np.where(_floats(r) > 0, k * r, 0) for k, r in ((primitives, eps), (nodes, xi))]
-    return _floats(terms[0] + terms[1])
+        leaves = np.where(_floats(eps) > 0, primitives * _floats(eps), 0)  # not inf * 0
+        return _floats(leaves + np.where(_floats(xi) > 0, nodes * _floats(xi), 0))
 
 
 def worst_erm_failure(noise: float, n: int, alpha: float, hypotheses: float) -> float:

@@ -14,9 +14,11 @@ from csi_theory.bounds.report import assumptions
 from csi_theory.bounds.summary import ASSUMPTIONS
 
 RELATIONS = {"<=": r"\le", ">=": r"\ge", "=": "="}
+LONG = 10**14
 LEGEND = (
     "L is ln|H|, T the rounds, a the acceptance, R the error on accepted inputs, E the excess"
-    " risk on pseudo-labels and D the error of direct composition; log is natural."
+    " risk on pseudo-labels and D the error of direct composition; log is natural. A"
+    " fraction of more than 14 digits stays a symbol."
 )
 # Every condition is easiest to meet at these values: one that fails here fails for all.
 KINDEST = {s.m: 1, s.eps: 0, s.xi: 0, s.delta: 0}
@@ -39,7 +41,12 @@ class Statement(NamedTuple):
             if all(value.is_positive is False for value in kindest):
                 return self._replace(right=None, needs=(need,))
         open_needs = tuple(need for need in needs if need.free_symbols)
-        return self._replace(right=self.right.xreplace(values), needs=open_needs)
+        short = {  # sympy factors whatever stands under a root, and long fractions defeat it
+            symbol: value
+            for symbol, value in values.items()
+            if all(max(abs(x.p), x.q) < LONG for x in value.atoms(Rational))
+        }
+        return self._replace(right=self.right.xreplace(short), needs=open_needs)
 
 
 def of_bounds(question: Question) -> list[Statement]:
@@ -122,7 +129,7 @@ def _line(statement: Statement, latex: bool) -> str:
     line = f"{show(left)} {RELATIONS[relation] if latex else relation} {show(right)}"
     if right.is_number and not right.is_Integer:
         about = r"\approx" if latex else "~"
-        line += f" {about} {show(right.evalf(8, maxn=2000))}"
+        line += f" {about} {show(right.evalf(200).evalf(8))}"  # 1 - alpha b cancels
     conditions = f" {words('and')} ".join(f"{show(need)} > 0" for need in needs)
     return f"{line} {words('if')} {conditions}" if needs else line
 

@@ -101,7 +101,7 @@ def _given_n(question: Question, given: Answers | None) -> list[str]:
 
 
 def _all_rounds(setting: Setting, answers: Answers) -> list[str]:
-    rows = [
+    rows: list[tuple[str, ...]] = [
         ("", "", "error of", "error of", "examples", "examples"),
         ("round", "K", "direct", "roundwise", "Prop. B.6", "ours, C2"),
     ]

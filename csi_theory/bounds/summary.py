@@ -74,7 +74,7 @@ def as_json(answers: dict[str, Any]) -> str:
     """Strict JSON. A raw bound past the range of a float is null."""
 
     def plain(x: Fraction | Decimal) -> float | None:
-        return float(x) if abs(x) < 10**300 else None
+        return float(x) if -1e300 < x < 1e300 else None
 
     return json.dumps(answers, indent=2, allow_nan=False, default=plain)
 

@@ -46,6 +46,8 @@ def test_no_formula_for_n_is_printed_without_a_margin(csi, flags):
     [
         "--m 3 --rounds 10000 --eps 0.05 --xi 0.01",
         "--m 1 --xi 0.01 --rounds 3",
+        "--m 2 --eps 0.249999999999 --xi 0 --alpha 0.05 --delta 0.05 --hypotheses 1e6",
+        f"--m 2 --eps 0.24{'9' * 110} --xi 0",
         "--m 2 --eps 0 --xi 0 --alpha 0.25 --delta 1e-400 --hypotheses 2^(10^9) --n 9",
         "--m 4,2,2 --xi 0,0.01,0.01",
         "--m 1e6 --eps 1e-9 --xi 0 --log-h 0",
