@@ -114,8 +114,9 @@ class Transformer:
         for layout, prompts in self.codec.group(problems).items():
             distinct = list(dict.fromkeys(prompts.values()))
             answers: list[str] = []
+            length = layout.prompt_length + layout.answer_length
             # Decoding takes a token a row at a time, so it needs more rows to keep busy.
-            for chunk in self._chunks(distinct, 4 * self.hardware.tokens_at_once):
+            for chunk in self._chunks(distinct, 3 * self.hardware.tokens_at_once // length):
                 with self.hardware.autocast():
                     tokens = decoding.decode(self.model, chunk, layout, self.codec.token(END))
                 answers += self.codec.decode(tokens.cpu().numpy())
@@ -132,7 +133,8 @@ class Transformer:
             answers = {i: self.codec.answer(*examples[i]) for i in prompts}
             rows = {i: prompts[i] + a for i, a in answers.items() if len(a) <= layout.answer_length}
             verdicts: list[bool] = []
-            for chunk in self._chunks(list(rows.values()), self.hardware.tokens_at_once):
+            length = max(map(len, rows.values()), default=1)
+            for chunk in self._chunks(list(rows.values()), self.hardware.tokens_at_once // length):
                 with self.hardware.autocast():
                     pad = self.codec.token(PAD)
                     verdicts += decoding.reproduces(self.model, chunk, layout, pad).tolist()
@@ -147,11 +149,11 @@ class Transformer:
     def unfamiliar(self, x: Any) -> str:
         return self.codec.unfamiliar(x)
 
-    def _chunks(self, texts: Sequence[str], tokens_at_once: int) -> Sequence[Tensor]:
+    def _chunks(self, texts: Sequence[str], rows: int) -> Sequence[Tensor]:
         if not texts:
             return []
         tokens = torch.from_numpy(self.codec.encode(texts)).to(self.hardware.device)
-        return [chunk.long() for chunk in tokens.split(max(tokens_at_once // tokens.shape[1], 1))]
+        return [chunk.long() for chunk in tokens.split(max(rows, 1))]
 
     def _plan(self, rounds: Sequence[Sequence[Example]]) -> Plan:
         train, device = self.config.train, self.hardware.device

@@ -4,7 +4,7 @@
 - A squared-ReLU MLP and norms without gains, or with `gated`, Llama's SwiGLU and gains.
 - Positions come from the codec and may have several levels. They turn queries and keys (rotary),
   index learned tables that start at zero, or are not used at all.
-- With `convolution`, a causal convolution over the last four tokens comes first.
+- With `window`, a causal convolution over that many tokens comes first.
 - A batch holds one layout, so nothing is padded, and the last layer works only where an answer
   token is predicted.
 
@@ -23,7 +23,7 @@ from neural.codecs.base import Layout
 from neural.ops import relu_squared, rms_norm
 
 SEGMENTS = 4
-WINDOW = 4
+SHORT = 256  # up to this many queries, plain products beat a CPU's fused attention
 
 
 class Places(NamedTuple):
@@ -31,7 +31,7 @@ class Places(NamedTuple):
 
     segments: Tensor  # (T,)
     rows: Tensor  # (T, 2): into the learned tables, by index and by position
-    turns: Tensor | None  # (T, 1, D/2), complex
+    turns: Tensor | None  # (T, W/2), complex
 
 
 @dataclass
@@ -44,8 +44,11 @@ class Cache:
 
     def extend(self, block: nn.Module, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         if block not in self.blocks:
-            shape = (*keys.shape[:2], self.capacity, keys.shape[3])
-            self.blocks[block] = keys.new_empty(shape), values.new_empty(shape)
+            rows, heads, _, depth = keys.shape
+            both = keys.new_empty(2, rows, heads, self.capacity, depth)
+            if keys.is_cpu:  # one query is answered twice as fast with the tokens innermost
+                both = both.view(2, rows, heads, depth, self.capacity).mT
+            self.blocks[block] = both[0], both[1]
         all_keys, all_values = self.blocks[block]
         end = self.length + keys.shape[2]
         all_keys[:, :, self.length : end], all_values[:, :, self.length : end] = keys, values
@@ -92,50 +95,78 @@ class Block(nn.Module):
         self.out = linear(config.width, config.width, zero=True)
         self.mlp = Mlp(config)
 
-    def forward(self, x: Tensor, turns: Tensor | None, wanted: int, cache: Cache | None) -> Tensor:
-        """(B, T, W) to (B, wanted, W): the last `wanted` tokens attend to all."""
+    def forward(
+        self,
+        x: Tensor,
+        turns: Tensor | None,
+        wanted: int,
+        cache: Cache | None,
+        tokens: Tensor | None,
+    ) -> Tensor:
+        """(B, T, W) to (B, wanted, W): the last `wanted` tokens attend to all.
+
+        With `tokens`, `x` is instead a table (vocabulary, T, W) of every token at every place.
+        """
         h = self.norm(x)
-        keys, values = self._split(self.key(h), turns), self._split(self.value(h), None)
+        keys, values = self._turn(self.key(h), turns), self.value(h)
         if wanted < x.shape[1]:
-            x, h = x[:, -wanted:], h[:, -wanted:].contiguous()
+            x, h = x[:, -wanted:], h[:, -wanted:]
+        queries = self._turn(self.query(h), turns)
+        if tokens is not None:
+            x, queries, keys, values = (look_up(t, tokens) for t in (x, queries, keys, values))
+        queries, keys, values = (
+            t.unflatten(-1, (self.heads, -1)).transpose(1, 2) for t in (queries, keys, values)
+        )
         if cache is not None:
             keys, values = cache.extend(self, keys, values)
-        mixed = attend(self._split(self.query(h), turns), keys, values)
-        out: Tensor = self.mlp(x + self.out(mixed.transpose(1, 2).flatten(2)))
+        mixed = attend(queries, keys, values).transpose(1, 2).flatten(2)
+        out: Tensor = self.mlp(x + self.out(mixed))
         return out
 
-    def _split(self, x: Tensor, turns: Tensor | None) -> Tensor:
-        """(B, T, W) to (B, H, T, D), with each pair of numbers turned by its position."""
-        x = x.unflatten(-1, (self.heads, -1))
-        if turns is not None:
-            real = x.to(turns.dtype.to_real())  # there is no complex bf16
-            pairs = torch.view_as_complex(real.unflatten(-1, (-1, 2))) * turns[-x.shape[1] :]
-            x = torch.view_as_real(pairs).flatten(-2).to(x.dtype)
-        return x.transpose(1, 2)
+    def _turn(self, x: Tensor, turns: Tensor | None) -> Tensor:
+        """Turn each pair of numbers by its token's position."""
+        if turns is None:
+            return x
+        real = x.to(turns.dtype.to_real())  # there is no complex bf16
+        pairs = torch.view_as_complex(real.unflatten(-1, (-1, 2))) * turns[-x.shape[1] :]
+        return torch.view_as_real(pairs).flatten(-2).to(x.dtype)
+
+
+def look_up(table: Tensor, tokens: Tensor) -> Tensor:
+    """(vocabulary, T, W) to (B, T, W), by the last T of `tokens`."""
+    length = table.shape[1]
+    rows = tokens[:, -length:] * length + torch.arange(length, device=tokens.device)
+    return table.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     """Causal attention whose queries are the *last* tokens; `is_causal` takes them as the first."""
     wanted, length = queries.shape[2], keys.shape[2]
-    if wanted in (1, length):
+    fused = not queries.is_cpu or wanted > SHORT
+    if fused and wanted in (1, length):
         return F.scaled_dot_product_attention(queries, keys, values, is_causal=wanted > 1)
     mask = queries.new_full((wanted, length), -torch.inf).triu_(length - wanted + 1)
-    return F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
+    if fused:
+        return F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
+    q, k, v = (t.flatten(0, 1) for t in (queries, keys, values))
+    weights = torch.baddbmm(mask, q, k.mT, alpha=q.shape[2] ** -0.5).softmax(-1)
+    return (weights @ v).view(queries.shape)
 
 
 class Convolution(nn.Module):
     """Its input is a token's embedding alone, so its first product is a table by token and tap."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, window: int) -> None:
         super().__init__()
-        self.up = linear(WINDOW * width, 2 * width)
+        self.window = window
+        self.up = linear(window * width, 2 * width)
         self.down = linear(2 * width, width, zero=True)
 
     def forward(self, tokens: Tensor, embeddings: Tensor, start: int) -> Tensor:
-        taps = self.up.weight.unflatten(1, (WINDOW, -1))
+        taps = self.up.weight.unflatten(1, (self.window, -1))
         table = torch.einsum("vw,hkw->vkh", rms_norm(embeddings), taps).flatten(0, 1)
-        windows = F.pad(tokens, (WINDOW - 1, 0))[:, start:].unfold(1, WINDOW, 1)
-        rows = windows * WINDOW + torch.arange(WINDOW, device=tokens.device)
+        windows = F.pad(tokens, (self.window - 1, 0))[:, start:].unfold(1, self.window, 1)
+        rows = windows * self.window + torch.arange(self.window, device=tokens.device)
         summed = F.embedding_bag(rows.flatten(0, 1), table.to(embeddings.dtype), mode="sum")
         out: Tensor = self.down(relu_squared(summed)).unflatten(0, rows.shape[:2])
         return out
@@ -149,7 +180,7 @@ class Decoder(nn.Module):
         self.segment = nn.Embedding(SEGMENTS, config.width)
         rows = 2 * config.learned_positions
         self.learned = nn.Parameter(torch.zeros(rows, config.width)) if rows else None
-        self.convolution = Convolution(config.width) if config.convolution else None
+        self.convolution = Convolution(config.width, config.window) if config.window else None
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.norm = Norm(config)
         self.head = linear(config.width, vocabulary, zero=True)
@@ -167,16 +198,23 @@ class Decoder(nn.Module):
         where = self.segment(places.segments[start:end])
         if self.learned is not None:
             where = where + F.embedding(places.rows[start:end], self.learned).sum(1)
-        x = self.token(tokens[:, start:]) + where
+        tabled = self._tabled(len(tokens))
+        x = (self.token.weight[:, None] if tabled else self.token(tokens[:, start:])) + where
         if self.convolution is not None:
             x = x + self.convolution(tokens, self.token.weight, start)
         turns = None if places.turns is None else places.turns[start:end]
         for depth, block in enumerate(self.blocks, start=1):
-            x = block(x, turns, wanted if depth == self.config.layers else end - start, cache)
+            queries = wanted if depth == self.config.layers else end - start
+            x = block(x, turns, queries, cache, tokens if tabled and depth == 1 else None)
         if cache:
             cache.length = end
         logits: Tensor = self.head(self.norm(x))
         return logits
+
+    def _tabled(self, rows: int) -> bool:
+        """The first block's input depends on token and place alone. With many more rows than
+        tokens in the vocabulary, it is cheaper to project every pair once and look them up."""
+        return self.convolution is None and rows >= 2 * self.token.num_embeddings
 
     def places(self, layout: Layout) -> Places:
         device, dtype = self.head.weight.device, self.head.weight.dtype
@@ -188,7 +226,9 @@ class Decoder(nn.Module):
             turns = None
             if self.config.rotary_base:
                 angles = positions.double() @ rotary_rates(self.config, positions.shape[1])
-                turns = (1j * angles[:, None]).exp().to(device, dtype.to_complex())
+                turns = (
+                    (1j * angles.repeat(1, self.config.heads)).exp().to(device, dtype.to_complex())
+                )
             segments = torch.tensor(layout.segments, device=device)
             self._places[layout, device, dtype] = Places(segments, rows.to(device), turns)
         return self._places[layout, device, dtype]
@@ -198,7 +238,7 @@ class Decoder(nn.Module):
         width, early = self.config.width, self.config.layers - 1
         queries = early * length + wanted
         per_query = (2 + (12 if self.config.gated else 8)) * width + 2 * length
-        per_token = (2 * self.config.layers + 2 * self.config.convolution) * width
+        per_token = (2 * self.config.layers + 2 * bool(self.config.window)) * width
         return (
             2 * width * (queries * per_query + length * per_token + wanted * self.head.out_features)
         )

@@ -46,7 +46,7 @@ class Model:
     width: Annotated[int, Between(8, 4096)] = 64
     heads: Annotated[int, Between(1, 64)] = 4
     gated: bool = False  # a SwiGLU MLP and norms with gains, as in Llama
-    convolution: bool = False
+    window: Annotated[int, Between(0, 64)] = 0  # of a causal convolution before the first block
     rotary_base: Annotated[float, Between(0, 1e9)] = 1000.0  # 0: no rotary positions
     rotary_rate: Annotated[float, Between(0.001, 3.2)] = 1.0  # radians a place, at the fastest
     rotary_share: Annotated[float, Between(0.01, 1)] = 1.0  # of each head's pairs, those that turn
