@@ -158,7 +158,7 @@ def improve_estimator(
     require_contract(task, rule)
     settings = {
         "target": type(task).__name__,
-        "preset": type(estimator).__name__,
+        "preset": "scikit-learn",  # for the title of the heatmap
         "seed_sizes": _as_text(seed_sizes),
         "step": step,
         "rounds": rounds,

@@ -142,7 +142,8 @@ def as_text(report: Report, replay: Replay) -> str:
     scope = report.scope
     sizes = f"{scope.sizes[0]}..{scope.sizes[-1]}"
     blocks = [[f"{report.rule} on {report.task}, sizes {sizes}, seed {scope.seed}"]]
-    blocks.append(_table([("check", "result", "trials", ""), *map(_check_row, report.outcomes)]))
+    checks = [_check_row(outcome, report.outcomes) for outcome in report.outcomes]
+    blocks.append(_table([("check", "result", "trials", ""), *checks]))
     blocks += failures(report.outcomes, replay)
     if report.rates:
         title = (
@@ -176,12 +177,13 @@ def failures(outcomes: Sequence[Outcome], replay: Replay) -> list[list[str]]:
     return [[*o.describe_failure(), f"  replay: {replay(o)}"] for o in first.values()]
 
 
-def _check_row(outcome: Outcome) -> tuple[str, ...]:
-    if outcome.status == "failed":
-        claim = CHECKS[outcome.check].claim if outcome.check in CHECKS else "it can be measured"
-        return outcome.check, "FAILED", f"{outcome.trials:,}", claim
+def _check_row(outcome: Outcome, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
     trials = f"{outcome.trials:,}" if outcome.trials else ""
-    return outcome.check, outcome.status, trials, outcome.detail
+    if outcome.status != "failed":
+        return outcome.check, outcome.status, trials, outcome.detail
+    first = next(other for other in outcomes if other.detail == outcome.detail)
+    why = "see below" if first is outcome else f"for the same reason as {first.check}"
+    return outcome.check, "FAILED", trials, why
 
 
 def _cell(rate: Rate) -> str:
