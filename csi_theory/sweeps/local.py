@@ -67,7 +67,7 @@ class Local:
 def find_devices(names: Sequence[str]) -> list[str]:
     """The named devices, each tried. 'cuda' means every GPU, and so does no name if any exists."""
     hardware, found = plugins.load("hardware"), []
-    for name in [str(hardware(name).device) for name in [*names] or [None]]:
+    for name in [str(hardware(name).device) for name in names] or [str(hardware().device)]:
         if name != "cuda":
             found.append(name)
             continue

@@ -16,7 +16,7 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from csi_theory.cli.main import main
-from csi_theory.errors import InputError, RunError
+from csi_theory.errors import InputError
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.guard import guard
 from csi_theory.sweeps.jobs import Job, environment
@@ -73,6 +73,8 @@ class Slurm:
         } | ({"gres": f"gpu:{gpus}"} if gpus else {})
         self._running: dict[Job, str] = {}
         self._gone: dict[Job, float] = {}
+        self._refused: dict[Job, str] = {}
+        self._accepted = False
 
     @contextmanager
     def open(self, directory: SweepDirectory) -> Iterator[None]:
@@ -80,7 +82,9 @@ class Slurm:
         folder = directory.logs / "slurm"
         self._executor = submitit.SlurmExecutor(folder, max_num_timeout=MOST_TIMEOUTS)
         self._executor.update_parameters(**self._parameters)
-        with guard(f"scancel --name={self._name}"):
+        # submitit ignores the SIGTERM of a plain scancel, so runs are interrupted first.
+        cancel = f"scancel --quiet --name={self._name}"
+        with guard(f"{cancel} --state=RUNNING --signal=INT 2>/dev/null; {cancel}"):
             yield
 
     def start(self, job: Job) -> Path:
@@ -88,8 +92,13 @@ class Slurm:
         try:
             submitted = self._executor.submit(Command(arguments))
         except FailedJobError as error:
-            raise RunError(f"Slurm refused {job.name}: {error}") from None
-        self._running[job] = submitted.job_id
+            if not self._accepted:  # all jobs ask for the same resources
+                raise InputError(f"Slurm refuses these options: {error}") from None
+            log = self._directory.log(job)
+            log.write_text(f"{error}\n", encoding="utf-8")
+            self._refused[job] = "Slurm refused it"
+            return log
+        self._accepted, self._running[job] = True, submitted.job_id
         return submitted.paths.stdout
 
     def ended(self) -> dict[Job, str]:
@@ -98,7 +107,7 @@ class Slurm:
         queue = subprocess.run(command, capture_output=True, text=True, check=False)
         if queue.returncode:  # the controller is busy or restarting; the jobs go on
             return {}
-        faults = {}
+        faults, self._refused = self._refused, {}
         for job, number in list(self._running.items()):
             if number in queue.stdout.split():
                 continue

@@ -1,0 +1,75 @@
+import json
+
+import pytest
+
+from csi_theory import plugins
+from csi_theory.runs.settings import resolve
+from csi_theory.sweeps.file import read_sweep
+from paper_figs.study import ABLATIONS, departures
+
+
+@pytest.fixture
+def planned(csi, tmp_path):
+    def planned(*options):
+        result = csi("reproduce", "--out", tmp_path, "--status", "--json", *options)
+        return [row["run"] for row in json.loads(result.out)["runs"]]
+
+    return planned
+
+
+def configs(preset, *tags):
+    cells = read_sweep(plugins.load("paper_sweep"), tags, {"preset": preset})
+    return [cell.config for cell in cells]
+
+
+def test_the_whole_paper_has_25_runs_and_9_seed_models(planned):
+    names = planned()
+    assert len(names) == 25 + 9 + 2 and names[-2:] == ["figure5", "trials"]
+    assert sum(name.startswith("seed-models/") for name in names) == 9
+
+
+def test_figures_and_seeds_select_runs_under_the_same_names(planned):
+    assert planned("--only", "5") == ["figure5"]
+    assert len(planned("--only", "3,4", "--seeds", "0..2")) == 3 * (3 + 1)
+    assert planned("--only", "Figure 7a") == planned("--only", "7")
+    assert {*planned("--only", "2..7")} < {*planned()} < {*planned("--seeds", "0, 1")}
+
+
+@pytest.mark.parametrize("preset", ["laptop", "paper", "smoke"])
+def test_the_main_runs_are_their_presets(preset):
+    assert [departures(config) for config in configs(preset, *"23467")] == [{}] * 7
+
+
+@pytest.mark.parametrize(("figure", "target"), [("8", "run-length"), ("9", "addition")])
+def test_ablations_have_the_papers_levels_and_each_presets_steps(figure, target):
+    strengths, amounts = ABLATIONS[target]
+    laptop, paper, smoke = (configs(preset, figure) for preset in ("laptop", "paper", "smoke"))
+    for grid in (laptop, paper):
+        cells = [(config.seed_accuracy, config.data.examples) for config in grid]
+        assert cells == [(strength, amount) for strength in strengths for amount in amounts]
+    assert len({config.train.steps / config.data.examples for config in laptop}) == 1
+    assert {config.train.steps for config in paper} == {3000}
+    tiny = resolve(target, {"preset": "smoke"})
+    assert all(c.train == tiny.train and c.data.examples <= tiny.data.examples for c in smoke)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--only", "10"], ["--only", "x"], ["--only", ""], ["--seeds", "-1"], ["--seeds", "0..9999"]],
+)
+def test_bad_numbers_are_refused(csi, options):
+    result = csi("reproduce", "--dry-run", *options)
+    assert result.status == 2 and result.err.count("\n") == 1
+
+
+def test_a_users_figures_are_left_alone(csi, tmp_path):
+    (tmp_path / "figures").mkdir()
+    assert csi("reproduce", "--out", tmp_path, "--only", "1").status == 2
+
+
+def test_a_figure_from_nothing(csi, tmp_path):
+    result = csi("reproduce", "--out", tmp_path, "--only", "4", "--preset", "smoke")
+    assert result.status == 0 and "lacks" not in result.err
+    assert (tmp_path / "figures/figure4.png").read_bytes().startswith(b"\x89PNG")
+    assert "unfiltered" in (tmp_path / "figures/figure4.csv").read_text()
+    assert "smoke" in (tmp_path / "figures/claims.md").read_text()
