@@ -138,6 +138,8 @@ def _boundaries(study: Study) -> Iterator[Claim]:
         runs = study.runs("run-length")
         return accuracy(runs, lambda run: [r for name in names for r in fresh_scores(run, name)])
 
+    text = "Runs longer than a part are not learnt: filtered, accuracy at excess 1 to 10"
+    yield Claim(7, text, Below(FAILS), excess(EXCESSES[1:]))
     text = "A sharp drop once a run outgrows a part: filtered, excess 0 − excess 1 to 10"
     yield Claim(7, text, Above(0.25), excess(EXCESSES[:1]) - excess(EXCESSES[1:]))
 

@@ -80,6 +80,12 @@ def boundaries(study: Study) -> Drawing:
     accuracy_axes(panels[0], "string length", "a  No-boundary, last round")
     accuracy_axes(panels[1], "string length", "a  Critical-boundary, last round")
     accuracy_axes(panels[2], "merged run's excess over ⌈n/2⌉", "b  Long runs, mean of rounds")
+    # The strategies differ by little, so panel a shows only the part of the scale in use.
+    lowest = min((row["min"] for row in rows if row["slice"] in BOUNDARIES), default=0)
+    if (floor := min(int(10 * lowest), 8)) >= 3:
+        for axes in panels[:2]:
+            axes.set_yticks([tenth / 10 for tenth in range(floor, 11)])
+            axes.set_ylim(floor / 10, 1 + 0.003 * (10 - floor))
     for axes in panels[1:]:
         axes.set_ylabel("")
     _legend(figure, [bool(runs) for runs in used], [])

@@ -18,7 +18,7 @@ SIMULATION = Simulation.read(RECORDED / "figure5")
 
 
 def unlike_the_paper(config, number, size, name, age):
-    return 0.4 if config.strategy == "filtered" else 0.7
+    return 0.6 if config.strategy == "filtered" else 0.7
 
 
 def test_every_claim_holds_on_results_like_the_papers(paper):
