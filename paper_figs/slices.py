@@ -6,7 +6,7 @@ from statistics import fmean
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from csi_theory.runs.results import Results
+from csi_theory.runs.results import Results, Row
 from paper_figs import style
 from paper_figs.estimates import fresh_scores, last_scores
 from paper_figs.grids import scores
@@ -75,7 +75,7 @@ def boundaries(study: Study) -> Drawing:
                 axes, values, COLOURS[strategy], lw=1.1 if strategy == "filtered" else 1.6, **marker
             )
             key = "excess" if name == "excess" else "size"
-            keys = {"strategy": strategy, "slice": name, "size": None, "excess": None}
+            keys: Row = {"strategy": strategy, "slice": name, "size": None, "excess": None}
             rows += [keys | {key: x} | spread(values[x]) for x in sorted(values)]
     accuracy_axes(panels[0], "string length", "a  No-boundary, last round")
     accuracy_axes(panels[1], "string length", "a  Critical-boundary, last round")
