@@ -11,6 +11,7 @@
 Shapes: B rows, T tokens, W width, H heads, D = W / H.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -149,7 +150,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     if fused:
         return F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
     q, k, v = (t.flatten(0, 1) for t in (queries, keys, values))
-    weights = torch.baddbmm(mask, q, k.mT, alpha=q.shape[2] ** -0.5).softmax(-1)
+    weights = torch.baddbmm(mask, q, k.mT, alpha=1 / math.sqrt(q.shape[2])).softmax(-1)
     return (weights @ v).view(queries.shape)
 
 

@@ -44,10 +44,10 @@ class _ReluSquared(torch.autograd.Function):
 def rms_norm(x: Tensor) -> Tensor:
     if x.device.type != "cpu":
         return torch.rms_norm(x, x.shape[-1:], eps=EPSILON)
-    y: Tensor = _RmsNorm.apply(x)
+    y: Tensor = _RmsNorm.apply(x)  # type: ignore[no-untyped-call]
     return y
 
 
 def relu_squared(x: Tensor) -> Tensor:
-    y: Tensor = _ReluSquared.apply(x)
+    y: Tensor = _ReluSquared.apply(x)  # type: ignore[no-untyped-call]
     return y

@@ -59,14 +59,15 @@ class AdamW:
         self.scale, self.decay, self.beta2 = scale, decay, beta2
         self.means = [torch.zeros_like(p) for p in parameters]
         self.squares = [torch.zeros_like(p) for p in parameters]
-        self.steps = [torch.zeros((), device=p.device) for p in parameters]
+        self.fused = parameters[0].device.type in ("cpu", "cuda", "meta")
+        self.steps = [torch.zeros((), device=p.device if self.fused else "cpu") for p in parameters]
         self.state = self.means + self.squares + self.steps
 
     def step(self, rate: float) -> None:
         grads = [p.grad for p in self.parameters if p.grad is not None]
         adamw(
             *(self.parameters, grads, self.means, self.squares, [], self.steps),
-            fused=self.parameters[0].device.type in ("cpu", "cuda"),
+            fused=self.fused,
             lr=rate * self.scale,
             beta1=MOMENTUM,
             beta2=self.beta2,

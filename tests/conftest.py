@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
+from csi_theory.cli.main import csi as group
 from csi_theory.cli.main import main
 
 
@@ -27,3 +28,28 @@ def csi(capsys, monkeypatch):
         return Result(stop.value.code, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Flags for a run that learns nothing and is over in a moment."""
+    settings = {
+        "strategy": "unfiltered",  # a filter would reject all that such a model says
+        "data.seed_examples": 40,
+        "data.examples": 20,
+        "test.problems": 10,
+        "test.slice_problems": 3,
+        "train.seed_steps": 6,
+        "train.steps": 6,
+        "model.width": 16,
+    }
+    return ["--preset=smoke", "--device=cpu", *(f"--set={k}={v}" for k, v in settings.items())]
+
+
+@pytest.fixture(scope="session")
+def adder(tmp_path_factory):
+    """A real run of addition, self-improved from 4 digits to 8."""
+    out = tmp_path_factory.mktemp("runs") / "addition"
+    arguments = ["run", "addition", "--preset=smoke", "--device=cpu", f"--out={out}"]
+    group.main(arguments, standalone_mode=False)
+    return out

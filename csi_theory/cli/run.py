@@ -125,7 +125,7 @@ def _print_results(results: Results, out: Path, as_json: bool) -> None:
     worst = min(accuracy, key=accuracy.__getitem__)
     lines = {
         "mean accuracy": f"{mean:.4f} over sizes {sizes[0]} to {sizes[-1]}",
-        "largest size": f"{accuracy[sizes[-1]]:.4f} at {sizes[-1]}, on {rows[-1]['total']:,} problems",
+        "largest size": f"{accuracy[sizes[-1]]:.4f} at {sizes[-1]} ({rows[-1]['total']:,} tests)",
         "worst size": f"{accuracy[worst]:.4f} at {worst}",
         "not held out": whole and f"{', '.join(whole)} (too few problems to spare any)",
         "heatmap": heatmap,

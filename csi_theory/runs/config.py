@@ -35,6 +35,7 @@ class Test:
     slice_problems: Annotated[int, Between(0, 100_000)] = 0  # for each size and slice
     curve_points: Annotated[int, Between(0, 100)] = 0  # scorings of the slices within a round
     sizes: tuple[Annotated[int, Between(1, MOST_SIZE)], ...] = ()  # scored, but never trained
+    ahead: bool = True  # false: before the last round, sizes not yet trained are not scored
 
 
 @dataclass(frozen=True)

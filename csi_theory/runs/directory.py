@@ -1,4 +1,4 @@
-"""A run directory. Its progress is whatever round folders exist; the tables are rebuilt from them."""
+"""A run directory. Its progress is whatever rounds it holds; the tables are rebuilt from them."""
 
 import errno
 import gzip

@@ -9,6 +9,7 @@ from random import Random
 from typing import Any
 
 from csi_theory import plugins
+from csi_theory.checks.properties import contents
 from csi_theory.core.contract import Rule, Task
 from csi_theory.core.sizes import span, write_size
 from csi_theory.core.strategies import STRATEGIES, offers_several_cuts
@@ -71,8 +72,8 @@ def run(
             with reporting(out / "log.txt") as reporter:
                 going_on = f", going on from round {done}" if done else ""
                 reporter.say(
-                    f"{config.target}, {config.strategy}, preset {config.preset}, seed {config.seed},"
-                    f" on {hardware}{going_on}"
+                    f"{config.target}, {config.strategy}, preset {config.preset},"
+                    f" seed {config.seed}, on {hardware}{going_on}"
                 )
                 training = Training(config, loaded.task, directory, hardware, reporter)
                 training.run(STRATEGIES[config.strategy](loaded.only_rule()))
@@ -120,8 +121,8 @@ def _check_task(config: Config, task: Task, rule: Rule) -> None:
                     f"sample({write_size(size)}) gave {x!r}, whose size is {task.size(x)};"
                     " define size(self, x) in the task"
                 )
-            _check_text("problem", x, task.write_problem, task.read_problem)
             _check_text("label", task.solve(x), task.write_label, task.read_label)
+            _check_text("problem", x, task.write_problem, task.read_problem)
     if config.strategy == "agreement" and schedule.rounds:
         problems = [task.sample(size, rng) for size in schedule.rounds[0] for _ in range(5)]
         if not offers_several_cuts(rule.within(span(schedule.seed)), problems, rng):
@@ -137,7 +138,7 @@ def _check_text(
     if value is None:
         raise InputError(f"the task gave None as a {noun}; is a return missing?")
     with suppress(ValueError):
-        if read(write(value)) == value:
+        if contents(read(write(value))) == contents(value):
             return
     raise InputError(
         f"the {noun} {value!r} does not survive being written and read, so it cannot be stored;"

@@ -57,7 +57,7 @@ def reporting(log: Path) -> Iterator[Reporter]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
-            warnings.showwarning = reporter.warn  # type: ignore[assignment]
+            warnings.showwarning = reporter.warn
             yield reporter
     finally:
         if terminal:

@@ -22,7 +22,7 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     >>> flatten({"seed": 1, "train": {"steps": 5}})
     {'seed': 1, 'train.steps': 5}
     """
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         is_table = isinstance(value, Mapping)
         flat |= flatten(value, f"{prefix}{key}.") if is_table else {f"{prefix}{key}": value}

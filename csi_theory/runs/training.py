@@ -22,7 +22,6 @@ from csi_theory.runs.trainable import Trainable, Work
 
 CHECKPOINT_SECONDS = 60.0
 VALIDATION_PROBLEMS = 400
-MOST_VALIDATIONS = 400
 
 
 class Training:
@@ -79,6 +78,12 @@ class Training:
             else:
                 self._after_step(learner, event)
 
+    def _new(self, examples: Sequence[Example]) -> Trainable:
+        learner: Trainable = plugins.load("transformer").new(
+            self.config, self.task, examples, self.hardware
+        )
+        return learner
+
     def _load(self, weights: bytes) -> Trainable:
         learner: Trainable = plugins.load("transformer").load(
             self.config, self.task, weights, self.hardware
@@ -91,7 +96,7 @@ class Training:
             theirs = json.loads(read_borrowed(self.directory.path, SEED_MODEL, TABLES))
             learner.work = Work(**{key: theirs["rounds"][0][key] for key in Work._fields})
             return learner
-        learner = plugins.load("transformer").new(self.config, self.task, examples, self.hardware)
+        learner = self._new(examples)
         if self.config.seed_accuracy:
             return self._weak_seed_model(learner, examples)
         self._resume(learner)
@@ -104,15 +109,17 @@ class Training:
         level = self.config.seed_accuracy
         validation = evaluation.Tests(self.task, self.config.seed, "validation")
         nearest = (2.0, b"", Work())
+        due = 0
         for step, steps in learner.fit([examples]):
             self._show(f"step {step}/{steps}", step / steps)
-            if (steps - step) % -(-steps // MOST_VALIDATIONS) == 0:
+            if step >= min(due, steps):
                 rows = validation.score(learner, self.schedule.seed, VALIDATION_PROBLEMS)
                 gap = abs(evaluation.worst_accuracy(rows) - level)
                 if gap < nearest[0]:
                     nearest = (gap, learner.weights(), learner.work)
                 if gap <= max((1 - level) / 10, 1.01 / VALIDATION_PROBLEMS):
                     break
+                due = step + 1 + int(gap * steps / 20)  # look more often as the level nears
         learner = self._load(nearest[1])
         learner.work = nearest[2]
         return learner
@@ -139,8 +146,10 @@ class Training:
         """Score the round, save it, and say how it went."""
         self._show("scoring", 1)
         number, schedule, test = self.number, self.schedule, self.config.test
-        scores = self.tests.score(learner, schedule.tested, test.problems)
-        sliced = schedule.tested if number == self.config.rounds else schedule.new(number)
+        last, trained = number == self.config.rounds, set(schedule.trained(number))
+        scored = [size for size in schedule.tested if test.ahead or last or size in trained]
+        scores = self.tests.score(learner, scored, test.problems)
+        sliced = schedule.tested if last else schedule.new(number)
         slices = self.tests.score_slices(learner, sliced, test.slice_problems)
         new = {write_size(size) for size in schedule.new(number)}
         worst = evaluation.worst_accuracy(row for row in scores if row["size"] in new)
@@ -197,4 +206,4 @@ class Training:
 
     def _start_clocks(self) -> None:
         self._began = time.monotonic(), time.process_time()
-        self._saved = self._began[0]
+        self._saved: float = self._began[0]

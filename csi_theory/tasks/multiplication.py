@@ -98,7 +98,7 @@ class Terms(tuple[Product, ...]):
         parts.shifts, parts.whole = shifts, whole
         return parts
 
-    def __getnewargs__(self) -> tuple[tuple[Product, ...], Sequence[int], Product]:  # type: ignore[override]
+    def __getnewargs__(self) -> tuple[tuple[Product, ...], Sequence[int], Product]:
         return tuple(self), self.shifts, self.whole
 
 

@@ -1,0 +1,27 @@
+from random import Random
+
+import pytest
+import torch
+
+from csi_theory.runs.settings import resolve
+from csi_theory.tasks.targets import load_target
+from neural.hardware import Hardware
+from neural.learner import Transformer
+
+SIZES = {"addition": [3, 5], "run-length": [6, 9], "multiplication": [(2, 1), (2, 3)]}
+
+
+@pytest.fixture
+def untrained():
+    """Makes a learner, and a few examples for it."""
+    torch.set_num_threads(1)
+
+    def make(target, settings, device="cpu", count=30, sizes=None, **hardware):
+        task, rng = load_target(target).task, Random(0)
+        sizes = sizes or SIZES.get(target, [4, 6])
+        problems = [task.sample(size, rng) for size in sizes for _ in range(count)]
+        examples = [(x, task.solve(x)) for x in problems]
+        where = Hardware(torch.device(device), **hardware)
+        return Transformer.new(resolve(target, settings), task, examples, where), examples
+
+    return make

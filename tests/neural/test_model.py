@@ -1,0 +1,159 @@
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from csi_theory.tasks import Product, Sum, Trace
+from neural import decoding, model, ops
+from neural.batches import Plan, encode
+from neural.optimiser import orthogonalise
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SMALL_PAPER = {"preset": "paper", "model.layers": 2, "model.width": 48, "train.seed_rate": 0.01}
+CASES = [
+    *((task, {}) for task in ("addition", "run-length", "multiplication")),
+    *((task, SMALL_PAPER) for task in ("addition", "run-length", "multiplication")),
+    (str(EXAMPLES / "reverse.py"), {}),
+    (str(EXAMPLES / "subtract.py"), {}),
+]
+each_case = pytest.mark.parametrize(("target", "settings"), CASES)
+
+
+def scramble(learner):
+    """Zero projections would hide mistakes; float64 keeps near-ties from flipping."""
+    torch.manual_seed(0)
+    for p in learner.model.parameters():
+        torch.nn.init.normal_(p, std=0.3)
+    learner.steady()
+
+
+@each_case
+def test_labels_survive_the_codec(untrained, target, settings):
+    learner, examples = untrained(target, settings)
+    codec = learner.codec
+    for x, label in examples:
+        (text,) = codec.decode(codec.encode([codec.answer(x, label)]))
+        assert learner.task.correct(codec.read(x, text), label)
+        ((layout, _),) = codec.group([x]).items()
+        assert len(codec.prompt(x)) == layout.prompt_length
+        assert len(text) <= layout.answer_length
+        assert len(layout.positions) == layout.prompt_length + layout.answer_length
+
+
+@each_case
+@pytest.mark.parametrize("short", [0, 256], ids=["fused", "plain"])
+@torch.no_grad()
+def test_cached_decoding_equals_plain_decoding(untrained, monkeypatch, target, settings, short):
+    learner, examples = untrained(target, settings)
+    scramble(learner)
+    for layout, prompts in learner.codec.group([x for x, _ in examples]).items():
+        tokens = torch.from_numpy(learner.codec.encode(list(prompts.values()))).long()
+        plain = tokens[:3]  # few rows, so that no table of tokens is used
+        for _ in range(layout.answer_length):
+            logits = learner.model(plain, layout, plain.shape[1])
+            plain = torch.cat([plain, logits[:, -1:].argmax(-1)], 1)
+        with monkeypatch.context() as patch:
+            patch.setattr(model, "SHORT", short)
+            cached = decoding.decode(learner.model, tokens, layout, end=-1)
+        assert cached[:3].equal(plain[:, layout.prompt_length :])
+
+
+@each_case
+def test_teacher_forced_scoring_equals_greedy_scoring(untrained, target, settings):
+    brief = {"train.seed_steps": 60, "train.seed_batch": 8, "train.groups": 1, "train.warmup": 5}
+    learner, examples = untrained(target, settings | brief, count=8)
+    list(learner.fit([examples[::2]]))  # it memorises half, so both verdicts occur
+    learner.steady()
+    answer = learner.codec.answer
+    predictions = learner.predict([x for x, _ in examples])
+    greedy = [
+        guess is not None and answer(x, guess) == answer(x, label)
+        for (x, label), guess in zip(examples, predictions, strict=True)
+    ]
+    assert learner.reproduces(examples) == greedy
+    assert set(greedy) == {True, False}
+
+
+@torch.no_grad()
+def test_scoring_a_long_answer_reads_all_of_it(untrained):
+    learner, examples = untrained("addition", {}, count=4, sizes=[70])
+    scramble(learner)
+    ((layout, prompts),) = learner.codec.group([x for x, _ in examples]).items()
+    tokens = torch.from_numpy(learner.codec.encode(list(prompts.values()))).long()
+    tokens = torch.cat([tokens, decoding.decode(learner.model, tokens, layout, -1)], 1)
+    for row, column in ((1, layout.prompt_length), (2, -1)):
+        tokens[row, column] = (tokens[row, column] + 1) % 10
+    verdicts = decoding.reproduces(learner.model, tokens, layout, pad=-1)
+    assert verdicts.tolist() == [True, False, False, True]
+
+
+def test_the_table_of_tokens_changes_no_gradient(untrained):
+    learner, examples = untrained("multiplication", {})
+    scramble(learner)
+    group = encode(examples, learner.task, learner.codec, 0, torch.device("cpu"))[1]
+    tokens, parameters = group.tokens.long(), list(learner.model.parameters())
+
+    def gradients(chunks):
+        loss = sum(learner.model(chunk, group.layout, 5).square().sum() for chunk in chunks)
+        return torch.autograd.grad(loss, parameters)
+
+    torch.testing.assert_close(gradients([tokens]), gradients(tokens.split(5)))
+
+
+def test_hand_written_gradients_match_autograd():
+    torch.manual_seed(0)
+    x = torch.randn(3, 5, 8, dtype=torch.float64, requires_grad=True)
+    torch.testing.assert_close(ops.rms_norm(x), F.rms_norm(x, (8,), eps=ops.EPSILON))
+    torch.testing.assert_close(ops.relu_squared(x), x.relu().square())
+    assert torch.autograd.gradcheck(ops.rms_norm, x)
+    assert torch.autograd.gradcheck(ops.relu_squared, x)
+
+
+def test_orthogonalising_evens_out_each_matrix_of_a_stack():
+    torch.manual_seed(0)
+    values = torch.linalg.svdvals(
+        orthogonalise(torch.randn(2, 16, 64) * torch.tensor([[[1e-3]], [[9]]]))
+    )
+    assert 0.6 < values.min() < values.max() < 1.25
+
+
+def test_a_wrong_partial_product_reaches_the_training_tokens(untrained):
+    learner, _ = untrained("multiplication", {})
+    example = Product("45", "123"), Trace((616, 492), (9999,))  # truly (615, 492), (5535,)
+    (group,) = encode([example], learner.task, learner.codec, 0, torch.device("cpu"))
+    assert learner.codec.decode(group.tokens.numpy()) == ["32154*" + "6160*2940+99990"]
+
+
+def test_addends_are_written_units_first_and_padded_to_a_trained_width(untrained):
+    codec = untrained("addition", {})[0].codec
+    assert codec.prompt(Sum("120", "345")) + codec.answer(Sum("120", "345"), 465) == "021543=5640"
+    assert codec.prompt(Sum("1", "2")) == "100200="
+
+
+def test_a_garbled_answer_is_no_label(untrained):
+    assert untrained("addition", {})[0].codec.read(Sum("1", "2"), "3=00") is None
+    codec = untrained("addition", SMALL_PAPER)[0].codec
+    assert codec.read(Sum("1", "2"), codec.answer(None, 3)) == 3
+    for garbled in ("3", codec.answer(None, "03"), codec.answer(None, "+"), codec.answer(None, "")):
+        assert codec.read(Sum("1", "2"), garbled) is None
+
+
+def test_new_sizes_get_their_share_and_any_step_can_be_drawn_again(untrained):
+    learner, examples = untrained("addition", {"train.steps": 300, "train.new_share": 0.25})
+    cpu = torch.device("cpu")
+    rounds = [
+        encode(part, learner.task, learner.codec, 0, cpu) for part in (examples[:30], examples[30:])
+    ]
+    plan = Plan(rounds, learner.config.train, seed=0)
+    drawn = [tokens for batch in plan.batches(0) for tokens, _ in batch]
+    assert sum(t.shape[1] == 17 for t in drawn) / len(drawn) == pytest.approx(0.25, abs=0.02)
+    tail = [tokens for batch in plan.batches(170) for tokens, _ in batch]
+    assert all(a.equal(b) for a, b in zip(drawn[170 * plan.config.groups :], tail, strict=True))
+
+
+def test_rare_labels_are_drawn_more_often(untrained):
+    learner, _ = untrained("run-length", {})
+    examples = [("012345", (str(i % 10), 1)) for i in range(100)] + [("000000", ("0", 6))]
+    (group,) = encode(examples, learner.task, learner.codec, 0.5, torch.device("cpu"))
+    assert group.lots.tolist() == [*range(100), *[100] * 10]

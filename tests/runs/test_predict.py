@@ -1,0 +1,67 @@
+from random import Random
+
+import pytest
+
+
+def test_short_and_unequal_addends(csi, adder):
+    result = csi("predict", adder, "7+12345", "0+0", "1+2", "4321+5678")
+    assert result == (0, "12352\n0\n3\n9999\n", "")
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        b"1234+56789",
+        b"  1234 + 56789 = \r\n\r\n",
+        b"\xef\xbb\xbf1,234+56,789=\r\n",
+        "1\u202f234 + 56\xa0789\n".encode(),
+        "1234+56789\r\n".encode("utf-16"),
+        b"1_234\t+\t56'789=?\r",
+    ],
+)
+def test_problems_as_people_type_them(csi, adder, typed):
+    assert csi("predict", adder, stdin=typed) == (0, "58023\n", "")
+
+
+def test_lines_with_answers_are_scored_and_the_answer_is_not_copied(csi, adder):
+    result = csi("predict", adder, stdin="12+34=46\n1+1\n500+600 = 1,100\n12+34=47\n")
+    assert result == (0, "46\n2\n1100\n46\n", "correct: 2/3 (66.7%)\n")
+
+
+def test_beyond_its_sizes_the_model_is_warned_of_and_wrong_alone_as_in_a_batch(csi, adder):
+    rng = Random(0)
+    pairs = [(rng.randrange(10**29, 10**30), rng.randrange(10**30)) for _ in range(30)]
+    problems = [f"{a}+{b}" for a, b in pairs]
+    batch = csi("predict", adder, "1+2", *problems)
+    assert "argument 2 and 29 more: beyond the trained sizes, which end at 8" in batch.err
+    answers = batch.out.split()[1:]
+    assert not any(answer == str(a + b) for answer, (a, b) in zip(answers, pairs, strict=True))
+    assert [csi("predict", adder, problem).out.strip() for problem in problems[:5]] == answers[:5]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "12+",
+        "1+2+3",
+        "-1+2",
+        "1.5+2",
+        "1.234+2",
+        "1,23+4",
+        "2²+1",
+        "3*4",
+        "1+2=x",
+        "=",
+        "9" * 5000 + "+1",
+    ],
+    ids=lambda line: line[:10],
+)
+def test_an_unreadable_problem_gets_its_line_number(csi, adder, line):
+    result = csi("predict", adder, stdin=f"1+2\n\n{line}\n")
+    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+    assert result.err.startswith("error: line 3: ")
+
+
+def test_a_folder_that_is_no_run(csi, tmp_path):
+    result = csi("predict", tmp_path, "1+2")
+    assert (result.status, "not a run directory" in result.err) == (2, True)

@@ -1,0 +1,86 @@
+import json
+
+import pytest
+
+from csi_theory.runs.schedule import Schedule
+from csi_theory.runs.settings import read_settings, resolve
+from csi_theory.tasks.targets import load_target
+
+
+def schedule(target, **settings):
+    return Schedule.of(resolve(target, settings), load_target(target).task)
+
+
+@pytest.mark.parametrize("preset", ["laptop", "paper"])
+def test_the_schedules_are_the_papers(preset):
+    addition = schedule("addition", preset=preset)
+    assert (addition.seed, addition.rounds[0], addition.rounds[-1]) == (
+        [3, 4, 5, 6, 7],
+        [8, 9],
+        [22, 23],
+    )
+    run_length = schedule("run-length", preset=preset)
+    assert [(r[0], len(r)) for r in run_length.rounds] == [(12 + 9 * t, 9) for t in range(8)]
+    assert run_length.tested == list(range(6, 84))
+    product = schedule("multiplication", preset=preset)
+    assert product.rounds[:2] == [[(3, 1), (1, 3)], [(3, 2), (2, 3), (3, 3)]]
+    assert product.tested == [(n, m) for n in range(1, 7) for m in range(1, 7)]
+
+
+def test_doubling_never_outruns_its_parts():
+    long = schedule("addition", preset="long")
+    assert [sizes[-1] for sizes in long.rounds] == [14, 28, 56, 112, 224, 448, 896]
+    assert long.tested[-1] == 1000
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_flags_beat_the_file_which_beats_the_preset(csi, tmp_path, encoding):
+    file = tmp_path / "mine.toml"
+    text = 'preset = "smoke"\nseed = 5\nrounds = 1\n[train]\nsteps = 7\n'
+    file.write_text(text, encoding=encoding, newline="\r\n")
+    flags = ["--seed=6", "--set", "data.examples = 1,000", "--dry-run", "--json"]
+    config = json.loads(csi("run", "addition", "--config", file, *flags).out)["config"]
+    keys = ["seed_sizes", "rounds", "train.steps", "seed", "data.examples"]
+    assert [config[key] for key in keys] == ["3..4", 1, 7, 6, 1000]
+
+
+def test_a_dry_run_and_a_stored_config_can_be_given_back(csi, tmp_path, adder):
+    (tmp_path / "plan.toml").write_text(csi("run", "addition", "--preset=smoke", "--dry-run").out)
+    for file in (tmp_path / "plan.toml", adder / "config.json"):
+        assert resolve("addition", read_settings(file)) == resolve("addition", {"preset": "smoke"})
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--set=train.stpes=5", "did you mean train.steps?"),
+        ("--set=width=32", "did you mean model.width?"),
+        ("--set=train.steps", "KEY=VALUE"),
+        ("--set=train.steps=2.5", "train.steps must be a whole number"),
+        ("--set=train.rate=nan", "train.rate must be a number"),
+        ("--set=train.rate=0,02", "train.rate must be a number"),
+        ("--set=model.gated=maybe", "true or false"),
+        ("--set=model.width=50", "multiple of 2 × model.heads"),
+        ("--set=model.codec=run-length", "cannot write problems of addition"),
+        ("--set=data.examples=1e9", "from 1 to 1,000,000"),
+        ("--set=target=run-length", "is for run-length"),
+        ("--seed-sizes=8..4", "rising range"),
+        ("--seed=-1", "seed must be a whole number"),
+        ("--step=0", "or 'double'"),
+        ("--rounds=1000", "the limit is 2,000"),
+        ("--rounds=900", "the limit is 1,000,000,000"),
+        ("--preset=huge", "choose from laptop"),
+        ("--config=absent.toml", "absent.toml: No such file"),
+        ("--adder=exact", "only multiplication"),
+        ("--strategy=best", "--strategy"),
+    ],
+)
+def test_bad_settings_get_one_line_before_anything_is_written(csi, tmp_path, flag, message):
+    result = csi("run", "addition", flag, "--out", tmp_path / "run")
+    assert (result.status, result.err.count("\n")) == (2, 1)
+    assert message in result.err
+    assert not (tmp_path / "run").exists()
+
+
+def test_an_unknown_target_gets_a_suggestion(csi):
+    assert "did you mean run-length?" in csi("run", "runlength", "--dry-run").err
