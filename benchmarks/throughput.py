@@ -8,6 +8,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from random import Random
 
 import torch
@@ -27,7 +28,7 @@ class Pair:
     """Our learner on `digits`-digit addition, and a Llama to match."""
 
     def __init__(self, preset: str, digits: int, batch: int, hardware: Hardware) -> None:
-        settings = {"train.seed_batch": batch, "train.batch_tokens": 0, "train.seed_steps": 10**6}
+        settings = {"train.seed_batch": batch, "train.seed_steps": 10**6}
         config = resolve("addition", {"preset": preset, **settings})
         rng = Random(0)
         self.problems = [TASK.sample(digits, rng) for _ in range(1000)]
@@ -58,13 +59,13 @@ class Pair:
     def our_step(self) -> None:
         next(self._steps)
 
-    def llama_step(self) -> None:
-        tokens = self.tokens[torch.randint(len(self.tokens), (self.batch,))]
-        labels = tokens.clone()
-        labels[:, : self.prompt_length] = -100
-        with self.hardware.autocast():
-            loss = self.llama(input_ids=tokens, labels=labels, use_cache=False).loss
-        loss.backward()
+    def llama_step(self, pieces: int) -> None:
+        for tokens in self.tokens[torch.randint(len(self.tokens), (self.batch,))].chunk(pieces):
+            labels = tokens.clone()
+            labels[:, : self.prompt_length] = -100
+            with self.hardware.autocast():
+                loss = self.llama(input_ids=tokens, labels=labels, use_cache=False).loss
+            (loss / pieces).backward()
         torch.nn.utils.clip_grad_norm_(self.llama.parameters(), 1.0)
         self._adamw.step()
         self._adamw.zero_grad()
@@ -118,8 +119,14 @@ def main() -> None:
     square = torch.randn(*[8192 if cuda else 1024] * 2, device=hardware.device)
 
     def compare_training(name: str, pair: Pair, calls: int, target: float) -> None:
-        jobs = [pair.our_step, pair.llama_step, lambda: square @ square]
-        ours, llama, product = take_turns(jobs, calls, options.repeats, cuda)
+        # The Llama takes the batch whole or in four pieces, whichever suits it better.
+        jobs = [
+            pair.our_step,
+            lambda: square @ square,
+            *(partial(pair.llama_step, n) for n in (1, 4)),
+        ]
+        ours, product, *llamas = take_turns(jobs, calls, options.repeats, cuda)
+        llama = min(llamas, key=statistics.median)
         rates = [[pair.batch / s for s in times] for times in (ours, llama)]
         report(f"training problems a second, {name}, batch {pair.batch}", *rates, target)
         flops = pair.ours.work.flops / pair.ours.work.steps
@@ -129,10 +136,10 @@ def main() -> None:
 
     laptop = Pair("laptop", 23, 64, hardware)
     compare_training("laptop model, 23 digits", laptop, 10, 3)
-    compare_training("long model, 200 digits", Pair("long", 200, 16, hardware), 3, 3)
+    compare_training("laptop model, 200 digits", Pair("laptop", 200, 64, hardware), 1, 3)
 
     # Llama decodes at whichever batch size suits it best.
-    jobs = [laptop.our_labels, *(lambda n=n: laptop.llama_labels(n) for n in (250, 1000))]
+    jobs = [laptop.our_labels, *(partial(laptop.llama_labels, n) for n in (250, 1000))]
     ours, *llamas = take_turns(jobs, 1, options.repeats, cuda)
     rates = [[1000 / s for s in times] for times in (ours, min(llamas, key=statistics.median))]
     report("pseudo-labels a second, 23 digits, against generate with its cache", *rates, 3)

@@ -1,18 +1,23 @@
 """Subtract in blocks, and reject a borrow between them.
 
-Numbers are written units first, so 52 - 17 = 35 is `25-71=53`. A result wraps around below zero.
+Numbers are written units first, so 52 - 17 = 35 is `25-71=53`.
 """
 
 from csi_theory import Rule, Task
 
 
+def write(number, width):
+    return str(number).zfill(width)[::-1]
+
+
 class Subtract(Task):
     def sample(self, size, rng):
-        return "-".join("".join(rng.choices("0123456789", k=size)) for _ in range(2))
+        smaller, larger = sorted(rng.randrange(10**size) for _ in range(2))
+        return f"{write(larger, size)}-{write(smaller, size)}"
 
     def solve(self, x):
         a, b = (int(digits[::-1]) for digits in x.split("-"))
-        return str((a - b) % 10 ** self.size(x)).zfill(self.size(x))[::-1]
+        return write(abs(a - b), self.size(x))
 
     def size(self, x):
         return len(x) // 2
@@ -26,7 +31,7 @@ class Subtract(Task):
 class Blocks(Rule):
     def split(self, x, rng):
         a, b = x.split("-")
-        cut = rng.choice([len(a) // 2, (len(a) + 1) // 2, len(a) // 2 - (len(a) > 3)])
+        cut = len(a) // 2
         return f"{a[:cut]}-{b[:cut]}", f"{a[cut:]}-{b[cut:]}"
 
     def accept(self, parts, labels):

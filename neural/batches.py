@@ -1,5 +1,6 @@
 """Examples as tensors, encoded once, and the batches that a round draws from them."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from csi_theory import Task
 from csi_theory.core.contract import Example
 from csi_theory.core.sizes import dimensions
 from csi_theory.core.streams import stream
-from csi_theory.errors import InputError
+from csi_theory.errors import RunError
 from csi_theory.runs.config import Train
 from neural.codecs.base import Codec, Layout
 
@@ -47,18 +48,19 @@ def encode(
     groups = []
     for same_size in by_size.values():
         for layout, prompts in codec.group([x for x, _ in same_size]).items():
-            tokens = codec.encode(
-                [text + codec.answer(*same_size[i]) for i, text in prompts.items()]
-            )
-            answers = tokens[:, layout.prompt_length :]
-            if answers.shape[1] > layout.answer_length:
-                raise InputError(
-                    f"a label takes {answers.shape[1]} tokens where the seed data allows"
-                    f" {layout.answer_length}: labels may grow only in proportion to their problems"
-                )
-            lots = _lots(answers[:, codec.label_class], rebalance)
+            answers = {i: codec.answer(*same_size[i]) for i in prompts}
+            rows = [prompts[i] + a for i, a in answers.items() if len(a) <= layout.answer_length]
+            if not rows:
+                continue
+            tokens = codec.encode(rows)
+            lots = _lots(tokens[:, layout.prompt_length :][:, codec.label_class], rebalance)
             on_device = torch.from_numpy(tokens).to(device)
             groups.append(Group(layout, on_device, lots, len(tokens) / len(same_size)))
+    if dropped := len(examples) - sum(len(group.tokens) for group in groups):
+        reason = "are too long for the model: labels may grow only in proportion to their problems"
+        if not groups:
+            raise RunError(f"all {dropped:,} new labels {reason}")
+        warnings.warn(f"{dropped:,} new labels, now left out, {reason}", stacklevel=1)
     return groups
 
 

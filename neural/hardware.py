@@ -20,7 +20,7 @@ class Hardware:
     @property
     def tokens_at_once(self) -> int:
         """For inference: a CPU is fastest when the work stays in its cache."""
-        return 2**13 if self.device.type == "cpu" else 2**18
+        return 2**13 if self.device.type == "cpu" else 2**16
 
     def __str__(self) -> str:
         if self.device.type == "cuda":
@@ -42,4 +42,6 @@ def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = F
         raise InputError(f"device {name!r} cannot be used here: {reason}") from None
     if device.type != "cuda":
         return Hardware(device, compile=compile)
+    # cuDNN's attention is compiled for each length, and decoding has a new one at every token.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     return Hardware(device, torch.cuda.is_bf16_supported(including_emulation=False), compile)

@@ -12,7 +12,7 @@ from torch import Tensor
 from csi_theory import Progress, Task
 from csi_theory.core.contract import Example
 from csi_theory.core.streams import stream
-from csi_theory.errors import RunError
+from csi_theory.errors import InputError, RunError
 from csi_theory.runs.config import Config
 from csi_theory.runs.trainable import Work
 from neural import decoding
@@ -56,7 +56,10 @@ class Transformer:
     def load(cls, config: Config, task: Task, weights: bytes, hardware: Hardware) -> Self:
         tensors, notes = _unpack(weights)
         learner = cls(config, task, notes["codec"], hardware)
-        learner.model.load_state_dict(tensors)
+        try:
+            learner.model.load_state_dict(tensors)
+        except RuntimeError:
+            raise InputError("the run's config.json does not fit its weights") from None
         return learner
 
     def weights(self) -> bytes:
@@ -89,9 +92,9 @@ class Transformer:
             answers = tokens[:, layout.prompt_length :]
             with self.hardware.autocast():
                 logits = self.model(tokens[:, :-1], layout, answers.shape[1])
-                loss = F.cross_entropy(
-                    logits.flatten(0, 1), answers.flatten(), ignore_index=self.codec.token(PAD)
-                )
+            # Classes first: along so short a last axis, a CPU's softmax is several times slower.
+            scores = logits.flatten(0, 1).T.float().contiguous().log_softmax(0).T
+            loss = F.nll_loss(scores, answers.flatten(), ignore_index=self.codec.token(PAD))
             (loss / len(batch)).backward()
             self.work += self._work(len(tokens), tokens.shape[1], layout)
         self._optimiser.step(rate)
@@ -144,10 +147,12 @@ class Transformer:
 
     def steady(self) -> None:
         """Predict in float64, where the rounding of another batch size cannot tip an answer."""
-        self.model.double()
+        if self.hardware.device.type != "mps":  # which has none
+            self.model.double()
 
-    def unfamiliar(self, x: Any) -> str:
-        return self.codec.unfamiliar(x)
+    @property
+    def characters(self) -> str:
+        return str(self.surveyed.get("seen", ""))
 
     def _chunks(self, texts: Sequence[str], rows: int) -> Sequence[Tensor]:
         if not texts:

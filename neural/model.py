@@ -24,7 +24,7 @@ from neural.codecs.base import Layout
 from neural.ops import relu_squared, rms_norm
 
 SEGMENTS = 4
-SHORT = 256  # up to this many queries, plain products beat a CPU's fused attention
+SHORT = 128  # up to this many queries, plain products beat a CPU's fused attention
 
 
 class Places(NamedTuple):
@@ -137,7 +137,7 @@ def look_up(table: Tensor, tokens: Tensor) -> Tensor:
     """(vocabulary, T, W) to (B, T, W), by the last T of `tokens`."""
     length = table.shape[1]
     rows = tokens[:, -length:] * length + torch.arange(length, device=tokens.device)
-    return table.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    return table.flatten(0, 1).index_select(0, rows.flatten()).view(*rows.shape, -1)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

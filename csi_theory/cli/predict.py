@@ -9,9 +9,10 @@ import click
 
 from csi_theory.cli.run import UserPath
 from csi_theory.core.contract import Task
-from csi_theory.core.sizes import covered, dimensions, write_size
+from csi_theory.core.sizes import covered, dimensions, span, write_size
 from csi_theory.errors import InputError
 from csi_theory.runs.config import MOST_SIZE
+from csi_theory.runs.machine import Machine
 from csi_theory.runs.settings import MOST_FACTOR_DIGITS
 from csi_theory.tasks.targets import blaming
 from csi_theory.text import decode
@@ -37,7 +38,6 @@ def predict(folder: Path, problems: Sequence[str], device: str, threads: int) ->
 
     Problems look like 12+345, 123*45 or 00111. One with its answer, as in 12+34=46, is scored too.
     """
-    from csi_theory.runs.experiment import Machine
     from csi_theory.runs.trained import Trained
 
     if options := [text for text in problems if text.startswith("--") and text[2:3].isalpha()]:
@@ -52,14 +52,19 @@ def predict(folder: Path, problems: Sequence[str], device: str, threads: int) ->
 
     with blaming(model.file):
         questions = [
-            _read(task, f"{noun} {number}", line.strip(), most)
+            _read(task, f"{noun} {number}", line, most, learner.characters)
             for number, line in enumerate(lines, start=1)
             if line.strip() or problems
         ]
         largest = write_size(max(model.sizes, key=dimensions))
         beyond = [q for q in questions if not covered(task.size(q.problem), model.sizes)]
         _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")
-        strange = [q for q in questions if learner.unfamiliar(q.problem)]
+        if model.config.model.codec != "addition":  # which pads short addends
+            least = span(model.sizes)[0]
+            below = [q for q in questions if min(dimensions(task.size(q.problem))) < least]
+            _warn_of(below, f"below the trained sizes, which start at {least}")
+        known = set(learner.characters)
+        strange = [q for q in questions if known and set(task.write_problem(q.problem)) - known]
         _warn_of(strange, "has characters that the seed data never held; expect errors")
 
         learner.steady()
@@ -85,15 +90,16 @@ def _standard_input() -> list[str]:
     return decode(sys.stdin.buffer.read()).rstrip("\x1a").split("\n")
 
 
-def _read(task: Task, where: str, line: str, most: int) -> Question:
-    # Split at the last `=`: a problem that holds one of its own is ended with another.
-    problem, _, answer = line.rpartition("=") if "=" in line else (line, "", "")
-    answer = answer.strip()
+def _read(task: Task, where: str, line: str, most: int, characters: str) -> Question:
+    """A space or `=` among the task's own `characters` is part of the problem."""
+    problem, _, answer = (line, "", "") if "=" in characters else line.partition("=")
+    if " " not in characters:
+        problem, answer = problem.strip(), answer.strip()
     try:
         if not problem.strip():
             raise ValueError("the problem is empty")
-        x = task.read_problem(problem.strip())
-        expected = None if answer in ("", "?") else task.read_label(answer)
+        x = task.read_problem(problem)
+        expected = None if answer.strip() in ("", "?") else task.read_label(answer)
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
     if max(dimensions(task.size(x))) > most:

@@ -11,6 +11,7 @@ from csi_theory.core.sizes import write_size
 from csi_theory.core.strategies import STRATEGIES
 from csi_theory.errors import InputError
 from csi_theory.runs.config import Config
+from csi_theory.runs.machine import Machine
 from csi_theory.runs.results import Results
 from csi_theory.runs.schema import settings_of
 from csi_theory.runs.settings import HASHES, read_settings, resolve
@@ -76,7 +77,7 @@ def run(
     elif out is None:
         raise InputError("--out DIR is needed, to hold the run")
     else:
-        machine = experiment.Machine(device, threads, compiled)
+        machine = Machine(device, threads, compiled)
         lender = Path(adder).expanduser() if adder else None
         _print_results(
             experiment.run(target, config, out, machine, seed_model, lender), out, as_json

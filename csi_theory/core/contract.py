@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from functools import cached_property
 from random import Random
 from typing import Any, NamedTuple, Protocol, Self
@@ -28,6 +28,8 @@ class Task:
         raise NotImplementedError(f"{type(self).__name__} needs solve(self, x)")
 
     def size(self, x: Any) -> Size:
+        if not isinstance(x, Sized):
+            raise NotImplementedError(f"{type(self).__name__} needs size(self, x)")
         return len(x)
 
     def correct(self, prediction: Any, truth: Any) -> bool:

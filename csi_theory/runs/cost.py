@@ -6,7 +6,7 @@ from csi_theory import plugins
 from csi_theory.core.contract import Example
 from csi_theory.runs.config import Config
 from csi_theory.runs.evaluation import seed_examples
-from csi_theory.runs.experiment import Machine
+from csi_theory.runs.machine import Machine
 from csi_theory.runs.schedule import Schedule, quota
 from csi_theory.runs.trainable import Trainable, Work
 from csi_theory.tasks.targets import blaming, load_target

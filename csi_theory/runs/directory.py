@@ -20,7 +20,7 @@ from csi_theory.runs.results import COLUMNS, FORMAT, Row, read_config, write_tab
 from csi_theory.runs.schema import settings_of
 from csi_theory.runs.settings import differences
 
-LOCK = ".csi.lock"
+LOCK, SOURCE = ".csi.lock", "task.py"
 WEIGHTS, EXAMPLES, TABLES = "weights.safetensors", "examples.json.gz", "tables.json"
 Tables = dict[str, list[Row]]
 
@@ -68,6 +68,20 @@ class RunDirectory:
         elif self.path.exists():
             raise InputError(f"{self.path} is a file; --out needs a folder")
 
+    def keep_source(self, file: Path, config: Config) -> None:
+        """Copy in a user's task, so that the run can answer problems without it."""
+        if not (self.path / SOURCE).exists():
+            storage.write_file(self.path / SOURCE, file.read_bytes())
+        self.source(config)
+
+    def source(self, config: Config) -> Path:
+        copy = self.path / SOURCE
+        if not copy.is_file() or storage.digest(copy.read_bytes()) != config.source_hash:
+            raise InputError(
+                f"{copy} is missing or changed; move it away, and the csi run command restores it"
+            )
+        return copy
+
     def rounds(self) -> int:
         """How many rounds are finished, the seed's included."""
         names = [p.name for p in self.path.iterdir() if re.fullmatch(r"round-\d+", p.name)]
@@ -89,7 +103,10 @@ class RunDirectory:
 
     def examples(self, number: int, task: Task) -> list[Example]:
         texts = json.loads(gzip.decompress(self._read(number, EXAMPLES)))
-        return [(task.read_problem(x), task.read_label(label)) for x, label in texts]
+        try:
+            return [(task.read_problem(x), task.read_label(label)) for x, label in texts]
+        except ValueError as error:
+            raise InputError(f"the task cannot read round {number}'s examples: {error}") from None
 
     def tables(self, number: int) -> Tables:
         tables: Tables = json.loads(self._read(number, TABLES))
@@ -105,19 +122,18 @@ class RunDirectory:
             rows = [row for tables in by_round for row in tables.get(name, [])]
             storage.write_file(self.path / f"{name}.csv", write_table(name, rows))
 
-    def save_checkpoint(self, number: int, step: int, state: bytes, curve: list[Row]) -> None:
+    def save_checkpoint(self, number: int, step: int, files: Mapping[str, bytes]) -> None:
         """Part of a round. The older checkpoint goes only once this one is whole."""
         folder = self.path / f"checkpoint-{number:02}-{step:08}"
-        storage.write_folder(folder, {WEIGHTS: state, TABLES: json.dumps(curve).encode()})
+        storage.write_folder(folder, files)
         self.remove_checkpoints(keep=folder)
 
-    def checkpoint(self, number: int) -> tuple[bytes, list[Row]] | None:
+    def checkpoint(self, number: int, name: str) -> bytes | None:
+        """A file of the round's latest checkpoint, if it has one."""
         folder = max(self._checkpoints(f"{number:02}"), default=None)
         if folder is None:
             return None
-        remedy = f"delete {folder} to start that round again"
-        state, curve = (storage.read_checked(folder / name, remedy) for name in (WEIGHTS, TABLES))
-        return state, json.loads(curve)
+        return storage.read_checked(folder / name, f"delete {folder} to start that round again")
 
     def remove_checkpoints(self, keep: Path | None = None) -> None:
         for folder in self._checkpoints(r"\d+"):

@@ -1,23 +1,21 @@
 """One whole run, from a resolved config to a finished directory."""
 
+import re
 import sys
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from random import Random
-from typing import Any
 
 from csi_theory import plugins
-from csi_theory.checks.properties import contents
-from csi_theory.core.contract import Rule, Task
-from csi_theory.core.sizes import span, write_size
-from csi_theory.core.strategies import STRATEGIES, offers_several_cuts
-from csi_theory.errors import InputError
+from csi_theory.core.sizes import span
+from csi_theory.core.strategies import STRATEGIES
+from csi_theory.errors import RunError
 from csi_theory.runs import provenance, storage
 from csi_theory.runs.borrowing import ADDER, borrow, read_borrowed
 from csi_theory.runs.config import Config
 from csi_theory.runs.directory import WEIGHTS, RunDirectory
+from csi_theory.runs.machine import Machine
+from csi_theory.runs.preflight import preflight, uncopied_imports
 from csi_theory.runs.reporter import reporting
 from csi_theory.runs.results import Results, read_config
 from csi_theory.runs.schedule import Schedule
@@ -26,20 +24,6 @@ from csi_theory.runs.training import Training
 from csi_theory.tasks import Addition, Multiplication, exact_adder
 from csi_theory.tasks.multiplication import Adder
 from csi_theory.tasks.targets import Target, blaming, built_in, load_target
-
-SOURCE = "task.py"
-
-
-@dataclass(frozen=True)
-class Machine:
-    """How a run executes. A run may be resumed with other values."""
-
-    device: str | None = None
-    threads: int = 1
-    compile: bool = False
-
-    def hardware(self) -> Any:
-        return plugins.load("hardware")(self.device, self.threads, self.compile)
 
 
 def run(
@@ -56,14 +40,16 @@ def run(
     directory.refuse_unless_for(config)
     loaded = _target(target, config, exact_adder)
     with blaming(loaded.file):
-        _check_task(config, loaded.task, loaded.only_rule())
+        cautions = preflight(config, loaded.task, loaded.only_rule())
+    if loaded.file:
+        cautions += uncopied_imports(loaded.file)
     hardware = machine.hardware()
 
-    with directory.claim(config), blaming(loaded.file):
+    with directory.claim(config), blaming(loaded.file), _naming_memory():
         directory.verify()
         loans.copy_into(out)
         if loaded.file:
-            storage.write_file(out / SOURCE, loaded.file.read_bytes())
+            directory.keep_source(loaded.file, config)
         done = directory.rounds()
         if done <= config.rounds:
             if config.target == "multiplication" and config.adder == "learned" and config.rounds:
@@ -75,6 +61,8 @@ def run(
                     f"{config.target}, {config.strategy}, preset {config.preset},"
                     f" seed {config.seed}, on {hardware}{going_on}"
                 )
+                for caution in cautions:
+                    reporter.warn(caution)
                 training = Training(config, loaded.task, directory, hardware, reporter)
                 training.run(STRATEGIES[config.strategy](loaded.only_rule()))
         directory.remove_checkpoints()
@@ -84,6 +72,17 @@ def run(
         plugins.load("draw_run")(results, storage.temporary(picture))
         storage.temporary(picture).replace(picture)
     return results
+
+
+@contextmanager
+def _naming_memory() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # Torch reports this as a RuntimeError, in words that depend on the device.
+        if isinstance(error, MemoryError) or re.search("out of memory|allocate memory", str(error)):
+            raise RunError("out of memory; the finished rounds are intact") from None
+        raise
 
 
 def _target(target: str, config: Config, adder: Adder) -> Target:
@@ -109,38 +108,3 @@ def _learned_adder(config: Config, out: Path, machine: Machine) -> Adder:
         plugins.load("transformer").load(theirs, Addition(), weights, machine.hardware()).predict
     )
     return adder
-
-
-def _check_task(config: Config, task: Task, rule: Rule) -> None:
-    """Refuse before any training what would spoil the run later."""
-    schedule, rng = Schedule.of(config, task), Random(0)
-    for size in schedule.seed:
-        for x in (task.sample(size, rng) for _ in range(20)):
-            if task.size(x) != size:
-                raise InputError(
-                    f"sample({write_size(size)}) gave {x!r}, whose size is {task.size(x)};"
-                    " define size(self, x) in the task"
-                )
-            _check_text("label", task.solve(x), task.write_label, task.read_label)
-            _check_text("problem", x, task.write_problem, task.read_problem)
-    if config.strategy == "agreement" and schedule.rounds:
-        problems = [task.sample(size, rng) for size in schedule.rounds[0] for _ in range(5)]
-        if not offers_several_cuts(rule.within(span(schedule.seed)), problems, rng):
-            raise InputError(
-                f"agreement compares different cuts, but {type(rule).__name__} always cuts a"
-                " problem the same way; its split must choose the cut with rng"
-            )
-
-
-def _check_text(
-    noun: str, value: Any, write: Callable[[Any], str], read: Callable[[str], Any]
-) -> None:
-    if value is None:
-        raise InputError(f"the task gave None as a {noun}; is a return missing?")
-    with suppress(ValueError):
-        if contents(read(write(value))) == contents(value):
-            return
-    raise InputError(
-        f"the {noun} {value!r} does not survive being written and read, so it cannot be stored;"
-        f" define write_{noun} and read_{noun} in the task"
-    )

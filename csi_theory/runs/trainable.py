@@ -1,7 +1,7 @@
 """What a run directory needs of a learner, beyond `predict` and `fit`."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from csi_theory.core.contract import Example, Learner
 
@@ -34,4 +34,6 @@ class Trainable(Learner, Protocol):
 
     def steady(self) -> None: ...
 
-    def unfamiliar(self, x: Any) -> str: ...
+    @property
+    def characters(self) -> str:
+        """Those of the seed data, if the model reads the task's own text; else empty."""

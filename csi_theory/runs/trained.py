@@ -9,10 +9,9 @@ from csi_theory.core.sizes import Size
 from csi_theory.errors import InputError
 from csi_theory.runs.config import Config
 from csi_theory.runs.directory import RunDirectory
-from csi_theory.runs.experiment import SOURCE, Machine
+from csi_theory.runs.machine import Machine
 from csi_theory.runs.results import read_config
 from csi_theory.runs.schedule import Schedule
-from csi_theory.runs.storage import digest
 from csi_theory.runs.trainable import Trainable
 from csi_theory.tasks.targets import blaming, load_target, parse_target
 
@@ -34,19 +33,11 @@ class Trained:
             raise InputError(f"{folder} has no finished round yet; its csi run command goes on")
         target = config.target
         if config.source_hash:
-            copy = folder / SOURCE
-            if not copy.is_file() or digest(copy.read_bytes()) != config.source_hash:
-                raise InputError(f"{copy} is missing or changed; the csi run command restores it")
-            target = f"{copy}:{parse_target(target)[1]}"
+            target = f"{directory.source(config)}:{parse_target(target)[1]}"
         task, _, file = load_target(target)
         weights, hardware = directory.weights(number), machine.hardware()
         with blaming(file):
-            try:
-                learner = plugins.load("transformer").load(config, task, weights, hardware)
-            except RuntimeError:
-                raise InputError(
-                    f"{folder / 'config.json'} does not fit the run's weights"
-                ) from None
+            learner = plugins.load("transformer").load(config, task, weights, hardware)
             return cls(
                 config, task, file, learner, number, Schedule.of(config, task).trained(number)
             )

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -20,12 +20,16 @@ from csi_theory.runs.results import Row
 from csi_theory.runs.schedule import Schedule, quota
 from csi_theory.runs.trainable import Trainable, Work
 
+NOTES, NEAREST = "notes.json", "nearest.safetensors"
 CHECKPOINT_SECONDS = 60.0
 VALIDATION_PROBLEMS = 400
 
 
 class Training:
     """The rounds that `directory` still lacks."""
+
+    notes: dict[str, Any]  # what the round under way has found so far; a checkpoint keeps it
+    _saved: float
 
     def __init__(
         self, config: Config, task: Task, directory: RunDirectory, hardware: Any, reporter: Reporter
@@ -35,7 +39,6 @@ class Training:
         self.schedule = Schedule.of(config, task)
         self.tests = evaluation.Tests(task, config.seed)
         self.tables = [directory.tables(number) for number in range(directory.rounds())]
-        self.curve: list[Row] = []
         self._first = len(self.tables)
         # Later rounds cost more a step; this guess serves the time estimate alone.
         costs = [
@@ -44,7 +47,7 @@ class Training:
             for t in range(self._first, config.rounds + 1)
         ]
         self._milestones = [cost / sum(costs) for cost in accumulate(costs, initial=0)]
-        self._start_clocks()
+        self._begin_round()
 
     @property
     def number(self) -> int:
@@ -97,49 +100,52 @@ class Training:
             learner.work = Work(**{key: theirs["rounds"][0][key] for key in Work._fields})
             return learner
         learner = self._new(examples)
+        self._resume(learner)
         if self.config.seed_accuracy:
             return self._weak_seed_model(learner, examples)
-        self._resume(learner)
         for progress in learner.fit([examples]):
             self._after_step(learner, progress)
         return learner
 
     def _weak_seed_model(self, learner: Trainable, examples: Sequence[Example]) -> Trainable:
         """The checkpoint whose worst accuracy on the seed sizes is nearest `seed_accuracy`."""
-        level = self.config.seed_accuracy
+        level, notes = self.config.seed_accuracy, self.notes
         validation = evaluation.Tests(self.task, self.config.seed, "validation")
-        nearest = (2.0, b"", Work())
-        due = 0
-        for step, steps in learner.fit([examples]):
-            self._show(f"step {step}/{steps}", step / steps)
-            if step >= min(due, steps):
+        nearest = self.directory.checkpoint(0, NEAREST) or b""
+        for progress in learner.fit([examples]):
+            if progress.step >= min(notes.get("due", 0), progress.steps):
                 rows = validation.score(learner, self.schedule.seed, VALIDATION_PROBLEMS)
                 gap = abs(evaluation.worst_accuracy(rows) - level)
-                if gap < nearest[0]:
-                    nearest = (gap, learner.weights(), learner.work)
+                if gap < notes.get("gap", 2):
+                    nearest, notes["gap"], notes["work"] = learner.weights(), gap, learner.work
                 if gap <= max((1 - level) / 10, 1.01 / VALIDATION_PROBLEMS):
                     break
-                due = step + 1 + int(gap * steps / 20)  # look more often as the level nears
-        learner = self._load(nearest[1])
-        learner.work = nearest[2]
+                # Look more often as the level nears.
+                notes["due"] = progress.step + 1 + int(gap * progress.steps / 20)
+            self._after_step(learner, progress, {NEAREST: nearest})
+        learner = self._load(nearest)
+        learner.work = Work(*notes["work"])
         return learner
 
     def _resume(self, learner: Trainable) -> None:
-        if saved := self.directory.checkpoint(self.number):
-            learner.resume(saved[0])
-            self.curve = saved[1]
+        if state := self.directory.checkpoint(self.number, WEIGHTS):
+            learner.resume(state)
+            self.notes = json.loads(self.directory.checkpoint(self.number, NOTES) or b"")
             self.reporter.say(f"round {self.number} goes on from its checkpoint")
 
-    def _after_step(self, learner: Trainable, progress: Progress) -> None:
+    def _after_step(
+        self, learner: Trainable, progress: Progress, also: Mapping[str, bytes] | None = None
+    ) -> None:
         step, steps = progress
         self._show(f"step {step}/{steps}", step / steps)
         test = self.config.test
         if self.number and step * test.curve_points % steps < test.curve_points:
             frontier = max(self.schedule.new(self.number), key=dimensions)
             rows = self.tests.score_slices(learner, [frontier], test.slice_problems)
-            self.curve += [{"step": step, **row} for row in rows]
+            self.notes["curve"] += [{"step": step, **row} for row in rows]
         if time.monotonic() - self._saved > CHECKPOINT_SECONDS:
-            self.directory.save_checkpoint(self.number, step, learner.checkpoint(), self.curve)
+            files = {WEIGHTS: learner.checkpoint(), NOTES: json.dumps(self.notes).encode()}
+            self.directory.save_checkpoint(self.number, step, {**files, **(also or {})})
             self._saved = time.monotonic()
 
     def _finish(self, learner: Trainable, examples: Sequence[Example], counts: list[Row]) -> None:
@@ -160,7 +166,7 @@ class Training:
             "seconds": round(time.monotonic() - self._began[0], 2),
             "cpu_seconds": round(time.process_time() - self._began[1], 2),
         }
-        found = {"metrics": scores + slices, "curve": self.curve, "counts": counts}
+        found = {"metrics": scores + slices, "curve": self.notes["curve"], "counts": counts}
         tables: Tables = {
             name: [{"round": number, **row} for row in rows]
             for name, rows in {**found, "rounds": [summary]}.items()
@@ -174,8 +180,7 @@ class Training:
         self.reporter.say(self._line(tables, worst))
         if not number and (warning := evaluation.weak_seed_warning(worst)):
             self.reporter.warn(warning)
-        self.curve = []
-        self._start_clocks()
+        self._begin_round()
         if self.number <= self.config.rounds:
             self._show("labelling", 0)
 
@@ -204,6 +209,7 @@ class Training:
         name = f"round {self.number}/{self.config.rounds}: {activity}"
         self.reporter.show(name, low + 0.999 * share * (high - low))
 
-    def _start_clocks(self) -> None:
+    def _begin_round(self) -> None:
         self._began = time.monotonic(), time.process_time()
-        self._saved: float = self._began[0]
+        self._saved = self._began[0]
+        self.notes = {"curve": []}

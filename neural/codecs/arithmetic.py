@@ -26,7 +26,8 @@ class AdditionCodec(Codec):
         return _reversed(label, max(len(x.a), self.least_width) + 1)
 
     def read(self, x: Sum, answer: str) -> int | None:
-        return int(answer[::-1]) if answer.isdigit() else None
+        fits = len(answer.rstrip("0")) <= len(x.a) + 1  # padding leaves room for more
+        return int(answer[::-1]) if answer.isdigit() and fits else None
 
     def layout(self, shape: int) -> Layout:
         n = shape // 2
@@ -42,7 +43,6 @@ class MultiplicationCodec(Codec):
     """
 
     alphabet = DIGITS + "*+"
-    levels = 2
 
     def prompt(self, x: Product) -> str:
         long, short = x.longer_first()

@@ -28,7 +28,6 @@ class Codec(ABC):
     """One character of `alphabet` is one token."""
 
     alphabet: str
-    levels = 1
     label_class = slice(None)  # the answer tokens that `train.rebalance` counts
 
     def __init__(self) -> None:
@@ -54,10 +53,6 @@ class Codec(ABC):
     def shape(self, x: Any, prompt: str) -> Hashable:
         """Problems of equal shape have equal layouts."""
         return len(prompt)
-
-    def unfamiliar(self, x: Any) -> str:
-        """The characters of `x` that the seed data never held."""
-        return ""
 
     def token(self, character: str) -> int:
         """-1 for a character outside the alphabet."""

@@ -3,6 +3,7 @@
 import math
 import string
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 from csi_theory import Task
@@ -16,7 +17,7 @@ class CharacterCodec(Codec):
     to its problem's. `bare` leaves out a label's working and every hint of position."""
 
     def __init__(self, task: Task, seen: str, stretch: float, bare: bool) -> None:
-        self.task, self.seen, self.stretch, self.bare = task, seen, stretch, bare
+        self.task, self.stretch, self.bare = task, stretch, bare
         self.write = task.write_answer if bare else task.write_label
         characters = sorted(
             {*seen, *string.digits, *string.ascii_letters, *string.punctuation, " "}
@@ -49,9 +50,6 @@ class CharacterCodec(Codec):
             return None
         return label if self.write(label) == text else None  # one spelling for each label
 
-    def unfamiliar(self, x: Any) -> str:
-        return "".join(sorted(set(self.task.write_problem(x)) - set(self.seen)))
-
     def shape(self, x: Any, prompt: str) -> tuple[int, tuple[int, ...] | None]:
         length = len(prompt) - 2
         own = None if self.bare else self.task.positions(prompt[1:-1], self._limit(length))
@@ -67,7 +65,9 @@ class CharacterCodec(Codec):
             )
         # From `=` on, a token takes the position of the character that it predicts.
         places = [-1, *(own or range(length + limit)), 0]
-        segments = [0] * (length + 1) + [int(not self.bare)] * (limit + 1)
+        # Where a task's positions start again, as for a second operand, so does a segment.
+        restarts = accumulate((b < a for a, b in pairwise(places[: length + 1])), initial=0)
+        segments = [min(count, 2) for count in restarts] + [0 if self.bare else 3] * (limit + 1)
         return Layout(length + 2, limit, [(place,) for place in places], segments)
 
     def _limit(self, length: int) -> int:

@@ -119,7 +119,7 @@ def test_unreadable_predictions_are_counted_rejections():
 
 @pytest.mark.filterwarnings("ignore:size 5")
 def test_a_round_that_accepts_nothing_stops_with_the_reason():
-    with pytest.raises(RunError, match="round 1 accepted none of 1,000 .* 1,000 had a part"):
+    with pytest.raises(RunError, match=r"round 1 accepted none of 1,000 .* 1,000 had a part"):
         improve(Scripted(lambda x: None), Blocks(), [[5]])
     with pytest.raises(RunError, match="the rule rejected 1,000"):
         improve(Scripted(lambda x: 10**9), Blocks(), [[5]])

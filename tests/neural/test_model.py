@@ -133,10 +133,19 @@ def test_addends_are_written_units_first_and_padded_to_a_trained_width(untrained
 
 def test_a_garbled_answer_is_no_label(untrained):
     assert untrained("addition", {})[0].codec.read(Sum("1", "2"), "3=00") is None
+    assert untrained("addition", {})[0].codec.read(Sum("1", "2"), "3010") is None
     codec = untrained("addition", SMALL_PAPER)[0].codec
     assert codec.read(Sum("1", "2"), codec.answer(None, 3)) == 3
     for garbled in ("3", codec.answer(None, "03"), codec.answer(None, "+"), codec.answer(None, "")):
         assert codec.read(Sum("1", "2"), garbled) is None
+
+
+def test_a_label_too_long_for_the_model_is_counted_and_left_out(untrained):
+    learner, _ = untrained(str(EXAMPLES / "reverse.py"), {})
+    examples = [("abcd", "dcba"), ("abcd", "d" * 50)]
+    with pytest.warns(UserWarning, match="1 new labels, now left out"):
+        (group,) = encode(examples, learner.task, learner.codec, 0, torch.device("cpu"))
+    assert len(group.tokens) == 1
 
 
 def test_new_sizes_get_their_share_and_any_step_can_be_drawn_again(untrained):

@@ -45,7 +45,7 @@ def test_a_real_kill_changes_nothing(run, tiny, tmp_path):
 
 
 def test_a_kill_during_a_write_changes_nothing(run, tmp_path, monkeypatch):
-    """The folder is copied as it stands midway through each kind of write, checkpoints' included."""
+    """The folder is copied midway through each kind of write, checkpoints' included."""
     brief = ["--set=train.steps=2", "--set=train.seed_steps=2"]
     write, copies = storage._write, []
 
@@ -66,6 +66,25 @@ def test_a_kill_during_a_write_changes_nothing(run, tmp_path, monkeypatch):
     for copy in [tmp_path / "run", *copies]:
         assert outcome(copy) == outcome(tmp_path / "whole")
         assert not [*copy.glob("checkpoint*"), *copy.glob(".csi-tmp*")]
+
+
+def test_a_weak_seed_model_goes_on_from_its_checkpoint(run, tmp_path, monkeypatch):
+    flags = ["--rounds=0", "--set=seed_accuracy=0.5"]
+    save = RunDirectory.save_checkpoint
+
+    def save_and_copy(self, number, step, files):
+        save(self, number, step, files)
+        if step == 3:
+            shutil.copytree(self.path, tmp_path / "killed")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(RunDirectory, "save_checkpoint", save_and_copy)
+        patch.setattr(training, "CHECKPOINT_SECONDS", 0)
+        run(tmp_path / "whole", *flags)
+    assert "goes on from its checkpoint" in run(tmp_path / "killed", *flags).err
+    assert RunDirectory(tmp_path / "killed").weights(0) == RunDirectory(tmp_path / "whole").weights(
+        0
+    )
 
 
 def test_a_full_disk_is_named_and_the_run_goes_on_later(run, tmp_path, monkeypatch):
