@@ -25,9 +25,8 @@ lint: $(VENV)/.installed
 bench: $(VENV)/.installed
 	$(INSTALL) --editable ".[bench]"
 	$(BIN)/python benchmarks/throughput.py
-	$(BIN)/python benchmarks/theory.py
-	$(BIN)/python benchmarks/figure5.py
-	$(BIN)/python benchmarks/checks.py
+	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/scaling.py
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv "$(VENV)"

@@ -12,6 +12,7 @@ from functools import partial
 from random import Random
 
 import torch
+from timing import spread
 from transformers import LlamaConfig, LlamaForCausalLM
 
 from csi_theory.runs.provenance import processor
@@ -97,13 +98,9 @@ def take_turns(jobs: list[Job], calls: int, repeats: int, cuda: bool) -> list[li
 
 
 def report(measure: str, ours: list[float], theirs: list[float], target: float) -> None:
-    def spread(values: list[float], digits: int) -> str:
-        low, middle, high = min(values), statistics.median(values), max(values)
-        return f"{middle:,.{digits}f} ({low:,.{digits}f}-{high:,.{digits}f})"
-
     ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
     verdict = "met" if statistics.median(ratios) >= target else "MISSED"
-    print(f"{measure}\n  ours {spread(ours, 1)}, against {spread(theirs, 1)}")
+    print(f"{measure}\n  ours {spread(ours)}, against {spread(theirs)}")
     print(f"  ratio {spread(ratios, 2)}; target at least {target}: {verdict}", flush=True)
 
 
@@ -115,7 +112,7 @@ def main() -> None:
     options = parser.parse_args()
     hardware = choose_hardware(options.device, options.threads)
     cuda = hardware.device.type == "cuda"
-    print(f"{hardware}, {processor()}; median (least-most) of {options.repeats} turns")
+    print(f"{hardware}, {processor()}; median (least to most) of {options.repeats} turns")
     square = torch.randn(*[8192 if cuda else 1024] * 2, device=hardware.device)
 
     def compare_training(name: str, pair: Pair, calls: int, target: float) -> None:
