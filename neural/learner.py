@@ -111,7 +111,7 @@ class Transformer:
     def parameters(self) -> int:
         return sum(p.numel() for p in self.model.parameters())
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def predict(self, problems: Sequence[Any]) -> list[Any]:
         labels: list[Any] = [None] * len(problems)
         for layout, prompts in self.codec.group(problems).items():
@@ -128,7 +128,7 @@ class Transformer:
                 labels[i] = self.codec.read(problems[i], answer_to[prompt])
         return labels
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def reproduces(self, examples: Sequence[Example]) -> list[bool]:
         """For each example, whether `predict` would give exactly its label; without decoding."""
         hits = [False] * len(examples)

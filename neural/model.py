@@ -217,6 +217,7 @@ class Decoder(nn.Module):
         tokens in the vocabulary, it is cheaper to project every pair once and look them up."""
         return self.convolution is None and rows >= 2 * self.token.num_embeddings
 
+    @torch.inference_mode(False)  # training uses what decoding made
     def places(self, layout: Layout) -> Places:
         device, dtype = self.head.weight.device, self.head.weight.dtype
         if (layout, device, dtype) not in self._places:

@@ -15,8 +15,6 @@ from paper_figs.panels import Drawing
 from paper_figs.simulation import figure5
 from paper_figs.study import Study, read_study
 
-__all__ = ["RECORDED", "Drawn", "draw_all"]
-
 RECORDED = Path(__file__).parent / "recorded"
 
 

@@ -20,8 +20,6 @@ from csi_theory.runs.results import Results
 from paper_figs import style
 from paper_figs.grids import Grid
 
-__all__ = ["draw_run"]
-
 SCALE = "YlGnBu"  # darker all the way, so it survives grey print and colour blindness
 UNITS = {"addition": "digits", "run-length": "string length"}
 SOLVED_LINE: dict[str, Any] = {"color": style.ORANGE, "linewidth": 2.4}

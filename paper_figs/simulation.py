@@ -14,8 +14,6 @@ from csi_theory.errors import InputError
 from csi_theory.runs.results import Row
 from paper_figs import style
 
-__all__ = ["draw_simulation"]
-
 _WHOLE = ("examples", "round", "size")
 _REAL = ("eps", "mean", "low", "high", "direct")
 

@@ -11,8 +11,6 @@ import numpy as np
 from csi_theory.bounds import arrays
 from paper_figs.style import BLUE, GREEN, GREY, INK, VERMILION, new_figure, save, styled
 
-__all__ = ["draw_roundwise", "draw_sample_sizes"]
-
 RECORDED = Path(__file__).parent / "recorded" / "trials"
 
 

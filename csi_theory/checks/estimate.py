@@ -14,8 +14,6 @@ from csi_theory.checks.trial import Scope
 from csi_theory.errors import InputError
 from csi_theory.tasks.targets import load_target
 
-__all__ = ["RuleEstimate", "estimate_rule"]
-
 GRAIN = 10**6
 
 
