@@ -4,4 +4,5 @@ from csi_theory.core.contract import Learner, Progress, Rule, Task
 from csi_theory.core.loop import Round, self_improve
 from csi_theory.core.proposals import Problems
 
+__version__ = "0.1.0"
 __all__ = ["Learner", "Problems", "Progress", "Round", "Rule", "Task", "self_improve"]

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import click
 
-from csi_theory import plugins
+from csi_theory import __version__, plugins
 from csi_theory.errors import InputError, RunError
 
 
@@ -20,7 +20,7 @@ class LazyGroup(click.Group):
 
 
 @click.group(cls=LazyGroup)
-@click.version_option(package_name="csi")
+@click.version_option(__version__, prog_name="csi")
 def csi() -> None:
     """Compositional self-improvement: bounds, rule checks, training runs and figures."""
 

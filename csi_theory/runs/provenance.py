@@ -8,6 +8,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from csi_theory import __version__
+
 
 def attempt(hardware: str, threads: int, first_round: int) -> dict[str, Any]:
     return {
@@ -17,8 +19,8 @@ def attempt(hardware: str, threads: int, first_round: int) -> dict[str, Any]:
         "threads": threads,
         "processor": processor(),
         "commit": _commit(),
-        "versions": {"python": platform.python_version()}
-        | {name: _version(name) for name in ("csi", "torch", "numpy", "safetensors")},
+        "versions": {"python": platform.python_version(), "csi": __version__}
+        | {name: _version(name) for name in ("torch", "numpy", "safetensors")},
     }
 
 
