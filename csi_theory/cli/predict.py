@@ -56,6 +56,8 @@ def predict(folder: Path, problems: Sequence[str], device: str, threads: int) ->
             for number, line in enumerate(lines, start=1)
             if line.strip() or problems
         ]
+        if not questions:
+            _warn("standard input held no problem")
         largest = write_size(max(model.sizes, key=dimensions))
         beyond = [q for q in questions if not covered(task.size(q.problem), model.sizes)]
         _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")

@@ -54,7 +54,7 @@ class Task:
     def positions(self, problem: str, answer_length: int) -> Sequence[int] | None:
         """A position for each character of a written problem, then of its label.
 
-        None counts from left to right.
+        None counts from both ends of the problem.
         """
         return None
 

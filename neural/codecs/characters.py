@@ -64,11 +64,19 @@ class CharacterCodec(Codec):
                 f" an answer of {limit}; it must give one for each"
             )
         # From `=` on, a token takes the position of the character that it predicts.
-        places = [-1, *(own or range(length + limit)), 0]
-        # Where a task's positions start again, as for a second operand, so does a segment.
-        restarts = accumulate((b < a for a, b in pairwise(places[: length + 1])), initial=0)
-        segments = [min(count, 2) for count in restarts] + [0 if self.bare else 3] * (limit + 1)
-        return Layout(length + 2, limit, [(place,) for place in places], segments)
+        positions: list[tuple[int, ...]]
+        if own is None:
+            # Counted from each end of the problem, since an answer may follow it either way.
+            positions = [(i, length - 1 - i) for i in range(-1, length)]
+            positions += [(j, j) for j in range(limit + 1)]
+            segments = [0] * (length + 1)
+        else:
+            positions = [(place,) for place in (-1, *own, 0)]
+            # Where a task's positions start again, as for a second operand, so does a segment.
+            restarts = accumulate((b < a for a, b in pairwise(own[:length])), initial=0)
+            segments = [0, *(min(count, 2) for count in restarts)][: length + 1]
+        segments += [0 if self.bare else 3] * (limit + 1)
+        return Layout(length + 2, limit, positions, segments)
 
     def _limit(self, length: int) -> int:
         return math.ceil(2 * self.stretch * length) + 8
