@@ -24,7 +24,8 @@ COMMANDS = {
 TABLE = COMMANDS | {
     "preset": "neural.presets:preset",
     "hardware": "neural.hardware:choose_hardware",
-    "transformer": "neural.learner:Transformer",
+    "new_learner": "neural.committee:new_learner",
+    "load_learner": "neural.committee:load_learner",
     "draw_run": "paper_figs.heatmaps:draw_run",
     "draw_sample_sizes": "paper_figs.theory:draw_sample_sizes",
     "draw_roundwise": "paper_figs.theory:draw_roundwise",

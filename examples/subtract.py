@@ -31,7 +31,9 @@ class Subtract(Task):
 class Blocks(Rule):
     def split(self, x, rng):
         a, b = x.split("-")
-        cut = len(a) // 2
+        # Any cut into sizes that the model knows, so that --strategy agreement works too.
+        known = [cut for cut in self.trained if len(a) - cut in self.trained]
+        cut = rng.choice(known or [len(a) // 2])
         return f"{a[:cut]}-{b[:cut]}", f"{a[cut:]}-{b[cut:]}"
 
     def accept(self, parts, labels):

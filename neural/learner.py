@@ -1,10 +1,8 @@
 """The transformer as a `Learner`."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-import safetensors.torch
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -22,6 +20,7 @@ from neural.codecs.base import END, PAD, Layout
 from neural.hardware import Hardware
 from neural.model import Decoder, Mlp
 from neural.optimiser import Optimiser
+from neural.packing import pack, unpack
 
 CHECK_EVERY = 100  # steps between looks at the loss; each look waits for the device
 
@@ -31,7 +30,7 @@ class Transformer:
         self, config: Config, task: Task, surveyed: Mapping[str, Any], hardware: Hardware
     ) -> None:
         self.config, self.task, self.surveyed, self.hardware = config, task, surveyed, hardware
-        self.codec = make_codec(config.model.codec, task, surveyed)
+        self.codec = make_codec(config.model, task, surveyed)
         with torch.random.fork_rng(devices=[]):  # drawn on the CPU, so every device starts alike
             torch.default_generator.manual_seed(stream(config.seed, "weights").getrandbits(63))
             self.model = Decoder(config.model, len(self.codec.alphabet)).to(hardware.device)
@@ -54,23 +53,23 @@ class Transformer:
 
     @classmethod
     def load(cls, config: Config, task: Task, weights: bytes, hardware: Hardware) -> Self:
-        tensors, notes = _unpack(weights)
-        learner = cls(config, task, notes["codec"], hardware)
+        tensors, notes = unpack(weights)
         try:
+            learner = cls(config, task, notes["codec"], hardware)
             learner.model.load_state_dict(tensors)
-        except RuntimeError:
+        except (KeyError, RuntimeError):
             raise InputError("the run's config.json does not fit its weights") from None
         return learner
 
     def weights(self) -> bytes:
-        return _pack(self.model.state_dict(), {"codec": self.surveyed})
+        return pack(self.model.state_dict(), {"codec": self.surveyed})
 
     def checkpoint(self) -> bytes:
         """All that `fit` needs to go on from the step that it last yielded."""
         self._check_finite()
         tensors = self.model.state_dict()
         tensors |= {f"optimiser.{i}": tensor for i, tensor in enumerate(self._optimiser.state)}
-        return _pack(tensors, {"step": self._step, "work": self.work})
+        return pack(tensors, {"step": self._step, "work": self.work})
 
     def resume(self, checkpoint: bytes) -> None:
         """Have the next `fit` go on from `checkpoint`. Until then, predictions are unchanged."""
@@ -170,7 +169,7 @@ class Transformer:
         self._optimiser = Optimiser(self.model, self.config.train)
         self._step, self.work = 0, Work()
         if self._interrupted is not None:
-            tensors, notes = _unpack(self._interrupted)
+            tensors, notes = unpack(self._interrupted)
             for i, tensor in enumerate(self._optimiser.state):
                 tensor.copy_(tensors.pop(f"optimiser.{i}"))
             self.model.load_state_dict(tensors)
@@ -187,14 +186,3 @@ class Transformer:
                 f"the loss turned NaN by step {self._step} of round {len(self._encoded) - 1};"
                 f" try a lower train.{'rate' if len(self._encoded) > 1 else 'seed_rate'}"
             )
-
-
-def _pack(tensors: Mapping[str, Tensor], notes: Mapping[str, Any]) -> bytes:
-    on_cpu = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-    return safetensors.torch.save(on_cpu, metadata={"csi": json.dumps(notes)})
-
-
-def _unpack(data: bytes) -> tuple[dict[str, Tensor], Any]:
-    # safetensors reads metadata only from a path. Its header is a length and then JSON.
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-    return safetensors.torch.load(data), json.loads(header["__metadata__"]["csi"])

@@ -3,7 +3,7 @@
 - No biases. Output projections and the head start at zero.
 - A squared-ReLU MLP and norms without gains, or with `gated`, Llama's SwiGLU and gains.
 - Positions come from the codec and may have several levels. They turn queries and keys (rotary),
-  index learned tables that start at zero, or are not used at all.
+  index learned tables that start at zero, penalise attention by distance, or are not used at all.
 - With `window`, a causal convolution over that many tokens comes first.
 - A batch holds one layout, so nothing is padded, and the last layer works only where an answer
   token is predicted.
@@ -33,6 +33,7 @@ class Places(NamedTuple):
     segments: Tensor  # (T,)
     rows: Tensor  # (T, 2): into the learned tables, by index and by position
     turns: Tensor | None  # (T, W/2), complex
+    positions: Tensor  # (T,): the first level
 
 
 @dataclass
@@ -100,6 +101,7 @@ class Block(nn.Module):
         self,
         x: Tensor,
         turns: Tensor | None,
+        penalty: Tensor | None,
         wanted: int,
         cache: Cache | None,
         tokens: Tensor | None,
@@ -120,7 +122,7 @@ class Block(nn.Module):
         )
         if cache is not None:
             keys, values = cache.extend(self, keys, values)
-        mixed = attend(queries, keys, values).transpose(1, 2).flatten(2)
+        mixed = attend(queries, keys, values, penalty).transpose(1, 2).flatten(2)
         out: Tensor = self.mlp(x + self.out(mixed))
         return out
 
@@ -140,13 +142,15 @@ def look_up(table: Tensor, tokens: Tensor) -> Tensor:
     return table.flatten(0, 1).index_select(0, rows.flatten()).view(*rows.shape, -1)
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, penalty: Tensor | None = None) -> Tensor:
     """Causal attention whose queries are the *last* tokens; `is_causal` takes them as the first."""
     wanted, length = queries.shape[2], keys.shape[2]
     fused = not queries.is_cpu or wanted > SHORT
-    if fused and wanted in (1, length):
+    if fused and wanted in (1, length) and penalty is None:
         return F.scaled_dot_product_attention(queries, keys, values, is_causal=wanted > 1)
     mask = queries.new_full((wanted, length), -torch.inf).triu_(length - wanted + 1)
+    if penalty is not None:
+        mask -= penalty
     if fused:
         return F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
     q, k, v = (t.flatten(0, 1) for t in (queries, keys, values))
@@ -206,11 +210,18 @@ class Decoder(nn.Module):
         turns = None if places.turns is None else places.turns[start:end]
         for depth, block in enumerate(self.blocks, start=1):
             queries = wanted if depth == self.config.layers else end - start
-            x = block(x, turns, queries, cache, tokens if tabled and depth == 1 else None)
+            penalty = self._penalty(places.positions[:end], queries)
+            x = block(x, turns, penalty, queries, cache, tokens if tabled and depth == 1 else None)
         if cache:
             cache.length = end
         logits: Tensor = self.head(self.norm(x))
         return logits
+
+    def _penalty(self, positions: Tensor, queries: int) -> Tensor | None:
+        """(queries, T): what distance takes from the attention scores, as in ALiBi."""
+        if not self.config.distance_penalty:
+            return None
+        return self.config.distance_penalty * (positions[-queries:, None] - positions).abs()
 
     def _tabled(self, rows: int) -> bool:
         """The first block's input depends on token and place alone. With many more rows than
@@ -232,7 +243,9 @@ class Decoder(nn.Module):
                     (1j * angles.repeat(1, self.config.heads)).exp().to(device, dtype.to_complex())
                 )
             segments = torch.tensor(layout.segments, device=device)
-            self._places[layout, device, dtype] = Places(segments, rows.to(device), turns)
+            self._places[layout, device, dtype] = Places(
+                segments, rows.to(device), turns, positions[:, 0].to(device)
+            )
         return self._places[layout, device, dtype]
 
     def flops(self, length: int, wanted: int) -> int:

@@ -33,6 +33,7 @@ from csi_theory.tasks.targets import BUILT_IN, built_in, load_target
 )
 @click.option("--parts", type=click.IntRange(2, 64), help="Parts of a built-in rule.  [default: 2]")
 @click.option("--cut", type=click.Choice(CUTS), help="Cut of a built-in rule.  [default: middle]")
+@click.option("--merge", is_flag=True, help="Run-length: the rule that merges across the cut.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def check(
     target: str,
@@ -42,6 +43,7 @@ def check(
     only: tuple[str, ...],
     parts: int | None,
     cut: str | None,
+    merge: bool,
     as_json: bool,
 ) -> int:
     """Property-test and measure rules. Exit 0 if they hold, 1 if not.
@@ -53,11 +55,13 @@ def check(
 
     walk = None if sizes is None else _read_sizes(sizes)
     count = TRIALS if trials is None else _read_trials(trials)
+    if merge and (target != "run-length" or parts not in (None, 2)):
+        raise InputError("--merge serves run-length alone, in two parts")
     with redirect_stdout(sys.stderr):  # what a user's code prints is no result
         recut = None
         if target in BUILT_IN:
-            loaded = built_in(target, parts or 2, cut or "middle")
-            recut = built_in(target, parts or 2, "random").only_rule()
+            loaded = built_in(target, parts or 2, cut or "middle", merge, long_runs=merge)
+            recut = built_in(target, parts or 2, "random", merge).only_rule()
         else:
             loaded = load_target(target)
             if parts or cut:
@@ -78,6 +82,7 @@ def check(
             "--cut": cut,
         }
         words = [str(w) for flag in flags.items() if flag[1] is not None for w in flag]
+        words += ["--merge"] * merge
         name = f"{loaded.file}:{rule}" if loaded.file else target
         return shlex.join(["csi", "check", f"./{name}" if name[0] == "-" else name, *words])
 

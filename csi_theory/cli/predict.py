@@ -76,7 +76,10 @@ def predict(folder: Path, problems: Sequence[str], device: str, threads: int) ->
         for _, label in answered:
             click.echo(NO_ANSWER if label is None else task.write_answer(label))
         unread = [q for q, label in answered if label is None]
-        _warn_of(unread, f"the model's output is not a label, so {NO_ANSWER} stands for it")
+        if model.config.voters > 1:
+            _warn_of(unread, f"too few voters agree, so {NO_ANSWER} stands for the answer")
+        else:
+            _warn_of(unread, f"the model's output is not a label, so {NO_ANSWER} stands for it")
         hits = [
             label is not None and task.correct(label, q.expected)
             for q, label in answered

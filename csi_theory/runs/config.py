@@ -20,6 +20,7 @@ class RuleOptions:
 
     parts: Annotated[int, Between(2, 64)] = 2
     cut: Literal["middle", "random", "unbalanced"] = "middle"
+    merge: bool = False  # run-length: label a run across the cut too
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Data:
     seed_examples: Annotated[int, Between(1, MOST_EXAMPLES)] = 5000  # for each seed size
     examples: Annotated[int, Between(1, MOST_EXAMPLES)] = 2500  # kept for each new size
     budget: Annotated[int, Between(0, 10**9)] = 0  # if set, a size n keeps at most budget / n
+    long_runs: bool = False  # run-length: plant a run of any length in half of the strings
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Test:
     curve_points: Annotated[int, Between(0, 100)] = 0  # scorings of the slices within a round
     sizes: tuple[Annotated[int, Between(1, MOST_SIZE)], ...] = ()  # scored, but never trained
     ahead: bool = True  # false: before the last round, sizes not yet trained are not scored
+    every: Annotated[int, Between(1, 1000)] = 1  # the rounds between score their new sizes alone
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Model:
     codec: Literal["characters", "answers", "addition", "run-length", "multiplication"] = (
         "characters"
     )
+    leading_zero: bool = False  # the addition codec: one more digit on each addend
     layers: Annotated[int, Between(1, 64)] = 2
     width: Annotated[int, Between(8, 4096)] = 64
     heads: Annotated[int, Between(1, 64)] = 4
@@ -52,6 +56,7 @@ class Model:
     rotary_rate: Annotated[float, Between(0.001, 3.2)] = 1.0  # radians a place, at the fastest
     rotary_share: Annotated[float, Between(0.01, 1)] = 1.0  # of each head's pairs, those that turn
     learned_positions: Annotated[int, Between(0, 100_000)] = 0  # rows of the learned tables
+    distance_penalty: Annotated[float, Between(0, 100)] = 0.0  # off an attention score, a place
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,8 @@ class Config:
     step: Annotated[int, Between(1, MOST_SIZE)] | Literal["double"] = 2
     rounds: Annotated[int, Between(0, 1000)] = 6
     adder: Literal["learned", "exact"] = "learned"  # multiplication's sums
+    voters: Annotated[int, Between(1, 25)] = 1  # separately trained models, which answer as one
+    quorum: Annotated[float, Between(0.501, 1)] = 0.8  # the share of them that must agree
     rule: RuleOptions = field(default_factory=RuleOptions)
     data: Data = field(default_factory=Data)
     test: Test = field(default_factory=Test)

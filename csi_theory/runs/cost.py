@@ -34,6 +34,6 @@ def estimate_cost(target: str, config: Config) -> Cost:
                 count = quota(config, size) if number else config.data.seed_examples
                 specimens += seed_examples(task, [size], -(-count // SPECIMENS), config.seed)
         hardware = Machine("cpu").hardware()
-        learner: Trainable = plugins.load("transformer").new(config, task, rounds[0], hardware)
+        learner: Trainable = plugins.load("new_learner")(config, task, rounds[0], hardware)
         work = [learner.estimate(rounds[: number + 1]) for number in range(len(rounds))]
     return Cost(learner.parameters, work)

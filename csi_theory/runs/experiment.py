@@ -88,7 +88,8 @@ def _naming_memory() -> Iterator[None]:
 def _target(target: str, config: Config, adder: Adder) -> Target:
     if config.source_hash:
         return load_target(target)
-    return built_in(target, config.rule.parts, config.rule.cut, adder)
+    rule = config.rule
+    return built_in(target, rule.parts, rule.cut, rule.merge, config.data.long_runs, adder)
 
 
 def _learned_adder(config: Config, out: Path, machine: Machine) -> Adder:
@@ -104,7 +105,7 @@ def _learned_adder(config: Config, out: Path, machine: Machine) -> Adder:
     needed = 2 * Schedule.of(config, Multiplication()).largest
     if known < needed:
         print(f"warning: the adder knows {known} digits, but sums reach {needed}", file=sys.stderr)
-    adder: Adder = (
-        plugins.load("transformer").load(theirs, Addition(), weights, machine.hardware()).predict
-    )
+    adder: Adder = plugins.load("load_learner")(
+        theirs, Addition(), weights, machine.hardware()
+    ).predict
     return adder

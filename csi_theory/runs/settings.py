@@ -89,10 +89,11 @@ def adder_config(config: Config) -> Config:
 def seed_settings(config: Config) -> dict[str, Any]:
     """The settings that decide the seed model. Runs that agree on them can share one."""
     later = ("train.steps", "train.batch", "train.rate")
+    whole = ("target", "source_hash", "seed", "seed_sizes", "seed_accuracy", "voters")
     return {
         key: value
         for key, value in settings_of(config).items()
-        if key in ("target", "source_hash", "seed", "seed_sizes", "seed_accuracy")
+        if key in (*whole, "data.long_runs")
         or (key.startswith(("model.", "train.", "data.seed_")) and key not in later)
     }
 
@@ -115,10 +116,16 @@ def _check_fit(config: Config) -> None:
         raise InputError(f"model.width {model.width} must be a multiple of 2 × model.heads")
     if model.codec in BUILT_IN and model.codec != config.target:
         raise InputError(f"model.codec {model.codec!r} cannot write problems of {config.target}")
+    if model.leading_zero and model.codec != "addition":
+        raise InputError("model.leading_zero serves the addition codec alone")
     if train.batch % train.groups or train.seed_batch % train.groups:
         raise InputError(
             f"train.batch and train.seed_batch must be multiples of train.groups, {train.groups}"
         )
+    if (config.rule.merge or config.data.long_runs) and config.target != "run-length":
+        raise InputError("rule.merge and data.long_runs serve run-length alone")
+    if config.rule.merge and (config.rule.parts != 2 or config.propose == "join"):
+        raise InputError("rule.merge needs rule.parts = 2 and propose = 'cut'")
     if config.target not in BUILT_IN and config.rule != RuleOptions():
         file = parse_target(config.target)[0]
         raise InputError(f"rule.parts and rule.cut serve the built-in rules; edit {file} instead")
@@ -142,7 +149,11 @@ def _check_limits(config: Config, task: Task) -> None:
     for amount, most, what in (
         (sum(n for _, n in counts), MOST_PROBLEMS, "problems in memory"),
         (sum(n * sum(dimensions(size)) for size, n in counts), MOST_SYMBOLS, "symbols in memory"),
-        (16 * config.model.layers * config.model.width**2, MOST_PARAMETERS, "parameters"),
+        (
+            16 * config.voters * config.model.layers * config.model.width**2,
+            MOST_PARAMETERS,
+            "parameters",
+        ),
     ):
         if amount > most:
             raise InputError(f"this run would have about {amount:,} {what}; the limit is {most:,}")

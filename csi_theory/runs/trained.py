@@ -37,7 +37,7 @@ class Trained:
         task, _, file = load_target(target)
         weights, hardware = directory.weights(number), machine.hardware()
         with blaming(file):
-            learner = plugins.load("transformer").load(config, task, weights, hardware)
+            learner = plugins.load("load_learner")(config, task, weights, hardware)
             return cls(
                 config, task, file, learner, number, Schedule.of(config, task).trained(number)
             )

@@ -10,7 +10,7 @@ from csi_theory import plugins
 from csi_theory.core.contract import Example, Progress, Rule, Task
 from csi_theory.core.loop import Round, self_improve
 from csi_theory.core.proposals import Problems
-from csi_theory.core.sizes import dimensions, span, write_size
+from csi_theory.core.sizes import Size, dimensions, span, write_size
 from csi_theory.runs import evaluation
 from csi_theory.runs.borrowing import SEED_MODEL, read_borrowed
 from csi_theory.runs.config import Config
@@ -82,13 +82,13 @@ class Training:
                 self._after_step(learner, event)
 
     def _new(self, examples: Sequence[Example]) -> Trainable:
-        learner: Trainable = plugins.load("transformer").new(
+        learner: Trainable = plugins.load("new_learner")(
             self.config, self.task, examples, self.hardware
         )
         return learner
 
     def _load(self, weights: bytes) -> Trainable:
-        learner: Trainable = plugins.load("transformer").load(
+        learner: Trainable = plugins.load("load_learner")(
             self.config, self.task, weights, self.hardware
         )
         return learner
@@ -152,10 +152,8 @@ class Training:
         """Score the round, save it, and say how it went."""
         self._show("scoring", 1)
         number, schedule, test = self.number, self.schedule, self.config.test
-        last, trained = number == self.config.rounds, set(schedule.trained(number))
-        scored = [size for size in schedule.tested if test.ahead or last or size in trained]
-        scores = self.tests.score(learner, scored, test.problems)
-        sliced = schedule.tested if last else schedule.new(number)
+        scores = self.tests.score(learner, self._scored(), test.problems)
+        sliced = schedule.tested if number == self.config.rounds else schedule.new(number)
         slices = self.tests.score_slices(learner, sliced, test.slice_problems)
         new = {write_size(size) for size in schedule.new(number)}
         worst = evaluation.worst_accuracy(row for row in scores if row["size"] in new)
@@ -183,6 +181,15 @@ class Training:
         self._begin_round()
         if self.number <= self.config.rounds:
             self._show("labelling", 0)
+
+    def _scored(self) -> list[Size]:
+        number, schedule, test = self.number, self.schedule, self.config.test
+        if number == self.config.rounds:
+            return schedule.tested
+        if number % test.every:
+            return schedule.new(number)
+        trained = set(schedule.trained(number))
+        return [size for size in schedule.tested if test.ahead or size in trained]
 
     def _sizes(self) -> list[Row]:
         first = {s: t for t in range(self.config.rounds + 1) for s in self.schedule.new(t)}

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 from csi_theory.core.contract import Rule, Task
 from csi_theory.errors import InputError, RunError
 from csi_theory.tasks.addition import Addition, Blocks
+from csi_theory.tasks.long_runs import LongRuns, MergedRun
 from csi_theory.tasks.multiplication import Adder, Multiplication, Schoolbook, exact_adder
 from csi_theory.tasks.run_length import LongerRun, RunLength
 
@@ -34,10 +35,20 @@ class Target(NamedTuple):
         return next(iter(self.rules.values()))
 
 
-def built_in(name: str, parts: int = 2, cut: str = "middle", adder: Adder = exact_adder) -> Target:
+def built_in(
+    name: str,
+    parts: int = 2,
+    cut: str = "middle",
+    merge: bool = False,
+    long_runs: bool = False,
+    adder: Adder = exact_adder,
+) -> Target:
     task, rule = {
         "addition": (Addition(), Blocks(parts, cut)),
-        "run-length": (RunLength(), LongerRun(parts, cut)),
+        "run-length": (
+            LongRuns() if long_runs else RunLength(),
+            MergedRun(cut) if merge else LongerRun(parts, cut),
+        ),
         "multiplication": (Multiplication(), Schoolbook(adder, parts, cut)),
     }[name]
     return Target(task, {type(rule).__name__: rule})

@@ -5,6 +5,7 @@ from typing import Any
 
 from csi_theory import Task
 from csi_theory.core.contract import Example
+from csi_theory.runs.config import Model
 from neural.codecs.arithmetic import AdditionCodec, MultiplicationCodec
 from neural.codecs.base import Codec
 from neural.codecs.characters import CharacterCodec
@@ -20,9 +21,10 @@ def survey(name: str, task: Task, seed_examples: Sequence[Example]) -> dict[str,
     return {}
 
 
-def make_codec(name: str, task: Task, surveyed: Mapping[str, Any]) -> Codec:
+def make_codec(model: Model, task: Task, surveyed: Mapping[str, Any]) -> Codec:
+    name = model.codec
     if name in ("characters", "answers"):
         return CharacterCodec(task, bare=name == "answers", **surveyed)
     if name == "addition":
-        return AdditionCodec(**surveyed)
+        return AdditionCodec(leading_zero=model.leading_zero, **surveyed)
     return RunLengthCodec() if name == "run-length" else MultiplicationCodec()

@@ -15,12 +15,14 @@ class AdditionCodec(Codec):
 
     alphabet = DIGITS + "="
 
-    def __init__(self, least_width: int) -> None:
+    def __init__(self, least_width: int, leading_zero: bool) -> None:
         super().__init__()
         self.least_width = least_width  # shorter addends are padded to a width the model knows
+        self.lead = "0" * leading_zero  # with it, the sum's last digit is a column like any other
 
     def prompt(self, x: Sum) -> str:
-        return (x.b.zfill(self.least_width) + x.a.zfill(self.least_width))[::-1] + "="
+        a, b = (self.lead + addend.zfill(self.least_width) for addend in x)
+        return (b + a)[::-1] + "="
 
     def answer(self, x: Sum, label: int) -> str:
         return _reversed(label, max(len(x.a), self.least_width) + 1)
@@ -31,8 +33,10 @@ class AdditionCodec(Codec):
 
     def layout(self, shape: int) -> Layout:
         n = shape // 2
-        places = [*range(1, n + 1), *range(1, n + 1), *range(n + 2)]
-        return Layout(2 * n + 1, n + 1, [(p,) for p in places], [0] * n + [1] * n + [2] * (n + 2))
+        digits = n + 1 - len(self.lead)
+        places = [*range(1, n + 1), *range(1, n + 1), *range(digits + 1)]
+        segments = [0] * n + [1] * n + [2] * (digits + 1)
+        return Layout(2 * n + 1, digits, [(p,) for p in places], segments)
 
 
 class MultiplicationCodec(Codec):

@@ -50,6 +50,15 @@ def test_real_steps_and_a_decode(untrained, task, preset, bf16, device):
     assert len(learner.predict([x for x, _ in examples])) == len(examples)
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
+def test_a_distance_penalty_trains_in_bf16(untrained, device):
+    settings = {"model.distance_penalty": 1, **FEW_STEPS}
+    learner, examples = untrained("addition", settings, device, count=1, bf16=True)
+    before = loss_on(learner, examples[:1])
+    list(learner.fit([examples[:1]]))
+    assert loss_on(learner, examples[:1]) < before
+
+
 def test_the_paper_preset_is_the_authors_model(csi):
     plan = json.loads(csi("run", "addition", "--preset", "paper", "--dry-run", "--json").out)
     assert round(plan["parameters"], -5) == 14_200_000

@@ -14,6 +14,7 @@ SMALL_PAPER = {"preset": "paper", "model.layers": 2, "model.width": 48, "train.s
 CASES = [
     *((task, {}) for task in ("addition", "run-length", "multiplication")),
     *((task, SMALL_PAPER) for task in ("addition", "run-length", "multiplication")),
+    ("addition", {"model.leading_zero": True, "model.distance_penalty": 0.5, "model.layers": 2}),
     (str(EXAMPLES / "reverse.py"), {}),
     (str(EXAMPLES / "subtract.py"), {}),
 ]
@@ -166,3 +167,16 @@ def test_rare_labels_are_drawn_more_often(untrained):
     examples = [("012345", (str(i % 10), 1)) for i in range(100)] + [("000000", ("0", 6))]
     (group,) = encode(examples, learner.task, learner.codec, 0.5, torch.device("cpu"))
     assert group.lots.tolist() == [*range(100), *[100] * 10]
+
+
+@torch.no_grad()
+def test_a_distance_penalty_hides_far_digits_and_not_near_ones(untrained):
+    settings = {"model.distance_penalty": 5, "model.leading_zero": True}
+    learner, _ = untrained("addition", settings)
+    scramble(learner)
+    sums = [Sum(a, "4" * 30) for a in ("1" * 30, "9" + "1" * 29, "1" * 29 + "9")]
+    ((layout, prompts),) = learner.codec.group(sums).items()
+    tokens = torch.from_numpy(learner.codec.encode(list(prompts.values()))).long()
+    plain, far, near = learner.model(tokens, layout, 1)  # the logits of the units digit
+    assert plain.allclose(far)
+    assert not plain.allclose(near)

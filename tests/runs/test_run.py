@@ -172,3 +172,10 @@ def test_a_loss_that_turns_nan_stops_with_the_finished_rounds_intact(csi, tmp_pa
     assert "NaN by step 20 of round 1; try a lower train.rate" in result.err
     assert RunDirectory(tmp_path).rounds() == 1
     assert csi("predict", tmp_path, "1+2").status == 0
+
+
+def test_rounds_between_full_scorings_score_their_new_sizes_alone(csi, tiny, tmp_path):
+    csi("run", "addition", *tiny, "--rounds=3", "--set=test.every=2", "--out", tmp_path)
+    rows = [row for row in Results.read(tmp_path).metrics if row["slice"] == "all"]
+    scored = [[row["size"] for row in rows if row["round"] == number] for number in range(4)]
+    assert scored == [[*range(3, 11)], [5, 6], [*range(3, 11)], [*range(3, 11)]]

@@ -72,6 +72,9 @@ def test_a_dry_run_and_a_stored_config_can_be_given_back(csi, tmp_path, adder):
         ("--preset=huge", "choose from laptop"),
         ("--config=absent.toml", "absent.toml: No such file"),
         ("--adder=exact", "only multiplication"),
+        ("--set=rule.merge=true", "run-length alone"),
+        ("--set=data.long_runs=true", "run-length alone"),
+        ("--set=quorum=0.5", "quorum must be a number from 0.501 to 1"),
         ("--strategy=best", "--strategy"),
     ],
 )
