@@ -1,6 +1,7 @@
 """`csi figures`: draw the paper's figures and judge its claims."""
 
 import gc
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -30,26 +31,27 @@ from csi_theory.errors import InputError
 def figures(numbers: tuple[str, ...], out: Path, runs: Path | None, preset: str | None) -> None:
     """Draw the paper's figures and judge its claims.
 
-    N is a figure's number, from 1 to 9. Without any, the theory pictures are drawn too, and with
-    --runs a heatmap of each run that no figure uses.
+    N is a figure's number, from 1 to 9, or a picture past the paper: agreement, long-runs, rival
+    or cut. Without any, the theory pictures are drawn too, and with --runs a heatmap of each run
+    that no numbered figure uses.
     """
     words = " ".join(numbers).lower().replace(",", " ").split()
-    wanted = [_number(word) for word in words]
-    from paper_figs.draw import RECORDED, draw_all
+    from paper_figs.draw import BEYOND, RECORDED, draw_all
 
+    wanted = [word if word in BEYOND else _number(word, BEYOND) for word in words]
     folder, out = (runs or RECORDED).expanduser(), out.expanduser()
     gc.freeze()  # spares the collector from rescanning matplotlib's modules
     files, missing = draw_all(folder, out, wanted, preset, others=runs is not None)
     gc.unfreeze()
     click.echo("\n".join(map(str, files)))
-    if any(out / f"figure{number}.png" not in files for number in wanted):
+    if {*map(str, wanted)} - {file.stem.removeprefix("figure") for file in files}:
         raise InputError(" ".join(missing))
     for line in missing:
         click.echo(line, err=True)
 
 
-def _number(word: str) -> int:
+def _number(word: str, names: Iterable[str]) -> int:
     digit = word.removeprefix("figure").rstrip("ab")  # 5a and 5b are one picture
     if len(digit) != 1 or digit not in "123456789":
-        raise InputError(f"there is no Figure {word}; the figures are 1 to 9")
+        raise InputError(f"there is no Figure {word}; choose from 1 to 9, {', '.join(names)}")
     return int(digit)

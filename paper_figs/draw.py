@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from csi_theory.errors import InputError
-from paper_figs import panels, slices, style, theory
+from paper_figs import beyond, panels, slices, style, theory
 from paper_figs.diagram import diagram
 from paper_figs.heatmaps import run_figure
 from paper_figs.page import claims_page
@@ -35,6 +34,12 @@ FIGURES: dict[int, Callable[[Study], Drawing]] = {
     8: partial(panels.ablation, target="run-length"),
     9: partial(panels.ablation, target="addition"),
 }
+BEYOND: dict[str, Callable[[Study], Drawing | None]] = {
+    "agreement": beyond.agreement,
+    "long-runs": beyond.long_runs,
+    "rival": beyond.rival,
+    "cut": beyond.cut,
+}
 
 
 class Drawn(NamedTuple):
@@ -46,35 +51,40 @@ class Drawn(NamedTuple):
 def draw_all(
     runs: Path,
     out: Path,
-    numbers: Sequence[int] = (),
+    wanted: Sequence[int | str] = (),
     preset: str | None = None,
     *,
     others: bool = True,
 ) -> Drawn:
     """Draw the paper's figures from the runs at any depth under `runs`, and write claims.md.
 
-    Without `numbers`, draw all nine, the theory pictures and, if `others`, a heatmap of every
-    other run. A figure with none of its runs is not written; one with some marks the gaps.
+    Without `wanted`, draw all nine, the theory pictures, those past the paper that have runs and,
+    if `others`, a heatmap of every other run.
+    A figure with none of its runs is not written; one with some marks the gaps.
     """
-    if unknown := [number for number in numbers if number not in FIGURES]:
-        raise InputError(f"there is no Figure {unknown[0]}; the figures are 1 to {len(FIGURES)}")
     study = read_study(runs, preset)
     out.mkdir(parents=True, exist_ok=True)
     files, missing = [], []
-    for number in sorted(set(numbers or FIGURES)):
+    for number in (n for n in FIGURES if n in (wanted or FIGURES)):
         figure, rows, lacking = FIGURES[number](study)
         if rows:
             files.append(style.save(figure, out / f"figure{number}", rows))
         if lacking:
             named = "; ".join(lacking)
             missing.append(f"Figure {number} lacks {named}. Run: {study.command(number)}")
+    for name in (n for n in BEYOND if n in (wanted or BEYOND)):
+        if drawing := BEYOND[name](study):
+            files.append(style.save(drawing.figure, out / name, drawing.rows))
+        elif wanted:
+            command = f"csi sweep examples/beyond.toml --out DIR --only {name}"
+            missing.append(f"The picture {name} lacks its runs. Run, in a clone: {command}")
 
-    if not numbers:
+    if not wanted:
         if (trials := runs / "trials").is_dir():
             files += [theory.draw_sample_sizes(out, trials), theory.draw_roundwise(out, trials)]
         else:
             missing.append(f"The theory pictures lack their trials. Run: csi trials --out {trials}")
-    if others and not numbers:
+    if others and not wanted:
         for path, name in _names(study.others, runs).items():
             if rows := panels.heatmap_rows(study.others[path]):
                 files.append(style.save(run_figure(study.others[path]), out / "other" / name, rows))

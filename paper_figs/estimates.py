@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple, Self
 
@@ -84,3 +85,20 @@ def final_accuracy(runs: Iterable[Results]) -> Estimate:
 def solved_size(runs: Iterable[Results]) -> Estimate:
     sizes = {run.config.seed: Grid.of([run]).solved_to(run.config.rounds) for run in runs}
     return Estimate({seed: Interval.exactly(size) for seed, size in sizes.items()})
+
+
+def label_noise(run: Results, number: int | None = None) -> float:
+    """The share of wrong pseudo-labels, in one round or in all."""
+    rows = [row for row in run.counts if number in (None, row["round"])]
+    return float(sum(r["wrong_labels"] for r in rows) / sum(r["accepted"] for r in rows))
+
+
+def frontier(run: Results) -> list[tuple[int, float, int]]:
+    """(round, training FLOPs so far, largest size solved) at each full scoring."""
+    grid, config = Grid.of([run]), run.config
+    spent = accumulate(row["flops"] for row in run.rounds)
+    return [
+        (number, flops, grid.solved_to(number))
+        for number, flops in enumerate(spent)
+        if number % config.test.every == 0 or number == config.rounds
+    ]

@@ -2,14 +2,27 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 
-from csi_theory.runs.results import Row
+from csi_theory.runs.results import Results, Row
+from paper_figs import arms
+from paper_figs.arms import Arms
 from paper_figs.claims import Claim, claims
-from paper_figs.estimates import Interval, final_accuracy, solved_size
+from paper_figs.estimates import (
+    Interval,
+    final_accuracy,
+    fresh_scores,
+    frontier,
+    label_noise,
+    solved_size,
+)
+from paper_figs.slices import by_excess
 from paper_figs.study import Runs, Study, departures
 from paper_figs.verdicts import DIFFERS, EXCEEDED, NOT_RUN, REPRODUCED
+
+Cell = Callable[[Results], str]
 
 _HELP = (
     "has help that the paper's model did not get: positions by significance, reversed digits,"
@@ -59,6 +72,9 @@ def claims_page(study: Study) -> str:
     if lacking := sorted({claim.figure for claim in judged if claim.verdict == NOT_RUN}):
         commands = "".join(f"    {study.command(figure)}\n" for figure in lacking)
         blocks.append(f"These commands make the runs that are missing:\n\n{commands}")
+    if rows := list(_beyond_rows(study)):
+        heads = ["picture", "runs", "measure", "seeds", "each seed"]
+        blocks += ["## Past the paper\n", _table(heads, rows)]
     blocks += [METHOD, NOISE]
     heads = ["round", "accepted", "m", "ε", "ξ", "bound mε + ξ", "measured noise"]
     for (target, strategy), runs in study.main.items():
@@ -67,8 +83,12 @@ def claims_page(study: Study) -> str:
         blocks.append("Not run.\n")
     if study.others:
         heads = ["run", "target", "strategy", "preset", "note", "seeds", "final", "solved to"]
-        rows = (_other_row(path, runs) for path, runs in study.others.items())
-        blocks += ["## Other runs\n", "No figure or claim above uses these.\n", _table(heads, rows)]
+        rows = [_other_row(path, runs) for path, runs in study.others.items()]
+        blocks += [
+            "## Other runs\n",
+            "No claim of the paper rests on these.\n",
+            _table(heads, rows),
+        ]
     return "\n".join(blocks)
 
 
@@ -81,6 +101,39 @@ def _claim_row(claim: Claim, study: Study) -> list[str]:
     paper = "in words" if claim.paper is None else f"{claim.paper:g}"
     verdict = f"**{claim.verdict}**"
     return [str(claim.figure), statement, measure, paper, *ours, str(claim.test), verdict]
+
+
+def _beyond_rows(study: Study) -> Iterator[list[str]]:
+    def rows(
+        picture: str, title: str, found: Arms, measure: str, cell: Cell
+    ) -> Iterator[list[str]]:
+        for name, runs in found.items():
+            seeds = ", ".join(str(run.config.seed) for run in runs)
+            yield [picture, title + name, measure, seeds, ", ".join(map(cell, runs))]
+
+    def final(run: Results) -> str:
+        return f"{final_accuracy([run]).overall.value:.3f}"
+
+    def noisy(run: Results) -> str:
+        return f"{final(run)} ({label_noise(run):.1%})"
+
+    def long(run: Results) -> str:
+        beyond = [value for excess, value in by_excess(run, fresh_scores).items() if excess]
+        return f"{fmean(beyond):.3f} ({final(run)})"
+
+    def reach(run: Results) -> str:
+        points = frontier(run)
+        return f"{points[0][2]} → {points[-1][2]}"
+
+    labels = "final accuracy (wrong labels)"
+    for target, found in arms.agreement(study).items():
+        yield from rows("agreement", f"{_text(target)}: ", found, labels, noisy)
+    yield from rows("long-runs", "", arms.long_runs(study), "excess 1 to 10 (uniform)", long)
+    for penalty, found in arms.rivals(study).items():
+        yield from rows(
+            "rival", f"penalty {penalty:g}: ", found, "digits, seed → last round", reach
+        )
+    yield from rows("cut", "", arms.cut(study), labels, noisy)
 
 
 def _noise_rows(runs: Runs) -> Iterable[list[str]]:

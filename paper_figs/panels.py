@@ -32,7 +32,7 @@ def three_tasks(study: Study) -> Drawing:
     panels = figure.subplots(1, 3)
     for axes, target in zip(panels, targets, strict=True):
         runs = study.runs(target)
-        rows += _panel(axes, runs, target, _summary(runs), {"task": target})
+        rows += heatmap_panel(axes, runs, target, {"task": target})
     groups = [study.runs(target) for target in targets]
     _finish(figure, panels, groups)
     headline(figure, "Filtered composition on three tasks", study, groups)
@@ -46,7 +46,7 @@ def three_strategies(study: Study, target: str) -> Drawing:
     groups = [study.runs(target, strategy) for strategy in STRATEGIES]
     last = panels["last"]
     for strategy, runs in zip(STRATEGIES, groups, strict=True):
-        rows += _panel(panels[strategy], runs, strategy, _summary(runs), {"strategy": strategy})
+        rows += heatmap_panel(panels[strategy], runs, strategy, {"strategy": strategy})
         if runs:
             grid = Grid.of(runs)
             final = {size: v for (t, size), v in grid.cells.items() if t == grid.last_round}
@@ -80,7 +80,7 @@ def ablation(study: Study, target: str) -> Drawing:
             keys = {"seed_asked": strength, "seed_reached": mean, "examples": amount}
             keys["steps"] = runs[0].config.train.steps if runs else None
             steps = f", {keys['steps']:,} steps" if runs else ""
-            rows += _panel(axes, runs, f"{amount:,} examples{steps}\n{title}", _summary(runs), keys)
+            rows += heatmap_panel(axes, runs, f"{amount:,} examples{steps}\n{title}", keys)
             if strength != strengths[-1]:
                 axes.set_xlabel("")
         if absent := ", ".join(str(n) for n in amounts if (strength, n) not in cells):
@@ -132,14 +132,14 @@ def heatmap_rows(runs: Sequence[Results]) -> list[Row]:
     return [{"round": t, "size": size} | spread(cells[t, size]) for t, size in sorted(cells)]
 
 
-def _panel(axes: Axes, runs: Runs, title: str, summary: str, keys: Row) -> list[Row]:
+def heatmap_panel(axes: Axes, runs: Runs, title: str, keys: Row) -> list[Row]:
     axes.set_title(title, pad=13)
     if not runs:
         _not_run(axes)
         return []
     heatmap(axes, Grid.of(runs), runs[0].config.target, width=1.7, height=1.2)
     axes.annotate(
-        summary, (0, 1), (0, 4), "axes fraction", "offset points", color=style.GREY, size=6.5
+        _summary(runs), (0, 1), (0, 4), "axes fraction", "offset points", color=style.GREY, size=6.5
     )
     if (place := axes.get_subplotspec()) and not place.is_first_col():
         axes.set_ylabel("")

@@ -1,6 +1,7 @@
 """Figures 4 and 7: accuracy on the cases that a filter keeps out of training."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from statistics import fmean
 
 from matplotlib.figure import Figure
@@ -97,10 +98,15 @@ def _series(run: Results, name: str) -> dict[int, float]:
     """A slice by size after the last round; or by excess, the mean over rounds' new sizes."""
     if name != "excess":
         return {size: value for (_, size), value in scores(last_scores(run, name), name).items()}
+    return by_excess(run, fresh_scores)
+
+
+def by_excess(run: Results, select: Callable[[Results, str], list[Row]]) -> dict[int, float]:
+    """The mean over rounds, of each round's mean over the selected sizes."""
     series = {}
     for excess in EXCESSES:
         by_round, name = defaultdict(list), f"excess-{excess}"
-        for (number, _), value in scores(fresh_scores(run, name), name).items():
+        for (number, _), value in scores(select(run, name), name).items():
             by_round[number].append(value)
         if by_round:
             series[excess] = fmean(map(fmean, by_round.values()))

@@ -38,6 +38,11 @@ class Study:
     others: dict[Path, Runs] = field(default_factory=dict)  # by the first one's folder
     simulation: Simulation | None = None
 
+    @property
+    def experiments(self) -> list[Runs]:
+        """Every finished experiment but the ablations, the paper's first."""
+        return [*self.main.values(), *(runs for runs in self.others.values() if runs[0].finished)]
+
     def runs(self, target: str, strategy: str = "filtered") -> Runs:
         return self.main.get((target, strategy), [])
 
@@ -67,20 +72,20 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
     for target in ABLATIONS:
         ablated = [run for run in papers if _is_ablation(run) and run.config.target == target]
         # A grid may vary nothing else, so of several grids take the fullest.
-        kinds = Counter(_identity(run.config, _ABLATED) for run in ablated)
+        kinds = Counter(identity(run.config, _ABLATED) for run in ablated)
         for kind, _ in kinds.most_common(1):
-            alike = [run for run in ablated if _identity(run.config, _ABLATED) == kind]
+            alike = [run for run in ablated if identity(run.config, _ABLATED) == kind]
             study.ablations[target] = _group(alike, lambda c: (c.seed_accuracy, c.data.examples))
 
     groups = [
         *study.main.values(),
         *(g for grid in study.ablations.values() for g in grid.values()),
     ]
-    shown = {(_identity(run.config), run.config.seed) for group in groups for run in group}
+    shown = {(identity(run.config), run.config.seed) for group in groups for run in group}
     rest = defaultdict(list)
     for path, run in found.items():
-        if not run.finished or (_identity(run.config), run.config.seed) not in shown:
-            rest[_identity(run.config) if run.finished else path].append(path)
+        if not run.finished or (identity(run.config), run.config.seed) not in shown:
+            rest[identity(run.config) if run.finished else path].append(path)
     study.others = {paths[0]: _one_a_seed(found[p] for p in paths) for paths in rest.values()}
 
     for place in (folder / "figure5", folder):
@@ -129,7 +134,7 @@ def _is_ablation(run: Results) -> bool:
     return run.finished and known and config.strategy == "filtered" and config.seed_accuracy > 0
 
 
-def _identity(config: Config, ignoring: Iterable[str] = ()) -> Hashable:
+def identity(config: Config, ignoring: Iterable[str] = ()) -> Hashable:
     """Equal for runs that repeat one experiment."""
     ignored = {*_BOOKKEEPING, *_SCORING, *ignoring}
     return tuple(item for item in settings_of(config).items() if item[0] not in ignored)

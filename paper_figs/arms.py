@@ -1,0 +1,95 @@
+"""Which runs the pictures past the paper compare. An arm is one experiment under several seeds."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+
+from csi_theory.runs.config import Config
+from paper_figs.study import Runs, Study, identity
+
+Arms = dict[str, Runs]  # by the name in the legend
+
+AGREEMENT = ("filtered", "unfiltered", "unfiltered, random cuts", "agreement")
+LONG_RUNS = (
+    "the paper's rule",
+    "long runs, random cuts",
+    "long runs, unbalanced cuts",
+    "long runs, middle cut",
+    "long runs, merging rule",
+)
+RIVALS = ("direct, one digit a round", "the same, by vote", "the paper's schedule", "doubling")
+CUT = ("learned and rotary positions", "rotary positions alone")
+
+
+def agreement(study: Study) -> dict[str, Arms]:
+    """By task: its agreement runs, and those that differ from them in how they label alone."""
+
+    def but_labelling(config: Config) -> Hashable:
+        return identity(config, ["strategy", "rule.cut", "propose"])
+
+    def name(config: Config) -> str | None:
+        if config.rule.cut == "random" and config.strategy != "agreement":
+            return f"{config.strategy}, random cuts"
+        return None if config.rule.cut == "unbalanced" else config.strategy
+
+    tasks: dict[str, Arms] = {}
+    for runs in study.experiments:
+        if (own := runs[0].config).strategy == "agreement" and own.target not in tasks:
+            peers = [
+                r for r in study.experiments if but_labelling(r[0].config) == but_labelling(own)
+            ]
+            tasks[own.target] = _arms(peers, name, AGREEMENT)
+    return dict(sorted(tasks.items()))
+
+
+def long_runs(study: Study) -> Arms:
+    def name(config: Config) -> str | None:
+        if not (config.data.long_runs and config.strategy == "filtered"):
+            return None
+        cut = "middle cut" if config.rule.cut == "middle" else f"{config.rule.cut} cuts"
+        return f"long runs, {'merging rule' if config.rule.merge else cut}"
+
+    sliced = [runs for runs in study.experiments if runs[0].config.test.slice_problems]
+    arms, plain = _arms(sliced, name, LONG_RUNS), study.runs("run-length")
+    return {LONG_RUNS[0]: plain} | arms if arms and plain in sliced else arms
+
+
+def rivals(study: Study) -> dict[float, Arms]:
+    """By distance penalty, for each that some run of the rival has."""
+
+    def name(config: Config) -> str | None:
+        if config.strategy == "direct" and config.step == 1:
+            return RIVALS[config.voters > 1]
+        if config.strategy == "filtered" and config.voters == 1 and not config.seed_accuracy:
+            return {2: RIVALS[2], "double": RIVALS[3]}.get(config.step)
+        return None
+
+    additions = [runs for runs in study.experiments if runs[0].config.target == "addition"]
+    panels = {}
+    for penalty in sorted({runs[0].config.model.distance_penalty for runs in additions}):
+        alike = [runs for runs in additions if runs[0].config.model.distance_penalty == penalty]
+        if {*(arms := _arms(alike, name, RIVALS))} & {*RIVALS[:2]}:
+            panels[penalty] = arms
+    return panels
+
+
+def cut(study: Study) -> Arms:
+    """Unfiltered addition, and the same without learned positions."""
+    seeing = study.runs("addition", "unfiltered")
+    if not seeing or not seeing[0].config.model.learned_positions:
+        return {}
+    config = seeing[0].config
+    blind = replace(config, model=replace(config.model, learned_positions=0))
+    for runs in study.experiments:
+        if identity(runs[0].config) == identity(blind):
+            return dict(zip(CUT, (seeing, runs), strict=True))
+    return {}
+
+
+def _arms(
+    groups: Iterable[Runs], name: Callable[[Config], str | None], order: Iterable[str]
+) -> Arms:
+    """Of several experiments with one name, the first."""
+    found: dict[str | None, Runs] = {}
+    for runs in groups:
+        found.setdefault(name(runs[0].config), runs)
+    return {key: found[key] for key in order if key in found}
