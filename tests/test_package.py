@@ -2,6 +2,7 @@ import ast
 import doctest
 import importlib
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -59,8 +60,46 @@ def test_examples_are_short_and_pass_their_checks(csi, file):
 
 
 @pytest.mark.parametrize(
-    "module", ["runs.schema", "runs.schedule", "tasks.addition", "tasks.digits", "tasks.run_length"]
+    "module",
+    [
+        "runs.schema",
+        "runs.schedule",
+        "tasks.addition",
+        "tasks.digits",
+        "tasks.long_runs",
+        "tasks.run_length",
+    ],
 )
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(f"csi_theory.{module}"))
     assert attempted and not failed
+
+
+def test_the_api_page_lists_exactly_the_public_names_and_its_example_runs():
+    page = ROOT / "docs" / "api.md"
+    sections = re.split(r"^## `(.+)`$", page.read_text(encoding="utf-8"), flags=re.M)[1:]
+    listed = {
+        module: {*re.findall(r"`(\w+)`", text)}
+        for module, text in zip(sections[::2], sections[1::2], strict=True)
+    }
+    declaring = [
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        for package in PACKAGES
+        for file in (ROOT / package).rglob("*.py")
+        if "\n__all__ = " in file.read_text(encoding="utf-8")
+    ]
+    assert listed == {name: {*importlib.import_module(name).__all__} for name in declaring}
+    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert attempted and not failed
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_links_in_the_docs_lead_somewhere(page):
+    for name, anchor in re.findall(r"]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        file = page.parent / name if name else page
+        assert file.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.+)$", file.read_text(encoding="utf-8"), flags=re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

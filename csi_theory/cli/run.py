@@ -31,7 +31,7 @@ class UserPath(click.Path):
 @click.option("--out", type=UserPath(), metavar="DIR", help="The run directory.")
 @click.option("--strategy", type=click.Choice(list(STRATEGIES)), help="[default: filtered]")
 @click.option("--seed", metavar="N", help="The random seed.  [default: 0]")
-@click.option("--preset", metavar="NAME", help="laptop (the default), smoke, long or paper.")
+@click.option("--preset", metavar="NAME", help="laptop (the default), smoke, long, rival or paper.")
 @click.option("--config", "file", type=UserPath(), metavar="FILE", help="TOML, or a config.json.")
 @click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Any config key.")
 @click.option("--seed-sizes", metavar="4..8", help="The sizes with true labels.")

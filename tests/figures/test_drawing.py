@@ -8,7 +8,7 @@ import pytest
 
 from csi_theory.runs.results import Results
 from paper_figs import style
-from paper_figs.draw import FIGURES, RECORDED
+from paper_figs.draw import BEYOND, FIGURES, RECORDED
 from paper_figs.grids import Grid
 from paper_figs.heatmaps import draw_run, run_figure
 from paper_figs.simulation import Simulation
@@ -131,3 +131,18 @@ def test_bad_arguments_get_one_line(csi, tmp_path, arguments):
     result = csi("figures", *arguments, "--out", tmp_path / "out")
     assert result.status == 2 and arguments[-1] in result.err and result.err.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", BEYOND)
+def test_each_picture_past_the_paper_is_legible_and_never_filled_in(study, name):
+    assert BEYOND[name](study) is None
+    with style.styled():
+        figure, rows, _ = BEYOND[name](read_study(RECORDED))
+        assert rows
+        assert_legible(figure)
+
+
+def test_a_missing_picture_past_the_paper_is_named_with_its_command(csi, paper, tmp_path):
+    result = csi("figures", "rival", "--runs", paper, "--out", tmp_path)
+    assert (result.status, result.err.count("\n")) == (2, 1)
+    assert "csi sweep examples/beyond.toml --out DIR --only rival" in result.err

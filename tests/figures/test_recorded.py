@@ -2,11 +2,16 @@
 
 from pathlib import Path
 
+import pytest
+
+from csi_theory.sweeps.file import read_sweep
 from paper_figs.claims import claims
 from paper_figs.draw import RECORDED
 from paper_figs.page import claims_page
-from paper_figs.study import read_study
+from paper_figs.study import identity, read_study
 from paper_figs.verdicts import NOT_RUN
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_every_claim_has_its_runs_under_todays_presets():
@@ -22,7 +27,17 @@ def test_they_are_small_and_hold_no_weights():
     assert {file.suffix for file in files} == {".csv", ".json"}
 
 
-def test_the_docs_show_the_computed_claims():
+def test_the_sweep_past_the_paper_is_recorded_as_it_stands():
+    def key(config):
+        return identity(config, ["source_hash"]), config.seed
+
+    recorded = {key(run.config) for runs in read_study(RECORDED).experiments for run in runs}
+    cells = read_sweep(ROOT / "examples" / "beyond.toml")
+    assert [cell.name for cell in cells if key(cell.config) not in recorded] == []
+
+
+@pytest.mark.parametrize("head", ["| figure |", "| picture |"])
+def test_the_docs_show_the_computed_tables(head):
     page = claims_page(read_study(RECORDED))
-    table = page[page.index("| figure |") :].split("\n\n")[0]
-    assert table in (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
+    table = page[page.index(head) :].split("\n\n")[0]
+    assert table in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
