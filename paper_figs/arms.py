@@ -27,9 +27,9 @@ def agreement(study: Study) -> dict[str, Arms]:
         return identity(config, ["strategy", "rule.cut", "propose"])
 
     def name(config: Config) -> str | None:
-        if config.rule.cut == "random" and config.strategy != "agreement":
-            return f"{config.strategy}, random cuts"
-        return None if config.rule.cut == "unbalanced" else config.strategy
+        if config.strategy == "agreement" or config.rule.cut == "middle":
+            return config.strategy
+        return f"{config.strategy}, {config.rule.cut} cuts"
 
     tasks: dict[str, Arms] = {}
     for runs in study.experiments:
@@ -48,9 +48,12 @@ def long_runs(study: Study) -> Arms:
         cut = "middle cut" if config.rule.cut == "middle" else f"{config.rule.cut} cuts"
         return f"long runs, {'merging rule' if config.rule.merge else cut}"
 
-    sliced = [runs for runs in study.experiments if runs[0].config.test.slice_problems]
-    arms, plain = _arms(sliced, name, LONG_RUNS), study.runs("run-length")
-    return {LONG_RUNS[0]: plain} | arms if arms and plain in sliced else arms
+    def sliced(runs: Runs) -> Runs:
+        return [run for run in runs if run.config.test.slice_problems]
+
+    arms = _arms(filter(None, map(sliced, study.experiments)), name, LONG_RUNS)
+    plain = sliced(study.runs("run-length"))
+    return {LONG_RUNS[0]: plain} | arms if arms and plain else arms
 
 
 def rivals(study: Study) -> dict[float, Arms]:

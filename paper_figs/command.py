@@ -33,7 +33,7 @@ def figures(numbers: tuple[str, ...], out: Path, runs: Path | None, preset: str 
 
     N is a figure's number, from 1 to 9, or a picture past the paper: agreement, long-runs, rival
     or cut. Without any, the theory pictures are drawn too, and with --runs a heatmap of each run
-    that no numbered figure uses.
+    of one round or more that no numbered figure uses.
     """
     words = " ".join(numbers).lower().replace(",", " ").split()
     from paper_figs.draw import BEYOND, RECORDED, draw_all

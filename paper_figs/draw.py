@@ -78,6 +78,9 @@ def draw_all(
         elif wanted:
             command = f"csi sweep examples/beyond.toml --out DIR --only {name}"
             missing.append(f"The picture {name} lacks its runs. Run, in a clone: {command}")
+    if unfinished := [path for path, runs in study.others.items() if not runs[0].finished]:
+        names = ", ".join(path.as_posix() for path in unfinished)
+        missing.append(f"No comparison counts these unfinished runs: {names}")
 
     if not wanted:
         if (trials := runs / "trials").is_dir():

@@ -34,6 +34,7 @@ class Grid:
     trained_in: dict[int, int]  # by column, the round after which all of its sizes were trained
     whole: set[int]  # columns with a size whose test problems were trained on
     shapes: bool
+    every: int = 1  # rounds between full scorings
 
     @classmethod
     def of(cls, runs: Sequence[Results]) -> "Grid":
@@ -52,6 +53,7 @@ class Grid:
             trained_in={size: max(at) for size, at in first_rounds.items() if None not in at},
             whole={column(row["size"]) for row in sizes if row["trained_whole"]},
             shapes=any(isinstance(row["size"], tuple) for row in sizes),
+            every=runs[0].config.test.every,
         )
 
     def accuracies(self, number: int) -> dict[int, float]:
@@ -64,7 +66,10 @@ class Grid:
     def solved_to(self, number: int) -> int:
         """The largest size with no unsolved one between it and the smallest seed size, or 0."""
         reached, smallest = 0, min(self.trained_in, default=0)
-        for size, accuracy in self.accuracies(number).items():
+        latest: dict[int, float] = {}
+        for since in range(number - number % self.every, number + 1):  # from the last full scoring
+            latest |= self.accuracies(since)
+        for size, accuracy in sorted(latest.items()):
             if size >= smallest:
                 if accuracy <= SOLVED:
                     break

@@ -148,8 +148,6 @@ def heatmap_panel(axes: Axes, runs: Runs, title: str, keys: Row) -> list[Row]:
 
 def _summary(runs: Runs) -> str:
     """Final accuracy and the size solved, with their ranges over seeds."""
-    if not runs:
-        return ""
     finals = [interval.value for interval in final_accuracy(runs).by_seed.values()]
     final = "–".join(dict.fromkeys(f"{value:.3f}" for value in (min(finals), max(finals))))
     _, least, most = solved_size(runs).overall

@@ -4,7 +4,6 @@ Draw and save inside `styled()`, which also serves as a decorator. It restores m
 settings afterwards, and nothing here touches pyplot.
 """
 
-import csv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,8 @@ from matplotlib import font_manager, style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+
+from csi_theory.tables import csv_bytes
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -87,11 +88,7 @@ def save(figure: Figure, stem: Path, rows: Sequence[Mapping[str, Any]]) -> Path:
     stem.parent.mkdir(parents=True, exist_ok=True)
     for suffix in _UNDATED:
         write_picture(figure, stem.with_name(stem.name + suffix), suffix)
-    with stem.with_name(stem.name + ".csv").open("w", encoding="utf-8", newline="") as file:
-        columns = dict.fromkeys(key for row in rows for key in row)
-        writer = csv.DictWriter(file, list(columns), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+    stem.with_name(stem.name + ".csv").write_bytes(csv_bytes(rows, floats=".6g"))
     return stem.with_name(stem.name + ".png")
 
 
@@ -101,7 +98,3 @@ def write_picture(figure: Figure, file: Path, suffix: str = ".png") -> None:
         engine.execute(figure)  # once, and then frozen: layout costs more than drawing
         figure.set_layout_engine(None)
     figure.savefig(file, format=suffix[1:], metadata=_UNDATED[suffix])
-
-
-def _cell(value: Any) -> Any:
-    return f"{value:.6g}" if isinstance(value, float) else value

@@ -11,11 +11,9 @@ import numpy as np
 from csi_theory.bounds import arrays
 from paper_figs.style import BLUE, GREEN, GREY, INK, VERMILION, new_figure, save, styled
 
-RECORDED = Path(__file__).parent / "recorded" / "trials"
-
 
 @styled()
-def draw_sample_sizes(out: Path, trials: Path = RECORDED) -> Path:
+def draw_sample_sizes(out: Path, trials: Path) -> Path:
     """The paper's sample size, ours, the lower bound and the measured need, against alpha."""
     settings, rows = _read(trials, "one_round.csv")
     noise, delta = float(Fraction(settings["noise"])), float(Fraction(settings["delta"]))
@@ -61,7 +59,7 @@ def draw_sample_sizes(out: Path, trials: Path = RECORDED) -> Path:
 
 
 @styled()
-def draw_roundwise(out: Path, trials: Path = RECORDED) -> Path:
+def draw_roundwise(out: Path, trials: Path) -> Path:
     """Retraining each round against direct composition: bounds and measured errors."""
     settings, rows = _read(trials, "many_rounds.csv")
     series = [

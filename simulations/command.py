@@ -1,6 +1,5 @@
 """`csi simulate`: run Figure 5's experiment, print its table and draw it."""
 
-import csv
 import gc
 import json
 from collections.abc import Callable
@@ -15,6 +14,7 @@ import click
 from csi_theory import plugins
 from csi_theory.bounds import read
 from csi_theory.errors import InputError
+from csi_theory.tables import aligned, csv_bytes
 from simulations.settings import MOST_SIZE, Settings
 
 Reader = Callable[[str, str], Any]
@@ -103,10 +103,7 @@ def simulate(out: Path, as_json: bool, **flags: Any) -> None:
 
     versions = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
     record = {"settings": asdict(settings), "versions": versions}
-    with (out / "simulation.csv").open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    (out / "simulation.csv").write_bytes(csv_bytes(rows))
     (out / "simulation.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
     picture = plugins.load("draw_simulation")(out)
     click.echo(json.dumps(record | {"rows": rows}, indent=2) if as_json else _table(settings, rows))
@@ -124,13 +121,12 @@ def _table(settings: Settings, rows: list[dict[str, Any]]) -> str:
         numbers = [end["direct"], *means, margin, end["predicted"]]
         names = [f"5{end['panel']}", f"{end['eps']:g}", f"{end['examples']:,}"]
         table.append(names + ["none" if x is None else f"{x:.3f}" for x in numbers])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join(
         [
             f"Accuracy of the sum's sign, from {settings.seed_size} to {settings.sizes[-1]} bits;"
             f" {settings.cut} cut; mean of {settings.repeats} repeats",
             "",
-            *("  ".join(map(str.rjust, line, widths)) for line in table),
+            *aligned(table, ">" * len(table[0])),
             "",
             f"The other columns are for round {last}. direct: the seed with no retraining, exact.",
             "±: the mean's 95% interval. predicted: an approximation, not a theorem.",

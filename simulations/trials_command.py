@@ -1,6 +1,5 @@
 """`csi trials`."""
 
-import csv
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -12,6 +11,7 @@ from csi_theory import plugins
 from csi_theory.bounds import read, text
 from csi_theory.bounds.summary import ASSUMPTIONS
 from csi_theory.errors import InputError
+from csi_theory.tables import csv_bytes
 
 MAX_TRIALS = 20_000
 KIND = "csi trials"
@@ -51,8 +51,8 @@ def trials(out: Path, repeats: str, seed: str, as_json: bool) -> None:
         single += [row for alpha in settings.alphas for row in one_round(settings, case, alpha)]
     click.echo("many rounds", err=True)
     chained = [row for eps in settings.seed_errors for row in many_rounds(settings, eps)]
-    _write(out / "one_round.csv", single)
-    _write(out / "many_rounds.csv", chained)
+    (out / "one_round.csv").write_bytes(csv_bytes(single, floats=".6g"))
+    (out / "many_rounds.csv").write_bytes(csv_bytes(chained, floats=".6g"))
     pictures = [plugins.load(name)(out, out) for name in ("draw_sample_sizes", "draw_roundwise")]
 
     answers = {"settings": record, "one_round": single, "many_rounds": chained}
@@ -68,14 +68,6 @@ def _claim(out: Path, settings: str) -> None:
     if any(out.iterdir()) and not (file.is_file() and file.read_bytes() == settings.encode()):
         raise InputError(f"--out: {out} holds other files or other settings; choose a new folder")
     file.write_bytes(settings.encode())
-
-
-def _write(file: Path, rows: list[dict[str, Any]]) -> None:
-    with file.open("w", encoding="utf-8", newline="") as stream:
-        writer = csv.DictWriter(stream, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        for row in rows:
-            writer.writerow({k: f"{v:.6g}" if isinstance(v, float) else v for k, v in row.items()})
 
 
 def _report(answers: dict[str, Any]) -> str:

@@ -63,6 +63,7 @@ def test_examples_are_short_and_pass_their_checks(csi, file):
     "module",
     [
         "runs.schema",
+        "tables",
         "runs.schedule",
         "tasks.addition",
         "tasks.digits",

@@ -13,6 +13,7 @@ from csi_theory.checks.search import Outcome, require_contract, run_check
 from csi_theory.checks.trial import Scope, Trial
 from csi_theory.core.contract import Rule, Task
 from csi_theory.core.strategies import Agreement, Unfiltered, offers_several_cuts
+from csi_theory.tables import aligned
 
 Replay = Callable[[Outcome], str]
 
@@ -195,5 +196,4 @@ def _cell(rate: Rate) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return ["  " + line for line in aligned(rows, "<" * len(rows[0]))]

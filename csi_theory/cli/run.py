@@ -29,7 +29,11 @@ class UserPath(click.Path):
 @click.command()
 @click.argument("target")
 @click.option("--out", type=UserPath(), metavar="DIR", help="The run directory.")
-@click.option("--strategy", type=click.Choice(list(STRATEGIES)), help="[default: filtered]")
+@click.option(
+    "--strategy",
+    type=click.Choice(list(STRATEGIES)),
+    help="[default: filtered, or as the preset says]",
+)
 @click.option("--seed", metavar="N", help="The random seed.  [default: 0]")
 @click.option("--preset", metavar="NAME", help="laptop (the default), smoke, long, rival or paper.")
 @click.option("--config", "file", type=UserPath(), metavar="FILE", help="TOML, or a config.json.")
@@ -67,8 +71,11 @@ def run(
     from csi_theory.runs import experiment
 
     settings = read_settings(file) if file else {}
+    stored = settings["preset"] if file and file.suffix.lower() == ".json" else None
     settings |= dict(map(_read_pair, pairs))
     settings |= {key: value for key, value in flags.items() if value is not None}
+    if stored and settings["preset"] != stored:
+        raise InputError(f"{file} sets every key, so its preset, {stored}, cannot be changed")
     if adder == "exact":
         settings["adder"], adder = adder, None
     config = resolve(target, settings)
@@ -93,7 +100,9 @@ def _read_pair(pair: str) -> tuple[str, str]:
 
 def _print_plan(target: str, config: Config, as_json: bool) -> None:
     from csi_theory.runs.cost import estimate_cost
+    from csi_theory.runs.preflight import preflight
 
+    preflight(target, config)
     cost = estimate_cost(target, config)
     settings = {key: value for key, value in settings_of(config).items() if key not in HASHES}
     if as_json:

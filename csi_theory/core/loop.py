@@ -160,4 +160,5 @@ def _why_nothing(number: int, harvests: Sequence[Harvest]) -> str:
     return (
         f"round {number} accepted none of {proposed:,} proposals: the rule rejected"
         f" {proposed - unreadable:,}, and {unreadable:,} had a part with no readable prediction"
+        " (or none that a vote agreed on)"
     )

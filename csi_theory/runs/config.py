@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from csi_theory.runs.schema import Between
 
 MOST_SIZE = 2000
+MOST_RUN = 100  # the run-length codec has a token for each length up to this
 MOST_EXAMPLES = 1_000_000
 MOST_STEPS = 10_000_000
 

@@ -18,9 +18,9 @@ from csi_theory.runs import storage
 from csi_theory.runs.config import Config
 from csi_theory.runs.results import COLUMNS, FORMAT, Row, read_config, write_table
 from csi_theory.runs.schema import settings_of
-from csi_theory.runs.settings import differences
+from csi_theory.runs.settings import SOURCE, differences
 
-LOCK, SOURCE = ".csi.lock", "task.py"
+LOCK = ".csi.lock"
 WEIGHTS, EXAMPLES, TABLES = "weights.safetensors", "examples.json.gz", "tables.json"
 Tables = dict[str, list[Row]]
 

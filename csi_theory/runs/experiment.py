@@ -15,15 +15,15 @@ from csi_theory.runs.borrowing import ADDER, borrow, read_borrowed
 from csi_theory.runs.config import Config
 from csi_theory.runs.directory import WEIGHTS, RunDirectory
 from csi_theory.runs.machine import Machine
-from csi_theory.runs.preflight import preflight, uncopied_imports
+from csi_theory.runs.preflight import preflight
 from csi_theory.runs.reporter import reporting
 from csi_theory.runs.results import Results, read_config
 from csi_theory.runs.schedule import Schedule
-from csi_theory.runs.settings import adder_config
+from csi_theory.runs.settings import adder_config, target_of
 from csi_theory.runs.training import Training
-from csi_theory.tasks import Addition, Multiplication, exact_adder
+from csi_theory.tasks import Addition, Multiplication
 from csi_theory.tasks.multiplication import Adder
-from csi_theory.tasks.targets import Target, blaming, built_in, load_target
+from csi_theory.tasks.targets import blaming
 
 
 def run(
@@ -38,11 +38,7 @@ def run(
     loans = borrow(config, out, seed_model, adder)
     config, directory = loans.config, RunDirectory(out)
     directory.refuse_unless_for(config)
-    loaded = _target(target, config, exact_adder)
-    with blaming(loaded.file):
-        cautions = preflight(config, loaded.task, loaded.only_rule())
-    if loaded.file:
-        cautions += uncopied_imports(loaded.file)
+    loaded, cautions = target_of(target, config), preflight(target, config)
     hardware = machine.hardware()
 
     with directory.claim(config), blaming(loaded.file), _naming_memory():
@@ -53,7 +49,7 @@ def run(
         done = directory.rounds()
         if done <= config.rounds:
             if config.target == "multiplication" and config.adder == "learned" and config.rounds:
-                loaded = _target(target, config, _learned_adder(config, out, machine))
+                loaded = target_of(target, config, _learned_adder(config, out, machine))
             directory.record_attempt(provenance.attempt(str(hardware), machine.threads, done))
             with reporting(out / "log.txt") as reporter:
                 going_on = f", going on from round {done}" if done else ""
@@ -83,13 +79,6 @@ def _naming_memory() -> Iterator[None]:
         if isinstance(error, MemoryError) or re.search("out of memory|allocate memory", str(error)):
             raise RunError("out of memory; the finished rounds are intact") from None
         raise
-
-
-def _target(target: str, config: Config, adder: Adder) -> Target:
-    if config.source_hash:
-        return load_target(target)
-    rule = config.rule
-    return built_in(target, rule.parts, rule.cut, rule.merge, config.data.long_runs, adder)
 
 
 def _learned_adder(config: Config, out: Path, machine: Machine) -> Adder:

@@ -17,12 +17,21 @@ from csi_theory.core.strategies import offers_several_cuts
 from csi_theory.errors import InputError
 from csi_theory.runs.config import Config
 from csi_theory.runs.schedule import Schedule
+from csi_theory.runs.settings import target_of
+from csi_theory.tasks.targets import blaming
 
 TRIALS = 20
 
 
-def preflight(config: Config, task: Task, rule: Rule) -> list[str]:
+def preflight(target: str, config: Config) -> list[str]:
     """Raise on a fault; return warnings."""
+    loaded = target_of(target, config)
+    with blaming(loaded.file):
+        cautions = _try(config, loaded.task, loaded.only_rule())
+    return [*cautions, *_uncopied_imports(loaded.file)] if loaded.file else cautions
+
+
+def _try(config: Config, task: Task, rule: Rule) -> list[str]:
     schedule, rng = Schedule.of(config, task), Random(0)
     for size in schedule.seed:
         for x in (task.sample(size, rng) for _ in range(TRIALS)):
@@ -39,8 +48,7 @@ def preflight(config: Config, task: Task, rule: Rule) -> list[str]:
             if not offers_several_cuts(rule.within(span(schedule.trained(number))), problems, rng):
                 raise InputError(
                     f"agreement compares different cuts, but at size {write_size(sizes[0])}"
-                    f" {type(rule).__name__} always cuts a problem the same way; its split must"
-                    " choose the cut with rng"
+                    f" {type(rule).__name__} always cuts a problem the same way; {_remedy(config)}"
                 )
     if config.strategy == "direct" or not schedule.rounds:
         return []
@@ -53,7 +61,13 @@ def preflight(config: Config, task: Task, rule: Rule) -> list[str]:
     return []
 
 
-def uncopied_imports(file: Path) -> Iterator[str]:
+def _remedy(config: Config) -> str:
+    if config.source_hash:
+        return "its split must choose the cut with rng"
+    return "widen seed_sizes" if config.rule.cut == "random" else "set rule.cut = random"
+
+
+def _uncopied_imports(file: Path) -> Iterator[str]:
     """A warning for each module that `file` took from its own folder."""
     for name, module in list(sys.modules.items()):
         if name != "__main__" and getattr(module, "__file__", None) == str(

@@ -1,7 +1,6 @@
 """A run's config and tables, read without its weights: all that a figure needs."""
 
 import csv
-import io
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,13 +11,14 @@ from csi_theory.core.sizes import read_size
 from csi_theory.errors import InputError
 from csi_theory.runs.config import Config
 from csi_theory.runs.schema import build, flatten
+from csi_theory.tables import csv_bytes
 
 FORMAT = 1
 Row = dict[str, Any]
 
 COLUMNS = {
-    # Slice 'all' at every size after every round; other slices at a round's new sizes, and at
-    # every size after the last round.
+    # Slice 'all' at the sizes that `test.ahead` and `test.every` ask for; other slices at a round's
+    # new sizes. After the last round, all of them at every size.
     "metrics": ("round", "size", "slice", "correct", "total"),
     # The slices at the round's largest new size, `step` steps into the round.
     "curve": ("round", "step", "size", "slice", "correct", "total"),
@@ -74,11 +74,7 @@ def parse_config(file: Path) -> Config:
 
 
 def write_table(name: str, rows: Iterable[Mapping[str, Any]]) -> bytes:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS[name], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue().encode()
+    return csv_bytes(list(rows), COLUMNS[name])
 
 
 def _read_table(folder: Path, name: str) -> list[Row]:

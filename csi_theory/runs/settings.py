@@ -10,14 +10,16 @@ from csi_theory import plugins
 from csi_theory.core.contract import Task
 from csi_theory.core.sizes import dimensions
 from csi_theory.errors import InputError
-from csi_theory.runs.config import Config, RuleOptions
+from csi_theory.runs.config import MOST_RUN, Config, RuleOptions
 from csi_theory.runs.results import parse_config
 from csi_theory.runs.schedule import Schedule, quota, read_range
 from csi_theory.runs.schema import build, flatten, settings_of
 from csi_theory.runs.storage import digest
-from csi_theory.tasks.targets import BUILT_IN, blaming, load_target, parse_target
+from csi_theory.tasks.multiplication import Adder, exact_adder
+from csi_theory.tasks.targets import BUILT_IN, Target, blaming, built_in, load_target, parse_target
 from csi_theory.text import decode
 
+SOURCE = "task.py"  # a run's copy of a user's file
 HASHES = ("source_hash", "seed_model_hash", "adder_hash")
 MOST_PROBLEMS = 20_000_000  # training and test problems together: all are held in memory
 MOST_SYMBOLS = 1_000_000_000  # the same, each counted by its size
@@ -48,6 +50,8 @@ def resolve(target: str, settings: Mapping[str, Any]) -> Config:
     name = f"{loaded.file.name}:{rule}" if loaded.file else target
     if refused := [key for key in HASHES if key in settings]:
         raise InputError(f"{refused[0]} is worked out from the files, and cannot be set")
+    if name == f"{SOURCE}:{rule}" and str(settings.get("target")).endswith(f".py:{rule}"):
+        name = settings["target"]  # a run's own copy of its task
     if settings.get("target", name) not in (name, target):
         raise InputError(f"the config is for {settings['target']}, not for {name}")
 
@@ -80,6 +84,14 @@ def resolve(target: str, settings: Mapping[str, Any]) -> Config:
     return config
 
 
+def target_of(target: str, config: Config, adder: Adder = exact_adder) -> Target:
+    """The task and rule of a resolved config."""
+    if config.source_hash:
+        return load_target(target)
+    rule = config.rule
+    return built_in(target, rule.parts, rule.cut, rule.merge, config.data.long_runs, adder)
+
+
 def adder_config(config: Config) -> Config:
     """The addition run whose model does the sums of a multiplication run."""
     preset = "laptop" if config.preset == "long" else config.preset
@@ -88,12 +100,14 @@ def adder_config(config: Config) -> Config:
 
 def seed_settings(config: Config) -> dict[str, Any]:
     """The settings that decide the seed model. Runs that agree on them can share one."""
+    if not config.seed_accuracy:  # otherwise the vote has a say in which checkpoint is kept
+        config = replace(config, quorum=Config.quorum)
     later = ("train.steps", "train.batch", "train.rate")
     whole = ("target", "source_hash", "seed", "seed_sizes", "seed_accuracy", "voters")
     return {
         key: value
         for key, value in settings_of(config).items()
-        if key in (*whole, "data.long_runs")
+        if key in (*whole, "quorum", "data.long_runs")
         or (key.startswith(("model.", "train.", "data.seed_")) and key not in later)
     }
 
@@ -141,6 +155,8 @@ def _check_limits(config: Config, task: Task) -> None:
         raise InputError(
             f"factors would have {schedule.largest} digits; the limit is {MOST_FACTOR_DIGITS}"
         )
+    if config.data.long_runs and config.model.codec == "run-length" and schedule.largest > MOST_RUN:
+        raise InputError(f"runs would reach length {schedule.largest}; the limit is {MOST_RUN}")
     counts = [(size, config.data.seed_examples) for size in schedule.seed]
     counts += [(size, quota(config, size)) for sizes in schedule.rounds for size in sizes]
     for size in schedule.tested:

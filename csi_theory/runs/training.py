@@ -205,10 +205,12 @@ class Training:
         scores = [r["correct"] / r["total"] for r in tables["metrics"] if r["slice"] == "all"]
         proposed = sum(row["proposed"] for row in tables["counts"])
         kept = f"kept {summary['examples']:,}/{proposed:,}" if proposed else "seed"
+        whole = summary["round"] % self.config.test.every == 0 or len(scores) > len(sizes)
+        mean = f"  mean {sum(scores) / len(scores):.3f}" if whole else ""
         return (
             f"round {summary['round']}/{self.config.rounds}"
             f"  to {write_size(sizes[-1])}  {kept}  worst new {worst:.3f}"
-            f"  mean {sum(scores) / len(scores):.3f}  {summary['seconds']:.0f}s"
+            f"{mean}  {summary['seconds']:.0f}s"
         )
 
     def _show(self, activity: str, share: float) -> None:

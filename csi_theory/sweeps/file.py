@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any, NamedTuple
 
 from csi_theory import plugins
 from csi_theory.errors import InputError
-from csi_theory.runs.config import Config
+from csi_theory.runs.config import Config, Train
+from csi_theory.runs.preflight import preflight
 from csi_theory.runs.schema import build, flatten
 from csi_theory.runs.settings import read_toml, resolve
 from csi_theory.runs.storage import digest
@@ -111,6 +113,7 @@ def _axis(key: str, values: object) -> list[Settings]:
 
 
 def _cells(block: Block, folder: Path) -> Iterator[Cell]:
+    tried = set()
     for points in product(*block.axes):
         varied = {key: value for point in points for key, value in point.items()}
         settings = block.base | varied
@@ -122,7 +125,11 @@ def _cells(block: Block, folder: Path) -> Iterator[Cell]:
             if target not in BUILT_IN:
                 file, rule = parse_target(target)
                 target = str((folder / file).absolute()) + (f":{rule}" if rule else "")
-            yield Cell(name, target, resolve(target, _for_preset(settings)))
+            config = resolve(target, _for_preset(settings))
+            if (kind := replace(config, seed=0, train=Train())) not in tried:
+                preflight(target, config)
+                tried.add(kind)
+            yield Cell(name, target, config)
         except InputError as error:
             raise InputError(f"in {name}: {error}") from None
 

@@ -1,7 +1,5 @@
 """What a sweep reports: a row for each job, and one CSV of every score."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from statistics import fmean
@@ -16,12 +14,13 @@ from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import SEED_MODELS
 from csi_theory.sweeps.jobs import Job
 from csi_theory.sweeps.scheduler import Setback
+from csi_theory.tables import aligned, csv_bytes
 
 ALWAYS = ("target", "preset", "strategy", "seed")
 
 
 def status(job: Job, setback: Setback | None) -> Row:
-    """`accuracy` is the mean over sizes after `round`, the last one finished."""
+    """`accuracy` is the mean over the sizes scored after `round`, the last one finished."""
     results = job.results()
     rounds = results.rounds if results else []
     scores = [
@@ -46,14 +45,10 @@ def status_text(rows: Sequence[Mapping[str, Any]]) -> str:
     """Columns that are empty throughout are left out."""
     formats = {"run": "", "state": "", "round": "", "rounds": "", "accuracy": ".4f"}
     formats |= {"seconds": ".0f", "steps": ",", "flops": ".2e", "reason": ""}
-    columns = []
-    for key, spec in formats.items():
-        cells = ["" if row.get(key) is None else format(row[key], spec) for row in rows]
-        if any(cells):
-            align = str.ljust if key in ("run", "state", "reason") else str.rjust
-            width = max(map(len, [key, *cells]))
-            columns.append([align(cell, width) for cell in (key, *cells)])
-    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+    shown = [key for key in formats if any(row.get(key) is not None for row in rows)]
+    cells = [["" if r.get(k) is None else format(r[k], formats[k]) for k in shown] for r in rows]
+    sides = "".join("<" if key in ("run", "state", "reason") else ">" for key in shown)
+    return "\n".join(aligned([shown, *cells], sides))
 
 
 def tidy_table(directory: SweepDirectory) -> bytes:
@@ -69,12 +64,12 @@ def tidy_table(directory: SweepDirectory) -> bytes:
         for key in next(iter(settings.values()), {})
         if key not in (*ALWAYS, *HASHES) and len({each[key] for each in settings.values()}) > 1
     ]
-    text = io.StringIO()
-    columns = ["run", *ALWAYS, *varied, *COLUMNS["metrics"], "accuracy"]
-    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
-    writer.writeheader()
-    for name, run in runs.items():
-        for row in run.metrics:
-            derived = {"size": write_size(row["size"]), "accuracy": row["correct"] / row["total"]}
-            writer.writerow({"run": name} | settings[name] | row | derived)
-    return text.getvalue().encode()
+    rows = [
+        {"run": name}
+        | settings[name]
+        | row
+        | {"size": write_size(row["size"]), "accuracy": row["correct"] / row["total"]}
+        for name, run in runs.items()
+        for row in run.metrics
+    ]
+    return csv_bytes(rows, ["run", *ALWAYS, *varied, *COLUMNS["metrics"], "accuracy"])

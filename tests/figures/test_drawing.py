@@ -146,3 +146,24 @@ def test_a_missing_picture_past_the_paper_is_named_with_its_command(csi, paper, 
     result = csi("figures", "rival", "--runs", paper, "--out", tmp_path)
     assert (result.status, result.err.count("\n")) == (2, 1)
     assert "csi sweep examples/beyond.toml --out DIR --only rival" in result.err
+
+
+def test_between_full_scorings_a_size_keeps_its_last_score(made_up_run, tmp_path):
+    def fails_at_nine(config, number, size, name, age):
+        return float(age <= number and size != 9)
+
+    run = Results.read(made_up_run(tmp_path / "r", "addition", fails_at_nine, **{"test.every": 2}))
+    new = {(row["round"], row["size"]) for row in run.sizes}
+    kept = [r for r in run.metrics if r["round"] % 2 == 0 or (r["round"], r["size"]) in new]
+    assert [Grid.of([replace(run, metrics=kept)]).solved_to(t) for t in range(4)] == [7, 8, 8, 8]
+
+
+def test_odd_and_unfinished_runs_past_the_paper_are_drawn_or_named(csi, made_up_run, tmp_path):
+    runs, long = tmp_path / "runs", {"preset": "long", "rounds": 1}
+    made_up_run(runs / "a", "run-length", **long)
+    made_up_run(runs / "b", "run-length", seed=1, **long | {"test.slice_problems": 0})
+    made_up_run(runs / "c", "run-length", seed=2, last=0, **long)
+    made_up_run(runs / "d", "addition", strategy="agreement", **{"rule.cut": "unbalanced"})
+    result = csi("figures", "long-runs", "agreement", "--runs", runs, "--out", tmp_path)
+    assert (result.status, result.err) == (0, "No comparison counts these unfinished runs: c\n")
+    assert "addition,agreement,23," in (tmp_path / "agreement.csv").read_text()

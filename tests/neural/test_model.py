@@ -180,3 +180,11 @@ def test_a_distance_penalty_hides_far_digits_and_not_near_ones(untrained):
     plain, far, near = learner.model(tokens, layout, 1)  # the logits of the units digit
     assert plain.allclose(far)
     assert not plain.allclose(near)
+
+
+def test_a_run_too_long_for_the_codec_is_neither_trained_on_nor_scored_right(untrained):
+    learner, examples = untrained("run-length", {"train.seed_steps": 1}, count=1)
+    too_long = ("7" * 105, ("7", 105))
+    with pytest.warns(UserWarning, match="1 new labels, now left out"):
+        list(learner.fit([[*examples, too_long]]))
+    assert learner.reproduces([too_long]) == [False]

@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 
+from csi_theory.runs.results import read_config
 from csi_theory.runs.schedule import Schedule
-from csi_theory.runs.settings import read_settings, resolve
+from csi_theory.runs.settings import read_settings, resolve, seed_settings
 from csi_theory.tasks.targets import load_target
 
 
@@ -87,3 +89,26 @@ def test_bad_settings_get_one_line_before_anything_is_written(csi, tmp_path, fla
 
 def test_an_unknown_target_gets_a_suggestion(csi):
     assert "did you mean run-length?" in csi("run", "runlength", "--dry-run").err
+
+
+def test_a_stored_config_keeps_its_preset_and_names_the_cut_that_agreement_needs(csi, adder):
+    stored = ["run", "addition", "--config", adder / "config.json", "--dry-run"]
+    assert "its preset, smoke, cannot be changed" in csi(*stored, "--preset=paper").err
+    assert "set rule.cut = random" in csi(*stored, "--strategy=agreement").err
+
+
+def test_a_run_can_be_repeated_from_its_own_copy_of_the_task():
+    run = Path(__file__).parent / "stored" / "format-1" / "reverse"
+    assert resolve(str(run / "task.py"), read_settings(run / "config.json")) == read_config(run)
+
+
+def test_runs_past_the_codecs_lengths_are_refused(csi):
+    result = csi("run", "run-length", "--preset=long", "--rounds=10", "--dry-run")
+    assert (result.status, "length 101; the limit is 100" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(("level", "shared"), [(0, True), (0.5, False)])
+def test_the_quorum_decides_a_seed_model_only_where_it_chooses_the_checkpoint(level, shared):
+    settings = {"voters": 3, "seed_accuracy": level}
+    one, other = (seed_settings(resolve("addition", settings | {"quorum": q})) for q in (0.6, 1))
+    assert (one == other) == shared

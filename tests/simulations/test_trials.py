@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from csi_theory.bounds import arrays
-from paper_figs import theory
+from paper_figs.draw import RECORDED
 from simulations import trials, trials_command, trials_erm
 from simulations.trials_erm import HYPOTHESES, POINTS
 
@@ -80,8 +80,8 @@ def test_a_users_files_are_left_alone(csi, tmp_path):
 
 
 def test_the_recorded_run_is_this_codes():
-    settings = json.loads((theory.RECORDED / "settings.json").read_text())
-    recorded = csv.DictReader((theory.RECORDED / "one_round.csv").read_text().splitlines())
+    settings = json.loads((RECORDED / "trials" / "settings.json").read_text())
+    recorded = csv.DictReader((RECORDED / "trials" / "one_round.csv").read_text().splitlines())
     kept = [row for row in recorded if (row["case"], row["alpha"]) == ("rivals", "0.4")]
     again = trials.one_round(trials.Settings(settings["trials"], settings["seed"]), "rivals", "0.4")
     for old, new in zip(kept, again, strict=True):  # loosely: numpy may change its streams

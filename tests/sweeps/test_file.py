@@ -76,6 +76,7 @@ def test_a_task_file_is_found_beside_the_sweep_file(project, monkeypatch):
         (BASE + "[[block]]\n[[block]]\nbase.rounds = 1", "give each block a name"),
         (BASE + '[[block]]\nname = "seed-models"', "kept for shared models"),
         (BASE + f"[axes]\nseed = {[*range(101)]}\nrounds = {[*range(100)]}", "limit is 10,000"),
+        (BASE + 'strategy = "agreement"\nrule.cut = "middle"', "always cuts a problem the same"),
         ('[base]\ntarget = "gone.py"', "no such file"),
     ],
     ids=lambda value: value[-30:],
