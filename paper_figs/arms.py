@@ -1,7 +1,9 @@
 """Which runs the pictures past the paper compare. An arm is one experiment under several seeds."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
+from itertools import chain
 
 from csi_theory.runs.config import Config
 from paper_figs.study import Runs, Study, identity
@@ -57,7 +59,10 @@ def long_runs(study: Study) -> Arms:
 
 
 def rivals(study: Study) -> dict[float, Arms]:
-    """By distance penalty, for each that some run of the rival has."""
+    """By distance penalty, for each that some run of the rival has.
+
+    Unfinished runs count here: a vote that stalls ends its run, and that is a result.
+    """
 
     def name(config: Config) -> str | None:
         if config.strategy == "direct" and config.step == 1:
@@ -66,7 +71,11 @@ def rivals(study: Study) -> dict[float, Arms]:
             return {2: RIVALS[2], "double": RIVALS[3]}.get(config.step)
         return None
 
-    additions = [runs for runs in study.experiments if runs[0].config.target == "addition"]
+    by_identity: dict[Hashable, Runs] = defaultdict(list)
+    for run in chain(*study.main.values(), *study.others.values()):
+        if run.config.target == "addition":
+            by_identity[identity(run.config)].append(run)
+    additions = [sorted(runs, key=lambda run: run.config.seed) for runs in by_identity.values()]
     panels = {}
     for penalty in sorted({runs[0].config.model.distance_penalty for runs in additions}):
         alike = [runs for runs in additions if runs[0].config.model.distance_penalty == penalty]

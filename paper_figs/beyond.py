@@ -21,11 +21,12 @@ from paper_figs.slices import by_excess
 from paper_figs.study import Study
 
 MOST_PANELS = 3
+STOPPED: dict[str, Any] = {"marker": "x", "markersize": 5, "linestyle": ""}
 LINES: dict[str, dict[str, Any]] = {
     name: {"color": colour, "linestyle": dashes}
     for names, colours in (
-        (arms.AGREEMENT, (style.BLUE, style.VERMILION, style.ORANGE, style.INK)),
-        (arms.LONG_RUNS, (style.BLUE, style.ORANGE, style.VERMILION, style.PURPLE, style.INK)),
+        (arms.AGREEMENT, (style.BLUE, style.VERMILION, style.SKY, style.INK)),
+        (arms.LONG_RUNS, (style.BLUE, style.SKY, style.VERMILION, style.PURPLE, style.INK)),
         (arms.RIVALS, (style.GREEN, style.PURPLE, style.BLUE, style.INK)),
         (arms.CUT, (style.VERMILION, style.INK)),
     )
@@ -78,14 +79,21 @@ def rival(study: Study) -> Drawing | None:
             _, flops, sizes = zip(*points, strict=True)
             shown = [max(size, 1) for size in sizes]  # the scale is logarithmic
             axes.plot(flops, shown, marker="o", markersize=2, linewidth=1, **LINES[name])
+            if not run.finished:
+                axes.plot(flops[-1], shown[-1], color=LINES[name]["color"], **STOPPED)
         title = f"Distance penalty {penalty:g}" if penalty else "No distance penalty"
         axes.set(xscale="log", yscale="log", xlabel="training FLOPs", title=title)
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.yaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
         axes.grid(axis="y")
-    panels[0].set_ylabel("digits solved")
+    panels[0].set_ylabel("digits solved (1: none)")
     names = [name for name in arms.RIVALS if any(name in found for found in penalties.values())]
-    _finish(figure, "Addition against direct labelling: a line for each seed", names, bands=False)
+    _finish(
+        figure,
+        "Composition against direct labelling, on addition: a line for each seed",
+        names,
+        Line2D([], [], color=style.GREY, label="stopped early", **STOPPED),
+    )
     return Drawing(figure, rows, [])
 
 
@@ -133,11 +141,10 @@ def _key(names: Iterable[str]) -> list[Line2D]:
     return [Line2D([], [], label=name, **LINES[name]) for name in names]
 
 
-def _finish(figure: Figure, title: str, names: Iterable[str], bands: bool = True) -> None:
-    key = _key(names)
-    if bands:
-        key.append(Line2D([], [], color=style.GREY, alpha=0.25, lw=6, label="range over seeds"))
-    figure.legend(handles=key, loc="outside lower center", ncols=len(key) if len(key) < 5 else 3)
+def _finish(figure: Figure, title: str, names: Iterable[str], mark: Line2D | None = None) -> None:
+    mark = mark or Line2D([], [], color=style.GREY, alpha=0.25, lw=6, label="range over seeds")
+    key = [*_key(names), mark]
+    figure.legend(handles=key, loc="outside lower center", ncols=3)
     _title(figure, title)
 
 

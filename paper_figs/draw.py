@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from paper_figs import beyond, panels, slices, style, theory
+from paper_figs import arms, beyond, panels, slices, style, theory
 from paper_figs.diagram import diagram
 from paper_figs.heatmaps import run_figure
 from paper_figs.page import claims_page
@@ -78,7 +79,8 @@ def draw_all(
         elif wanted:
             command = f"csi sweep examples/beyond.toml --out DIR --only {name}"
             missing.append(f"The picture {name} lacks its runs. Run, in a clone: {command}")
-    if unfinished := [path for path, runs in study.others.items() if not runs[0].finished]:
+    raced = [run for found in arms.rivals(study).values() for run in chain(*found.values())]
+    if unfinished := [p for p, (r, *_) in study.others.items() if not (r.finished or r in raced)]:
         names = ", ".join(path.as_posix() for path in unfinished)
         missing.append(f"No comparison counts these unfinished runs: {names}")
 

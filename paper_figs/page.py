@@ -122,17 +122,15 @@ def _beyond_rows(study: Study) -> Iterator[list[str]]:
         return f"{fmean(beyond):.3f} ({final(run)})"
 
     def reach(run: Results) -> str:
-        points = frontier(run)
-        return f"{points[0][2]} → {points[-1][2]}"
+        sizes = [size for _, _, size in frontier(run)]
+        return f"{sizes[0]}/{max(sizes)}/{sizes[-1]}" + ("" if run.finished else " (stopped)")
 
     labels = "final accuracy (wrong labels)"
     for target, found in arms.agreement(study).items():
         yield from rows("agreement", f"{_text(target)}: ", found, labels, noisy)
     yield from rows("long-runs", "", arms.long_runs(study), "excess 1 to 10 (uniform)", long)
     for penalty, found in arms.rivals(study).items():
-        yield from rows(
-            "rival", f"penalty {penalty:g}: ", found, "digits, seed → last round", reach
-        )
+        yield from rows("rival", f"penalty {penalty:g}: ", found, "digits: first/most/last", reach)
     yield from rows("cut", "", arms.cut(study), labels, noisy)
 
 
