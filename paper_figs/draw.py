@@ -60,8 +60,8 @@ def draw_all(
     """Draw the paper's figures from the runs at any depth under `runs`, and write claims.md.
 
     Without `wanted`, draw all nine, the theory pictures, those past the paper that have runs and,
-    if `others`, a heatmap of every other run.
-    A figure with none of its runs is not written; one with some marks the gaps.
+    if `others`, a heatmap of every other run. A figure with none of its runs is not written; one
+    with some marks the gaps.
     """
     study = read_study(runs, preset)
     out.mkdir(parents=True, exist_ok=True)
