@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from csi_theory.runs.results import read_config
 from csi_theory.sweeps.file import read_sweep
 from paper_figs.claims import claims
 from paper_figs.draw import RECORDED
@@ -31,7 +32,8 @@ def test_the_sweep_past_the_paper_is_recorded_as_it_stands():
     def key(config):
         return identity(config, ["source_hash"]), config.seed
 
-    recorded = {key(run.config) for runs in read_study(RECORDED).experiments for run in runs}
+    # Unfinished runs count: a vote that stalls ends early.
+    recorded = {key(read_config(file.parent)) for file in RECORDED.rglob("config.json")}
     cells = read_sweep(ROOT / "examples" / "beyond.toml")
     assert [cell.name for cell in cells if key(cell.config) not in recorded] == []
 
