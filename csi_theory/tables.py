@@ -7,10 +7,12 @@ from typing import Any
 
 
 def csv_bytes(
-    rows: Sequence[Mapping[str, Any]], columns: Iterable[str] = (), floats: str = ""
+    rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = (), floats: str = ""
 ) -> bytes:
     """`columns` defaults to every key of the rows; `floats` is a format, such as '.6g'."""
-    columns = list(columns or dict.fromkeys(key for row in rows for key in row))
+    if not columns:
+        rows = list(rows)
+        columns = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)

@@ -1,6 +1,5 @@
 """The four pictures that go past the paper. Each is None without its runs."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -16,7 +15,16 @@ from paper_figs.arms import Arms
 from paper_figs.estimates import fresh_scores, frontier, label_noise, last_scores
 from paper_figs.grids import Grid
 from paper_figs.heatmaps import UNITS, add_key
-from paper_figs.panels import Drawing, accuracy_axes, band, heatmap_panel, spread
+from paper_figs.panels import (
+    Drawing,
+    accuracy_axes,
+    add_title,
+    band,
+    band_key,
+    heatmap_panel,
+    over_seeds,
+    spread,
+)
 from paper_figs.slices import by_excess
 from paper_figs.study import Study
 
@@ -111,7 +119,9 @@ def cut(study: Study) -> Drawing | None:
     noise.legend(handles=_key(found), loc="lower right", ncols=2)
     noise.grid(axis="y")
     add_key(figure, [panels[name] for name in found], [Grid.of(runs) for runs in found.values()])
-    _title(figure, "Unfiltered addition, with a model that can and one that cannot locate the cut")
+    add_title(
+        figure, "Unfiltered addition, with a model that can and one that cannot locate the cut"
+    )
     return Drawing(figure, rows, [])
 
 
@@ -128,10 +138,7 @@ def _bands(
 ) -> list[Row]:
     rows = []
     for name, runs in found.items():
-        values = defaultdict(list)
-        for run in runs:
-            for at, value in series(run).items():
-                values[at].append(value)
+        values = over_seeds(map(series, runs))
         band(axes, values, LINES[name]["color"], linestyle=LINES[name]["linestyle"])
         rows += [keys | {"runs": name, x: at} | spread(values[at]) for at in sorted(values)]
     return rows
@@ -142,11 +149,6 @@ def _key(names: Iterable[str]) -> list[Line2D]:
 
 
 def _finish(figure: Figure, title: str, names: Iterable[str], mark: Line2D | None = None) -> None:
-    mark = mark or Line2D([], [], color=style.GREY, alpha=0.25, lw=6, label="range over seeds")
-    key = [*_key(names), mark]
+    key = [*_key(names), mark or band_key()]
     figure.legend(handles=key, loc="outside lower center", ncols=3)
-    _title(figure, title)
-
-
-def _title(figure: Figure, title: str) -> None:
-    figure.suptitle(title, x=0.006, ha="left", size=9)
+    add_title(figure, title)

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import NamedTuple, Self
 
 from csi_theory.runs.results import Results, Row
+from csi_theory.runs.schedule import scored_fully
 from paper_figs.grids import Grid
 
 Z = 1.96  # for 95%
@@ -95,10 +96,10 @@ def label_noise(run: Results, number: int | None = None) -> float:
 
 def frontier(run: Results) -> list[tuple[int, float, int]]:
     """(round, training FLOPs so far, largest size solved) at each full scoring."""
-    grid, config = Grid.of([run]), run.config
+    grid = Grid.of([run])
     spent = accumulate(row["flops"] for row in run.rounds)
     return [
         (number, flops, grid.solved_to(number))
         for number, flops in enumerate(spent)
-        if number % config.test.every == 0 or number == config.rounds
+        if scored_fully(run.config, number)
     ]

@@ -1,11 +1,13 @@
 """What the numbered figures share, and those made of heatmaps: Figures 2, 3, 6, 8 and 9."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from csi_theory.runs.evaluation import SOLVED
 from csi_theory.runs.results import Results, Row
@@ -95,7 +97,23 @@ def headline(figure: Figure, title: str, study: Study, groups: Iterable[Runs]) -
     counts = sorted({len(runs) for runs in groups if runs}) or [0]
     seeds = " to ".join(map(str, sorted({counts[0], counts[-1]})))
     mean = "1 seed" if seeds == "1" else f"mean of {seeds} seeds"
-    figure.suptitle(f"{title} ({study.preset} preset, {mean})", x=0.006, ha="left", size=9)
+    add_title(figure, f"{title} ({study.preset} preset, {mean})")
+
+
+def add_title(figure: Figure, title: str) -> None:
+    figure.suptitle(title, x=0.006, ha="left", size=9)
+
+
+def over_seeds(series: Iterable[Mapping[int, float]]) -> dict[int, list[float]]:
+    """Every seed's value at each x."""
+    values = defaultdict(list)
+    for x, value in (point for own in series for point in own.items()):
+        values[x].append(value)
+    return values
+
+
+def band_key() -> Line2D:
+    return Line2D([], [], color=style.GREY, alpha=0.25, lw=6, label="range over seeds")
 
 
 def band(axes: Axes, values: Mapping[Any, Sequence[float]], colour: str, **line: Any) -> None:

@@ -11,7 +11,16 @@ from csi_theory.runs.results import Results, Row
 from paper_figs import style
 from paper_figs.estimates import fresh_scores, last_scores
 from paper_figs.grids import scores
-from paper_figs.panels import COLOURS, Drawing, accuracy_axes, band, headline, spread
+from paper_figs.panels import (
+    COLOURS,
+    Drawing,
+    accuracy_axes,
+    band,
+    band_key,
+    headline,
+    over_seeds,
+    spread,
+)
 from paper_figs.study import Study
 
 COMPOSING = ("unfiltered", "filtered")
@@ -67,10 +76,7 @@ def boundaries(study: Study) -> Drawing:
         if not used[-1]:
             missing.append(f"{strategy} run-length with test.slice_problems above 0")
         for axes, name in zip(panels, names, strict=True):
-            values = defaultdict(list)
-            for run in used[-1]:
-                for x, value in _series(run, name).items():
-                    values[x].append(value)
+            values = over_seeds(_series(run, name) for run in used[-1])
             marker = {"marker": "o" if strategy == "filtered" else "s"} if name == "excess" else {}
             band(
                 axes, values, COLOURS[strategy], lw=1.1 if strategy == "filtered" else 1.6, **marker
@@ -118,5 +124,5 @@ def _legend(figure: Figure, present: list[bool], more: list[Line2D]) -> None:
         Line2D([], [], color=COLOURS[name], lw=2.5, label=name if there else f"{name}: not run")
         for name, there in zip(COMPOSING, present, strict=True)
     ]
-    key += [*more, Line2D([], [], color=style.GREY, alpha=0.25, lw=6, label="range over seeds")]
+    key += [*more, band_key()]
     figure.legend(handles=key, loc="outside lower center", ncols=len(key))

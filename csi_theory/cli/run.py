@@ -14,7 +14,7 @@ from csi_theory.runs.config import Config
 from csi_theory.runs.machine import Machine
 from csi_theory.runs.results import Results
 from csi_theory.runs.schema import settings_of
-from csi_theory.runs.settings import HASHES, read_settings, resolve
+from csi_theory.runs.settings import HASHES, read_settings, resolve, target_of
 
 
 class UserPath(click.Path):
@@ -102,7 +102,7 @@ def _print_plan(target: str, config: Config, as_json: bool) -> None:
     from csi_theory.runs.cost import estimate_cost
     from csi_theory.runs.preflight import preflight
 
-    preflight(target, config)
+    preflight(target_of(target, config), config)
     cost = estimate_cost(target, config)
     settings = {key: value for key, value in settings_of(config).items() if key not in HASHES}
     if as_json:

@@ -38,7 +38,8 @@ def run(
     loans = borrow(config, out, seed_model, adder)
     config, directory = loans.config, RunDirectory(out)
     directory.refuse_unless_for(config)
-    loaded, cautions = target_of(target, config), preflight(target, config)
+    loaded = target_of(target, config)
+    cautions = preflight(loaded, config)
     hardware = machine.hardware()
 
     with directory.claim(config), blaming(loaded.file), _naming_memory():

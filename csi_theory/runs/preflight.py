@@ -17,15 +17,13 @@ from csi_theory.core.strategies import offers_several_cuts
 from csi_theory.errors import InputError
 from csi_theory.runs.config import Config
 from csi_theory.runs.schedule import Schedule
-from csi_theory.runs.settings import target_of
-from csi_theory.tasks.targets import blaming
+from csi_theory.tasks.targets import Target, blaming
 
 TRIALS = 20
 
 
-def preflight(target: str, config: Config) -> list[str]:
+def preflight(loaded: Target, config: Config) -> list[str]:
     """Raise on a fault; return warnings."""
-    loaded = target_of(target, config)
     with blaming(loaded.file):
         cautions = _try(config, loaded.task, loaded.only_rule())
     return [*cautions, *_uncopied_imports(loaded.file)] if loaded.file else cautions

@@ -74,7 +74,7 @@ def parse_config(file: Path) -> Config:
 
 
 def write_table(name: str, rows: Iterable[Mapping[str, Any]]) -> bytes:
-    return csv_bytes(list(rows), COLUMNS[name])
+    return csv_bytes(rows, COLUMNS[name])
 
 
 def _read_table(folder: Path, name: str) -> list[Row]:

@@ -76,3 +76,8 @@ def quota(config: Config, size: Size) -> int:
     if not config.data.budget:
         return config.data.examples
     return max(1, min(config.data.examples, config.data.budget // max(dimensions(size))))
+
+
+def scored_fully(config: Config, number: int) -> bool:
+    """Whether round `number` scores more than its own new sizes."""
+    return number % config.test.every == 0 or number == config.rounds

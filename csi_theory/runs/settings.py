@@ -103,11 +103,11 @@ def seed_settings(config: Config) -> dict[str, Any]:
     if not config.seed_accuracy:  # otherwise the vote has a say in which checkpoint is kept
         config = replace(config, quorum=Config.quorum)
     later = ("train.steps", "train.batch", "train.rate")
-    whole = ("target", "source_hash", "seed", "seed_sizes", "seed_accuracy", "voters")
     return {
         key: value
         for key, value in settings_of(config).items()
-        if key in (*whole, "quorum", "data.long_runs")
+        if key in ("target", "source_hash", "seed", "seed_sizes", "seed_accuracy")
+        or key in ("voters", "quorum", "data.long_runs")
         or (key.startswith(("model.", "train.", "data.seed_")) and key not in later)
     }
 

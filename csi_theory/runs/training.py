@@ -17,7 +17,7 @@ from csi_theory.runs.config import Config
 from csi_theory.runs.directory import TABLES, WEIGHTS, RunDirectory, Tables
 from csi_theory.runs.reporter import Reporter
 from csi_theory.runs.results import Row
-from csi_theory.runs.schedule import Schedule, quota
+from csi_theory.runs.schedule import Schedule, quota, scored_fully
 from csi_theory.runs.trainable import Trainable, Work
 
 NOTES, NEAREST = "notes.json", "nearest.safetensors"
@@ -186,7 +186,7 @@ class Training:
         number, schedule, test = self.number, self.schedule, self.config.test
         if number == self.config.rounds:
             return schedule.tested
-        if number % test.every:
+        if not scored_fully(self.config, number):
             return schedule.new(number)
         trained = set(schedule.trained(number))
         return [size for size in schedule.tested if test.ahead or size in trained]
@@ -205,7 +205,7 @@ class Training:
         scores = [r["correct"] / r["total"] for r in tables["metrics"] if r["slice"] == "all"]
         proposed = sum(row["proposed"] for row in tables["counts"])
         kept = f"kept {summary['examples']:,}/{proposed:,}" if proposed else "seed"
-        whole = summary["round"] % self.config.test.every == 0 or len(scores) > len(sizes)
+        whole = scored_fully(self.config, summary["round"])
         mean = f"  mean {sum(scores) / len(scores):.3f}" if whole else ""
         return (
             f"round {summary['round']}/{self.config.rounds}"

@@ -14,7 +14,7 @@ from csi_theory.errors import InputError
 from csi_theory.runs.config import Config, Train
 from csi_theory.runs.preflight import preflight
 from csi_theory.runs.schema import build, flatten
-from csi_theory.runs.settings import read_toml, resolve
+from csi_theory.runs.settings import read_toml, resolve, target_of
 from csi_theory.runs.storage import digest
 from csi_theory.tasks.targets import BUILT_IN, parse_target
 
@@ -127,7 +127,7 @@ def _cells(block: Block, folder: Path) -> Iterator[Cell]:
                 target = str((folder / file).absolute()) + (f":{rule}" if rule else "")
             config = resolve(target, _for_preset(settings))
             if (kind := replace(config, seed=0, train=Train())) not in tried:
-                preflight(target, config)
+                preflight(target_of(target, config), config)
                 tried.add(kind)
             yield Cell(name, target, config)
         except InputError as error:

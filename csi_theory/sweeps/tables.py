@@ -64,12 +64,12 @@ def tidy_table(directory: SweepDirectory) -> bytes:
         for key in next(iter(settings.values()), {})
         if key not in (*ALWAYS, *HASHES) and len({each[key] for each in settings.values()}) > 1
     ]
-    rows = [
+    rows = (
         {"run": name}
         | settings[name]
         | row
         | {"size": write_size(row["size"]), "accuracy": row["correct"] / row["total"]}
         for name, run in runs.items()
         for row in run.metrics
-    ]
+    )
     return csv_bytes(rows, ["run", *ALWAYS, *varied, *COLUMNS["metrics"], "accuracy"])
