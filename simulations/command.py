@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import click
 
 from csi_theory import plugins
-from csi_theory.bounds import read
 from csi_theory.errors import InputError
+from csi_theory.numerals import read_real, read_whole, split_list
 from csi_theory.tables import aligned, csv_bytes
 from simulations.settings import MOST_SIZE, Settings
 
@@ -22,24 +22,24 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _eps(text: str, flag: str) -> float:
-    if not 0 <= (eps := read.number(text, flag)) < 0.5:
+    if not 0 <= (eps := read_real(text, flag)) < 0.5:
         raise InputError(f"{flag} must be at least 0 and below 0.5, got {text.strip()}")
     return float(eps)
 
 
 def _penalty(text: str, flag: str) -> float:
-    if not 1e-7 < (penalty := read.number(text, flag, grouped=True)) <= 10**9:
+    if not 1e-7 < (penalty := read_real(text, flag)) <= 10**9:
         raise InputError(f"{flag} must be above 1e-7 and at most 1e9, got {text.strip()}")
     return float(penalty)
 
 
 def _count(most: int, least: int = 1) -> Reader:
-    return partial(read.count, most=most, least=least)
+    return partial(read_whole, most=most, least=least)
 
 
 def _several(reader: Reader, *, whole: bool) -> Reader:
     def read_all(text: str, flag: str) -> tuple[Any, ...]:
-        values = {reader(item, flag) for item in read.by_round(text, flag, whole=whole)}
+        values = {reader(item, flag) for item in split_list(text, flag, whole=whole)}
         if len(values) > 6:
             raise InputError(f"{flag} takes at most 6 values, one for each colour")
         return tuple(sorted(values))

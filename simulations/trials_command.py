@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 from csi_theory import plugins
-from csi_theory.bounds import read, text
+from csi_theory.bounds import text
 from csi_theory.bounds.summary import ASSUMPTIONS
 from csi_theory.errors import InputError
+from csi_theory.numerals import read_whole
 from csi_theory.tables import csv_bytes
 
 MAX_TRIALS = 20_000
@@ -37,8 +38,8 @@ NAMES = {"paper": "eq. (1)", "fast": "ours, C2", "average": "ours, C3"}
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def trials(out: Path, repeats: str, seed: str, as_json: bool) -> None:
     """Put the bounds on trial against Monte Carlo runs of real ERM."""
-    count = read.count(repeats, "--trials", MAX_TRIALS)
-    stream = read.count(seed, "--seed", 2**32 - 1, least=0)
+    count = read_whole(repeats, "--trials", 1, MAX_TRIALS)
+    stream = read_whole(seed, "--seed", 0, 2**32 - 1)
     from simulations.trials import CASES, Settings, many_rounds, one_round
     from simulations.trials_erm import HYPOTHESES, POINTS
 

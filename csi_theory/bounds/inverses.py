@@ -7,8 +7,9 @@ from fractions import Fraction
 from csi_theory.bounds import read
 from csi_theory.bounds.paper import deviation
 from csi_theory.bounds.precise import HALF, at_samples, ceiling, decay, ln, real
-from csi_theory.bounds.read import LogSize, Number
+from csi_theory.bounds.read import LogSize
 from csi_theory.bounds.sharper import resolution
+from csi_theory.numerals import Number
 
 
 def eps_limit(m: Number, xi: Number = 0, noise: Number = HALF) -> Fraction | None:

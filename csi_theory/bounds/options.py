@@ -12,6 +12,7 @@ from csi_theory.bounds import read, text
 from csi_theory.bounds.precise import rounded
 from csi_theory.bounds.rounds import Setting
 from csi_theory.errors import InputError
+from csi_theory.numerals import split_list
 
 F = TypeVar("F", bound=Callable[..., None])
 MEANINGS = {
@@ -151,7 +152,9 @@ def _read(name: str, value: str) -> Any:
         "log_h": read.log_size,
     }
     if name in listed:
-        items = read.by_round(value, flag, whole=name in ("m", "hypotheses"))
+        items = split_list(value, flag, whole=name in ("m", "hypotheses"))
+        if len(items) > read.MAX_LISTED:
+            raise InputError(f"{flag}: a list is limited to {read.MAX_LISTED} rounds")
         return [listed[name](item, flag) for item in items]
     if name in ("rounds", "n"):
         return read.count(value, flag, read.MAX_SCALE if name == "n" else read.MAX_ROUNDS)

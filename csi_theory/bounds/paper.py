@@ -5,7 +5,8 @@ from fractions import Fraction
 
 from csi_theory.bounds import read
 from csi_theory.bounds.precise import HALF, at_samples, ceiling, complexity, real
-from csi_theory.bounds.read import LogSize, Number
+from csi_theory.bounds.read import LogSize
+from csi_theory.numerals import Number
 
 
 def noise_bound(m: Number, eps: Number, xi: Number = 0) -> Fraction:

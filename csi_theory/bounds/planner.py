@@ -16,9 +16,10 @@ from csi_theory.bounds import arrays, paper, read, sharper
 from csi_theory.bounds.arrays import Floats
 from csi_theory.bounds.inverses import largest_m
 from csi_theory.bounds.precise import HALF, rounded
-from csi_theory.bounds.read import LogSize, Number
+from csi_theory.bounds.read import LogSize
 from csi_theory.bounds.rounds import MILLION
 from csi_theory.errors import InputError
+from csi_theory.numerals import Number
 
 __all__ = ["Plan", "Round", "plan"]
 

@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeVar
 from csi_theory.bounds import read
 from csi_theory.bounds.paper import error, margin, noise_bound, samples
 from csi_theory.bounds.precise import rounded
-from csi_theory.bounds.read import LogSize, Number
+from csi_theory.bounds.read import LogSize
 from csi_theory.errors import InputError
+from csi_theory.numerals import Number
 
 T = TypeVar("T")
 Samples = Callable[[Fraction, Fraction, Fraction, LogSize], int | None]

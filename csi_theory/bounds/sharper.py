@@ -7,7 +7,8 @@ from fractions import Fraction
 from csi_theory.bounds import precise, read
 from csi_theory.bounds.paper import margin, noise_bound
 from csi_theory.bounds.precise import HALF, at_samples, ceiling, complexity, decay, ln, real, sqrt
-from csi_theory.bounds.read import LogSize, Number
+from csi_theory.bounds.read import LogSize
+from csi_theory.numerals import Number
 
 
 def noise_independent(m: Number, eps: Number, xi: Number = 0) -> Fraction:

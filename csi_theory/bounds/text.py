@@ -7,7 +7,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from itertools import zip_longest
 
-from csi_theory.bounds.read import MAX_LENGTH, LogSize
+from csi_theory.bounds.read import LogSize
+from csi_theory.numerals import MAX_LENGTH
 
 WIDTH = 80
 INFEASIBLE = "infeasible"

@@ -7,9 +7,10 @@ from itertools import pairwise
 from random import Random
 
 from csi_theory.core.contract import Task
+from csi_theory.numerals import ascii_digits
 from csi_theory.tasks import boundary_runs
 from csi_theory.tasks.cuts import Cutting, pieces
-from csi_theory.tasks.digits import MOST_DIGITS, ascii_digits, random_digits
+from csi_theory.tasks.digits import MOST_DIGITS, random_digits
 
 Run = tuple[str, int]  # symbol, length
 _REPEATS = re.compile(r"((.)\2+)")
