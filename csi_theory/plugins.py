@@ -10,8 +10,8 @@ from typing import Any
 from csi_theory.errors import InputError
 
 COMMANDS = {
-    "bounds": "csi_theory.bounds.command:bounds",
-    "plan": "csi_theory.bounds.plan_command:plan",
+    "bounds": "csi_theory.cli.bounds.command:bounds",
+    "plan": "csi_theory.cli.bounds.plan_command:plan",
     "check": "csi_theory.cli.check:check",
     "run": "csi_theory.cli.run:run",
     "predict": "csi_theory.cli.predict:predict",

@@ -3,19 +3,20 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import click
 
 from csi_theory import plugins
-from csi_theory.bounds import text
-from csi_theory.bounds.summary import ASSUMPTIONS
+from csi_theory.bounds.assumptions import ASSUMPTIONS
 from csi_theory.errors import InputError
 from csi_theory.numerals import read_whole
-from csi_theory.tables import csv_bytes
+from csi_theory.tables import aligned, csv_bytes
 
 MAX_TRIALS = 20_000
 KIND = "csi trials"
+ASSUMED = ("pointwise", "average")
 NAMES = {"paper": "eq. (1)", "fast": "ours, C2", "average": "ours, C3"}
 
 
@@ -57,7 +58,7 @@ def trials(out: Path, repeats: str, seed: str, as_json: bool) -> None:
     pictures = [plugins.load(name)(out, out) for name in ("draw_sample_sizes", "draw_roundwise")]
 
     answers = {"settings": record, "one_round": single, "many_rounds": chained}
-    answers["assumptions"] = {name: ASSUMPTIONS[name] for name in ("pointwise", "average")}
+    answers["assumptions"] = {name: ASSUMPTIONS[name] for name in ASSUMED}
     click.echo(json.dumps(answers, indent=2, allow_nan=False) if as_json else _report(answers))
     click.echo(f"pictures: {', '.join(map(str, pictures))}", err=True)
 
@@ -108,14 +109,13 @@ def _report(answers: dict[str, Any]) -> str:
     )
     return "\n".join(
         [
-            *text.paragraph(heading.format(**answers["settings"])),
-            *text.table(single, "<><>>>>>"),
-            *text.paragraph(legend, "  "),
+            fill(heading.format(**answers["settings"]), 80),
+            *aligned(single, "<><>>>>>"),
+            fill(legend, 80),
             "",
             "Mean error over many rounds, with the examples of C2 (pointwise)",
-            *text.table(chained, ">>>>>>>"),
+            *aligned(chained, ">>>>>>>"),
             "",
-            "Assumptions",
-            *text.table(list(answers["assumptions"].items()), "<<"),
+            *(fill(f"Assumption {name}: {ASSUMPTIONS[name]}", 80) for name in ASSUMED),
         ]
     )

@@ -1,4 +1,4 @@
-from csi_theory.bounds.command import bounds
+from csi_theory.cli.bounds.command import bounds
 from csi_theory.cli.main import main
 
 main(bounds)

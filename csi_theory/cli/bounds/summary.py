@@ -6,19 +6,12 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from csi_theory.bounds import inverses, paper, rounds, sharper, text
-from csi_theory.bounds.options import Question
+from csi_theory.bounds import inverses, paper, rounds, sharper
+from csi_theory.bounds.assumptions import ASSUMPTIONS
 from csi_theory.bounds.rounds import Setting
+from csi_theory.cli.bounds import text
+from csi_theory.cli.bounds.options import Question
 
-ASSUMPTIONS = {
-    "pointwise": "the noise bound holds at EVERY input. A deterministic model's average error"
-    " does not give this; sampled outputs or random splits can. Over many rounds, each round's"
-    " error must act in this way too.",
-    "average": "the noise bound holds on average, so any labeller will do.",
-    "independent": "as pointwise, and the parts and the rule err independently.",
-    "throughout": "the class holds the target, the learner is ERM on one round's i.i.d. accepted"
-    " examples, eps and xi are measured after filtering, and errors are on accepted inputs.",
-}
 SINGLE_ROUNDS = 10  # after these, rounds that are alike share a row
 
 

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 import click
 
-from csi_theory.bounds import read, text
+from csi_theory.bounds import read
 from csi_theory.bounds.precise import rounded
 from csi_theory.bounds.rounds import Setting
+from csi_theory.cli.bounds import text
 from csi_theory.errors import InputError
 from csi_theory.numerals import split_list
 

@@ -2,9 +2,9 @@
 
 import click
 
-from csi_theory.bounds import summary
-from csi_theory.bounds.options import read_question, shared_options
-from csi_theory.bounds.report import report
+from csi_theory.cli.bounds import summary
+from csi_theory.cli.bounds.options import read_question, shared_options
+from csi_theory.cli.bounds.report import report
 
 
 @click.command()
@@ -21,7 +21,7 @@ def bounds(symbolic: bool, latex: bool, as_json: bool, **flags: str | None) -> N
     """
     question = read_question(flags)
     if symbolic or latex:
-        from csi_theory.bounds import formulas
+        from csi_theory.cli.bounds import formulas
 
         statements = formulas.of_bounds(question)
         click.echo(formulas.render(question, statements, latex=latex, as_json=as_json))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from csi_theory.bounds import planner, rounds, sharper
-from csi_theory.bounds.options import MEANINGS, Question
-from csi_theory.bounds.report import assumptions, remedy
+from csi_theory.bounds.assumptions import ASSUMPTIONS
 from csi_theory.bounds.rounds import Setting
-from csi_theory.bounds.summary import ASSUMPTIONS
-from csi_theory.bounds.text import at_most, count, down, error, exact, paragraph, table, up
+from csi_theory.cli.bounds.options import MEANINGS, Question
+from csi_theory.cli.bounds.report import assumptions, remedy
+from csi_theory.cli.bounds.text import at_most, count, down, error, exact, paragraph, table, up
 
 
 def summarise(

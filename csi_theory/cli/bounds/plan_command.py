@@ -5,8 +5,8 @@ from typing import Literal
 import click
 
 from csi_theory.bounds import read
-from csi_theory.bounds.options import read_question, shared_options
-from csi_theory.bounds.summary import as_json as dump
+from csi_theory.cli.bounds.options import read_question, shared_options
+from csi_theory.cli.bounds.summary import as_json as dump
 from csi_theory.errors import InputError
 
 
@@ -44,13 +44,13 @@ def plan(
         flag = "--m" if question.estimate is None else "--rule"
         raise InputError(f"{flag} must give at least 2 parts, or the size never grows")
     if symbolic or latex:
-        from csi_theory.bounds import formulas
+        from csi_theory.cli.bounds import formulas
 
         statements = formulas.of_plan(question, bound)
         click.echo(formulas.render(question, statements, latex=latex, as_json=as_json))
         return
 
-    from csi_theory.bounds import plan_report
+    from csi_theory.cli.bounds import plan_report
 
     # A rule's xi was measured at its own number of parts, and says nothing of any other.
     fixed = fixed_m or question.estimate is not None

@@ -8,10 +8,10 @@ import sympy
 from sympy import Rational, Symbol, log
 
 from csi_theory.bounds import symbolic as s
-from csi_theory.bounds import text
-from csi_theory.bounds.options import Question
-from csi_theory.bounds.report import assumptions
-from csi_theory.bounds.summary import ASSUMPTIONS
+from csi_theory.bounds.assumptions import ASSUMPTIONS
+from csi_theory.cli.bounds import text
+from csi_theory.cli.bounds.options import Question
+from csi_theory.cli.bounds.report import assumptions
 
 RELATIONS = {"<=": r"\le", ">=": r"\ge", "=": "="}
 LONG = 10**14

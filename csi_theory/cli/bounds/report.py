@@ -3,12 +3,12 @@
 from fractions import Fraction
 from typing import Any
 
-from csi_theory.bounds import text
 from csi_theory.bounds.inverses import eps_limit, largest_m
-from csi_theory.bounds.options import Question
 from csi_theory.bounds.precise import HALF
 from csi_theory.bounds.rounds import Setting, Stretch
-from csi_theory.bounds.text import at_most, count, down, error, paragraph, table, up
+from csi_theory.cli.bounds import text
+from csi_theory.cli.bounds.options import Question
+from csi_theory.cli.bounds.text import at_most, count, down, error, paragraph, table, up
 
 Answers = dict[str, Any]
 

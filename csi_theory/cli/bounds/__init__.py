@@ -1,0 +1,1 @@
+"""`csi bounds` and `csi plan`."""
