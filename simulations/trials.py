@@ -89,7 +89,7 @@ def measured_need(enough: Callable[[int], bool], most: int) -> int:
 
 
 def many_rounds(settings: Settings, eps: str) -> Iterator[Row]:
-    """Retrain on thresholds with C2's examples, beside composing the seed's answers directly.
+    """Retrain on thresholds with the fast-rate bound's n, beside direct composition.
 
     A label is the target's, flipped by the parity of the last model's mistakes on m fresh random
     parts. So that model's error acts as noise at every input, as Proposition B.6 assumes.

@@ -17,7 +17,7 @@ from csi_theory.tables import aligned, csv_bytes
 MAX_TRIALS = 20_000
 KIND = "csi trials"
 ASSUMED = ("pointwise", "average")
-NAMES = {"paper": "eq. (1)", "fast": "ours, C2", "average": "ours, C3"}
+NAMES = {"paper": "eq. (1)", "fast": "fast-rate", "average": "average-noise"}
 
 
 @click.command()
@@ -104,8 +104,9 @@ def _report(answers: dict[str, Any]) -> str:
     )
     legend = (
         "failed: the share of trials with error above alpha; at most: the upper end of its exact"
-        " 95% interval; need: the n at which that share falls to delta. Eq. (1) and C2 assume"
-        " pointwise noise, which the labeller breaks in the rows marked *. C3 allows it."
+        " 95% interval; need: the n at which that share falls to delta. The paper's eq. (1) and"
+        " our fast-rate bound assume pointwise noise, which the labeller breaks in the rows marked"
+        " *. Our average-noise bound allows it."
     )
     return "\n".join(
         [
@@ -113,7 +114,7 @@ def _report(answers: dict[str, Any]) -> str:
             *aligned(single, "<><>>>>>"),
             fill(legend, 80),
             "",
-            "Mean error over many rounds, with the examples of C2 (pointwise)",
+            "Mean error over many rounds, with the examples of the fast-rate bound",
             *aligned(chained, ">>>>>>>"),
             "",
             *(fill(f"Assumption {name}: {ASSUMPTIONS[name]}", 80) for name in ASSUMED),

@@ -2,9 +2,6 @@
 
 `log_h` is a float, and NaN marks where nothing is certified. Near a zero margin, trust the exact
 functions instead.
-
->>> np.ceil(samples_fast([0.1, 0.5], alpha=0.05, delta=0.05, log_h=np.log(1e6)))
-array([833.,  nan])
 """
 
 import numpy as np
@@ -28,26 +25,54 @@ quiet = np.errstate(divide="ignore", invalid="ignore")
 
 @quiet
 def samples(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """Equation (1)."""
+    """Equation (1): the examples for error `alpha`.
+
+    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
+
+    >>> samples([0.1, 0.5], alpha=0.05, delta=0.05, log_h=14).round()
+    array([22111.,    nan])
+    """
     gap = _margin(noise) * _floats(alpha)
     return _floats(_complexity(log_h, _floats(delta) / 2) / (2 * gap**2))
 
 
 @quiet
 def error(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """Theorem B.4."""
+    """Theorem B.4: the error after `n` examples.
+
+    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
+
+    >>> error(0.1, n=[100, 5000], delta=0.05, log_h=14).round(3)
+    array([0.743, 0.105])
+    """
     return _floats(np.sqrt(samples(noise, 1, delta, log_h) / _floats(n)))
 
 
 @quiet
 def samples_fast(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """C2."""
+    """The fast-rate bound: the examples for error `alpha`.
+
+    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
+
+    >>> samples_fast(0.1, alpha=[0.05, 0.1], delta=0.05, log_h=14).round()
+    array([841., 416.])
+    """
     return _floats(_complexity(log_h, delta) / -np.log1p(-_b(noise) * _floats(alpha)))
 
 
 @quiet
 def error_fast(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """C2 solved for the error."""
+    """The fast-rate bound: the error after `n` examples.
+
+    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
+
+    >>> error_fast(0.1, n=[100, 5000], delta=0.05, log_h=14).round(3)
+    array([0.391, 0.008])
+    """
     return _floats(-np.expm1(-_complexity(log_h, delta) / _floats(n)) / _b(noise))
 
 
@@ -55,7 +80,14 @@ def error_fast(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLik
 def samples_average(
     noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike
 ) -> Floats:
-    """C3."""
+    """The average-noise bound: the examples for error `alpha`.
+
+    `noise` bounds the chance of a wrong label on average, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
+
+    >>> samples_average(0.1, alpha=[0.2, 0.25], delta=0.05, log_h=14).round()
+    array([  nan, 3356.])
+    """
     rho, goal = _floats(noise), _floats(alpha)
     gap = (goal - 2 * rho) / (np.sqrt(goal - rho) + np.sqrt(rho))
     return np.where(gap > 0, _complexity(log_h, delta) / -np.log1p(-(gap**2)), np.nan)
@@ -63,14 +95,27 @@ def samples_average(
 
 @quiet
 def error_average(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """C3 solved for the error."""
+    """The average-noise bound: the error after `n` examples.
+
+    `noise` bounds the chance of a wrong label on average, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
+
+    >>> error_average([0, 0.1], n=5000, delta=0.05, log_h=14).round(3)
+    array([0.003, 0.24 ])
+    """
     rho = np.where(_margin(noise) > 0, noise, np.nan)
     return _floats(rho + (np.sqrt(rho) + np.sqrt(error_fast(0, n, delta, log_h))) ** 2)
 
 
 @quiet
 def samples_lower(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """C4, for any learner."""
+    """The examples that any learner needs for error `alpha`, on some class of log size `log_h`.
+
+    Labels are flipped with chance `noise`, and the learner may fail with chance `delta`.
+
+    >>> samples_lower([0.1, 0.5], alpha=0.05, delta=0.05, log_h=14).round()
+    array([156.,  nan])
+    """
     rho, goal, risk = _floats(noise), _floats(alpha), _floats(delta)
     u = np.where(goal < 0.25, 2 * goal / (1 + np.sqrt(1 - 4 * goal)), np.nan)
     information = _entropy(rho + 2 * u * _margin(rho)) - _entropy(rho)
@@ -80,7 +125,13 @@ def samples_lower(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: A
 
 
 def direct_bound(m: ArrayLike, eps: ArrayLike, xi: ArrayLike, rounds: ArrayLike) -> Floats:
-    """Direct composition with the same m and xi in every round, unclamped."""
+    """The error of direct composition over `rounds` levels of `m` parts, unclamped.
+
+    `eps` is the seed's error, and `xi` is the rule's at every level.
+
+    >>> direct_bound(m=2, eps=0.05, xi=0, rounds=[1, 8])
+    array([ 0.1, 12.8])
+    """
     with np.errstate(all="ignore"):
         parts = _floats(m)
         primitives = parts ** _floats(rounds)
@@ -90,9 +141,10 @@ def direct_bound(m: ArrayLike, eps: ArrayLike, xi: ArrayLike, rounds: ArrayLike)
 
 
 def worst_erm_failure(noise: float, n: int, alpha: float, hypotheses: float) -> float:
-    """C4: how often ERM with unfavourable ties fails, when each rival errs independently on alpha.
+    """How often ERM with unfavourable ties fails on `n` labels, flipped with chance `noise`.
 
-    No bound that covers every ERM can accept an n at which this exceeds delta.
+    The class has `hypotheses` members, and each rival errs independently on a share `alpha`. No
+    bound that covers every ERM can accept an n at which this exceeds delta.
 
     >>> round(worst_erm_failure(0.1, 725, 0.05, 1e6), 4)
     0.0504

@@ -1,4 +1,4 @@
-"""The bounds solved for what they can bear: the most noise, part error and parts."""
+"""The bounds solved for the largest noise, part error and number of parts at which they hold."""
 
 import math
 from decimal import Decimal
@@ -15,8 +15,8 @@ from csi_theory.numerals import Number
 def eps_limit(m: Number, xi: Number = 0, noise: Number = HALF) -> Fraction | None:
     """Proposition B.1 inverted: its bound stays below `noise` just when eps is below this.
 
-    With the default, that is the condition for a positive margin. From the second round on,
-    alpha takes the place of eps and has the same limit.
+    There are `m` parts, and `xi` is the rule's error. The default asks for a positive margin. From
+    the second round on, alpha takes the place of eps and has the same limit.
 
     >>> eps_limit(m=2)
     Fraction(1, 4)
@@ -28,9 +28,10 @@ def eps_limit(m: Number, xi: Number = 0, noise: Number = HALF) -> Fraction | Non
 def largest_m(
     eps: Number, xi: Number = 0, noise: Number = HALF, *, independent: bool = False
 ) -> int | None:
-    """The most parts that keep B.1's bound (C1's if `independent`) below `noise`.
+    """The most parts of error `eps` that keep the noise below `noise`, if the rule errs by `xi`.
 
-    It is 0 if one part is too many, and None if there is no limit.
+    It inverts Proposition B.1, or `noise_independent` if the errors are `independent`. It is 0 if
+    one part is too many, and None if there is no limit.
 
     >>> largest_m(0.05), largest_m(0.05, independent=True)
     (9, 13)
@@ -48,7 +49,13 @@ def largest_m(
 def largest_noise(
     n: Number, alpha: Number, delta: Number, log_h: Number | LogSize
 ) -> Decimal | None:
-    """Equation (1) inverted: the most noise at which n examples give error alpha."""
+    """Equation (1) inverted: the largest noise at which `n` examples give error `alpha`.
+
+    `log_h` is ln|H|, and `delta` is the chance that the guarantee fails.
+
+    >>> round(largest_noise(n=50_000, alpha=0.05, delta=0.05, log_h=14), 3)
+    Decimal('0.234')
+    """
     nu, goal = deviation(n, delta, log_h), read.target(alpha)
     rho = at_samples(lambda: real(HALF) - nu / real(goal), read.count(n, "n"))
     return rho if rho >= 0 else None
@@ -57,7 +64,13 @@ def largest_noise(
 def largest_noise_fast(
     n: Number, alpha: Number, delta: Number, log_h: Number | LogSize
 ) -> Decimal | None:
-    """C2 inverted: the most noise at which n examples give error alpha."""
+    """The largest noise at which `n` examples give error `alpha` by the fast-rate bound.
+
+    `log_h` is ln|H|, and `delta` is the chance that the guarantee fails.
+
+    >>> round(largest_noise_fast(n=5000, alpha=0.05, delta=0.05, log_h=14), 3)
+    Decimal('0.319')
+    """
     count, goal = read.count(n, "n"), read.target(alpha)
     risk, size = read.risk(delta), read.log_size(log_h)
     b = at_samples(lambda: resolution(count, risk, size) / real(goal), count)

@@ -10,7 +10,10 @@ from csi_theory.numerals import Number
 
 
 def noise_bound(m: Number, eps: Number, xi: Number = 0) -> Fraction:
-    """Proposition B.1: the average noise is at most m eps + xi, both measured after filtering.
+    """Proposition B.1: a pseudo-label is wrong with chance at most m eps + xi.
+
+    `m` parts each err with chance `eps`, and the rule errs on true labels with chance `xi`. Both
+    are measured after filtering.
 
     >>> noise_bound(m=3, eps=0.15, xi=0.05)
     Fraction(1, 2)
@@ -19,39 +22,60 @@ def noise_bound(m: Number, eps: Number, xi: Number = 0) -> Fraction:
 
 
 def margin(noise: Number) -> Fraction:
-    """gamma = 1/2 - noise. Theorem B.4 needs it to be positive."""
+    """gamma = 1/2 - `noise`, the chance of a wrong label. Theorem B.4 needs it to be positive.
+
+    >>> margin(0.1)
+    Fraction(2, 5)
+    """
     return HALF - read.noise(noise)
 
 
 def deviation(n: Number, delta: Number, log_h: Number | LogSize) -> Decimal:
-    """Lemma B.2: with probability 1 - delta, every empirical risk is this near its mean."""
+    """Lemma B.2: on `n` examples, every empirical risk is this near its mean.
+
+    `log_h` is ln|H|, and `delta` is the chance that the guarantee fails.
+
+    >>> round(deviation(n=5000, delta=0.05, log_h=14), 4)
+    Decimal('0.0421')
+    """
     count, risk, size = read.count(n, "n"), read.risk(delta), read.log_size(log_h)
     return at_samples(lambda: (complexity(size, risk / 2) / (2 * count)).sqrt(), count)
 
 
 def excess_risk(noise: Number, true_error: Number) -> Fraction:
-    """Lemma B.3: a hypothesis with this true error has at least this excess pseudo-label risk.
+    """Lemma B.3: a hypothesis with `true_error` has at least this excess pseudo-label risk.
 
-    It needs the noise bound at every input, and is vacuous unless positive.
+    `noise` bounds the chance of a wrong label at every input. The result is vacuous unless
+    positive.
+
+    >>> excess_risk(noise=0.1, true_error=0.25)
+    Fraction(1, 5)
     """
     return 2 * margin(noise) * read.rate(true_error, "true_error")
 
 
 def error(noise: Number, n: Number, delta: Number, log_h: Number | LogSize) -> Decimal | None:
-    """Theorem B.4: ERM's error after n accepted examples, unclamped.
+    """Theorem B.4: ERM's error after `n` accepted examples, unclamped, if H holds the target.
 
-    It needs the noise bound at every input, and the target in the class.
+    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
 
-    >>> size = read.hypotheses("1e6")
-    >>> error(0.1, 21881, 0.05, size) <= Fraction(1, 20) < error(0.1, 21880, 0.05, size)
-    True
+    >>> round(error(noise=0.1, n=5000, delta=0.05, log_h=14), 4)
+    Decimal('0.1051')
     """
     gamma, nu = margin(noise), deviation(n, delta, log_h)
     return at_samples(lambda: nu / real(gamma), read.count(n, "n")) if gamma > 0 else None
 
 
 def samples(noise: Number, alpha: Number, delta: Number, log_h: Number | LogSize) -> int | None:
-    """Equation (1) and B.5: the fewest accepted examples for which Theorem B.4 gives alpha."""
+    """Equation (1) and B.5: the fewest accepted examples for which B.4 gives error `alpha`.
+
+    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
+
+    >>> samples(noise=0.1, alpha=0.05, delta=0.05, log_h=read.hypotheses("1e6"))
+    21881
+    """
     gamma, goal = margin(noise), read.target(alpha)
     risk, size = read.risk(delta), read.log_size(log_h)
     if gamma <= 0:

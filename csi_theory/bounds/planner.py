@@ -1,4 +1,4 @@
-"""C6: the cheapest schedule of rounds that reaches a given number of primitives.
+"""The cheapest schedule of rounds that reaches a given number of primitives.
 
 Like Proposition B.6, it assumes that each round's error acts as noise at every input.
 """
@@ -28,6 +28,8 @@ PASSES = 4
 
 
 class Round(NamedTuple):
+    """`m` parts give this `noise`; `samples` reach error `alpha` except with chance `delta`."""
+
     m: int
     noise: Fraction
     alpha: Fraction
@@ -37,7 +39,7 @@ class Round(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """No schedule on the grid that was searched needs fewer examples than `lower_bound`."""
+    """The `rounds` to run. No schedule on the grid needs fewer examples than `lower_bound`."""
 
     rounds: tuple[Round, ...]
     lower_bound: float
@@ -64,9 +66,13 @@ def plan(
     max_rounds: Number | None = None,
     bound: Literal["fast", "paper"] = "fast",
 ) -> Plan | None:
-    """Choose each round's parts, error and confidence. None if no schedule is feasible.
+    """Choose each round's parts, error and confidence to reach `size` primitives most cheaply.
 
-    `xi` is taken to hold for any number of parts; give `m` to use that many in every round.
+    The seed's error is `eps`, the last round's is `alpha`, and the plan may fail with chance
+    `delta`. The class has log size `log_h`. The rule's error `xi` is taken to hold for any number
+    of parts; give `m` to use that many in every round. There are at most `max_rounds` rounds, each
+    priced by `bound`: the fast-rate bound or the paper's equation (1). None if no schedule is
+    feasible.
 
     >>> best = plan(256)
     >>> best.total_samples, [step.m for step in best.rounds]

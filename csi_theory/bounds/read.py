@@ -74,6 +74,8 @@ def log_size(value: Number | LogSize, name: str = "log_h") -> LogSize:
 def hypotheses(size: Number, name: str = "hypotheses") -> LogSize:
     """The `log_h` of a class of `size` hypotheses, which may be a power too large to build.
 
+    A refusal calls the argument `name`.
+
     >>> round(float(hypotheses("2^(10^9)")))
     693147181
     """

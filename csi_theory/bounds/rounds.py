@@ -37,7 +37,12 @@ class Stretch(NamedTuple):
 class Setting:
     """The numbers of a run of many rounds. `m`, `xi` and `log_h` may list one value a round.
 
-    `rounds` defaults to the length of those lists, or else to 8.
+    A round composes `m` parts by a rule that errs with chance `xi`, and learns in a class of log
+    size `log_h`. The seed's error is `eps`, and every round aims at error `alpha`. The whole run
+    may fail with chance `delta`. `rounds` defaults to the length of the lists, or else to 8.
+
+    >>> Setting(m=[4, 2, 2], eps=0.01).rounds
+    3
     """
 
     def __init__(
@@ -81,9 +86,10 @@ class Setting:
 
 
 def samples_by_round(setting: Setting, bound: Samples = samples) -> list[int | None]:
-    """Proposition B.6: each round's examples by `bound`, and None from the first infeasible one.
+    """Proposition B.6: the examples of each round of `setting`; None from an infeasible one on.
 
-    It assumes that the last round's error acts as noise below 1/2 at every input.
+    `bound` prices a round: `samples` or `samples_fast`. The error of the round before must act as
+    noise below 1/2 at every input.
 
     >>> samples_by_round(Setting(alpha=0.25, rounds=2))
     [910, None]
@@ -98,7 +104,7 @@ def samples_by_round(setting: Setting, bound: Samples = samples) -> list[int | N
 
 
 def total_samples(setting: Setting, bound: Samples = samples) -> int | None:
-    """The sum of `samples_by_round`, if every round is feasible.
+    """The examples of all rounds of `setting`, each priced by `bound`, if all are feasible.
 
     >>> total_samples(Setting())
     195840
@@ -108,9 +114,13 @@ def total_samples(setting: Setting, bound: Samples = samples) -> int | None:
 
 
 def errors_by_round(setting: Setting, n: Number, bound: Error = error) -> list[Fraction | None]:
-    """Proposition B.6 inverted: the error after each round of n examples, rounded up to 6 digits.
+    """Proposition B.6 inverted: the error after each round of `n` examples, rounded up.
 
-    Each round composes the error that the one before reached; `setting.alpha` plays no part.
+    `bound` is `error` or `error_fast`. Each round of `setting` composes the error that the one
+    before reached, so `setting.alpha` plays no part.
+
+    >>> [round(float(x), 3) for x in errors_by_round(Setting(rounds=2), n=50_000)]
+    [0.034, 0.031]
     """
     count, delta = read.count(n, "n"), setting.delta / setting.rounds
     errors: list[Fraction | None] = []
@@ -129,7 +139,8 @@ def errors_by_round(setting: Setting, n: Number, bound: Error = error) -> list[F
 def direct_bound(setting: Setting, rounds: int | None = None) -> Fraction:
     """The error of composing the seed's answers with no retraining, unclamped.
 
-    It is the paper's K eps, plus xi for every aggregation on the way.
+    It is the paper's K eps, plus xi for every aggregation on the way, after the first `rounds`
+    rounds of `setting`, or by default all of them.
 
     >>> float(direct_bound(Setting(m=1, xi=0.01, rounds=3)))
     0.08
@@ -145,7 +156,7 @@ def direct_bound(setting: Setting, rounds: int | None = None) -> Fraction:
 
 
 def crossover_round(setting: Setting) -> int | None:
-    """The first round at which retraining certifies less error than direct composition.
+    """The first round of `setting` in which retraining certifies less error than direct.
 
     It may lie past `setting.rounds`. None if there is none, or an infeasible round comes first.
 

@@ -1,4 +1,4 @@
-"""Our bounds, C1 to C5. They are not in the paper; docs/theory.md proves them."""
+"""Our bounds. They are not in the paper; docs/theory.md proves them."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -12,9 +12,11 @@ from csi_theory.numerals import Number
 
 
 def noise_independent(m: Number, eps: Number, xi: Number = 0) -> Fraction:
-    """C1: the noise is at most 1 - (1 - eps)^m (1 - xi) if the m + 1 faults are independent.
+    """The noise is at most 1 - (1 - eps)^m (1 - xi) if all errors are independent.
 
-    >>> float(noise_independent(2, 0.05))
+    `m` parts each err with chance `eps`, and the rule errs on true labels with chance `xi`.
+
+    >>> float(noise_independent(m=2, eps=0.05))
     0.0975
     """
     count, part, rule = read.parts(m), read.rate(eps, "eps"), read.rate(xi, "xi")
@@ -27,7 +29,14 @@ def noise_independent(m: Number, eps: Number, xi: Number = 0) -> Fraction:
 def samples_fast(
     noise: Number, alpha: Number, delta: Number, log_h: Number | LogSize
 ) -> int | None:
-    """C2: accepted examples that give error below alpha, under the hypotheses of Theorem B.4."""
+    """The fast-rate bound: accepted examples for error below `alpha`, assuming what B.4 does.
+
+    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
+
+    >>> samples_fast(noise=0.1, alpha=0.05, delta=0.05, log_h=read.hypotheses("1e6"))
+    833
+    """
     rho, goal = read.noise(noise), read.target(alpha)
     risk, size = read.risk(delta), read.log_size(log_h)
     if rho >= HALF:
@@ -36,7 +45,14 @@ def samples_fast(
 
 
 def error_fast(noise: Number, n: Number, delta: Number, log_h: Number | LogSize) -> Decimal | None:
-    """C2 solved for the error that n accepted examples buy, unclamped."""
+    """The fast-rate bound on the error after `n` accepted examples, unclamped.
+
+    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
+
+    >>> round(error_fast(noise=0.1, n=5000, delta=0.05, log_h=14), 4)
+    Decimal('0.0085')
+    """
     rho, count = read.noise(noise), read.count(n, "n")
     risk, size = read.risk(delta), read.log_size(log_h)
     if rho >= HALF:
@@ -47,11 +63,13 @@ def error_fast(noise: Number, n: Number, delta: Number, log_h: Number | LogSize)
 def samples_average(
     noise: Number, alpha: Number, delta: Number, log_h: Number | LogSize
 ) -> int | None:
-    """C3: needs only the average noise, so the labeller may be deterministic; alpha > 2 noise.
+    """The average-noise bound: accepted examples for an error `alpha` above twice the noise.
 
-    >>> size = read.hypotheses("1e6")
-    >>> samples_average(0.1, 0.25, 0.05, size), samples_average(0.1, 0.2, 0.05, size)
-    (3320, None)
+    `noise` bounds the chance of a wrong label on average, so the labeller may be deterministic.
+    `log_h` is ln|H|, and `delta` is the chance that the guarantee fails.
+
+    >>> samples_average(noise=0.1, alpha=0.25, delta=0.05, log_h=read.hypotheses("1e6"))
+    3320
     """
     rho, goal = read.noise(noise), read.target(alpha)
     risk, size = read.risk(delta), read.log_size(log_h)
@@ -63,7 +81,14 @@ def samples_average(
 def error_average(
     noise: Number, n: Number, delta: Number, log_h: Number | LogSize
 ) -> Decimal | None:
-    """C3 solved for the error, unclamped. However large n is, it stays above 2 noise."""
+    """The average-noise bound on the error after `n` accepted examples: above twice the noise.
+
+    `noise` bounds the chance of a wrong label on average, `log_h` is ln|H|, and `delta` is the
+    chance that the guarantee fails.
+
+    >>> round(error_average(noise=0.1, n=5000, delta=0.05, log_h=14), 2)
+    Decimal('0.24')
+    """
     rho, count = read.noise(noise), read.count(n, "n")
     risk, size = read.risk(delta), read.log_size(log_h)
     if rho >= HALF:
@@ -76,11 +101,12 @@ def error_average(
 def samples_lower(
     noise: Number, alpha: Number, delta: Number, log_h: Number | LogSize
 ) -> int | None:
-    """C4: on some class of this size, with labels flipped at this rate, no learner needs fewer.
+    """On some class of log size `log_h`, no learner reaches error `alpha` with fewer examples.
 
-    It is the larger of Fano's and Le Cam's bounds, and None where neither says anything.
+    Labels are flipped with chance `noise`, and the learner may fail with chance `delta`. It is the
+    larger of Fano's and Le Cam's bounds, and None where neither says anything.
 
-    >>> samples_lower(0.1, 0.05, 0.05, read.hypotheses("1e6"))
+    >>> samples_lower(noise=0.1, alpha=0.05, delta=0.05, log_h=read.hypotheses("1e6"))
     155
     """
     rho, goal = read.noise(noise), read.target(alpha)
@@ -102,24 +128,30 @@ def samples_lower(
 
 
 def full_error(accepted_error: Number, acceptance: Number) -> Fraction:
-    """C5: the error on all inputs, counting every rejected input as wrong.
+    """The error on all inputs, counting every rejected input as wrong.
 
-    >>> float(full_error(0, acceptance=0.55))
+    The rule accepts a share `acceptance` of inputs, and the error on those is `accepted_error`.
+
+    >>> float(full_error(accepted_error=0, acceptance=0.55))
     0.45
     """
     return 1 - read.acceptance(acceptance) * (1 - read.rate(accepted_error, "accepted_error"))
 
 
 def accepted_target(alpha: Number, acceptance: Number) -> Fraction | None:
-    """C5 inverted: the error to reach on accepted inputs for error alpha on all inputs."""
+    """The error to reach on the accepted share, `acceptance`, for error `alpha` on all inputs.
+
+    >>> accepted_target(alpha=0.1, acceptance=0.95)
+    Fraction(1, 19)
+    """
     goal = 1 - (1 - read.target(alpha)) / read.acceptance(acceptance)
     return goal if goal > 0 else None
 
 
 def proposals(n: Number, acceptance: Number, delta: Number) -> int:
-    """C5: this many proposals yield n accepted examples with probability 1 - delta.
+    """Proposals that yield `n` examples except with chance `delta`, at this `acceptance` rate.
 
-    >>> proposals(833, acceptance=0.55, delta=0.05)
+    >>> proposals(n=833, acceptance=0.55, delta=0.05)
     1649
     """
     count, rate, risk = read.count(n, "n"), read.acceptance(acceptance), read.risk(delta)

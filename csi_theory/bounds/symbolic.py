@@ -79,7 +79,7 @@ samples_later_round = samples_first_round.subs(eps, alpha)
 _nodes = sympy.Piecewise((T, sympy.Eq(m, 1)), ((m**T - 1) / (m - 1), True))
 direct_bound = m**T * eps + xi * _nodes
 
-# Ours, C1 to C5.
+# Ours.
 noise_independent = 1 - (1 - eps) ** m * (1 - xi)
 b = (sqrt(1 - rho) - sqrt(rho)) ** 2
 samples_fast = (L + log(1 / delta)) / log(1 / (1 - alpha * b))

@@ -15,16 +15,23 @@ MILLION = b.hypotheses("1e6")
 
 
 def test_a_deterministic_labeller_defeats_equation_one():
-    # The model is wrong on a component value of mass 0.05. The class: the truth and the labeller.
-    n = b.samples(b.noise_bound(2, 0.05), 0.05, 0.05, MILLION)
+    # An input is two parts from 0 to 19, and the truth says of each whether it is odd. The class
+    # holds the truth and the 20 models that are wrong on one value each.
+    n = b.samples(b.noise_bound(2, 0.05), 0.05, 0.05, b.hypotheses(21))
     rng = np.random.default_rng(0)
-    for _ in range(200):
-        truth = rng.random((n, 2)) < 0.05
-        labeller = labels = np.zeros_like(truth)
-        mistakes = [(h != labels).any(axis=1).sum() for h in (truth, labeller)]
-        chosen = (truth, labeller)[np.argmin(mistakes)]
-        assert (chosen != truth).any(axis=1).mean() > 0.05
-    assert b.samples_average(0.0975, 0.05, 0.05, MILLION) is None  # C3 makes no such claim
+    inputs = np.array(list(product(range(20), repeat=2)))
+    hypotheses = [lambda x, wrong=wrong: (x % 2) ^ (x == wrong) for wrong in range(-1, 20)]
+
+    def erm_error(labeller):
+        x = rng.integers(20, size=(n, 2))
+        y = labeller(x)
+        chosen = min(hypotheses, key=lambda h: (h(x) != y).any(axis=1).sum())
+        return (chosen(inputs) != inputs % 2).any(axis=1).mean()
+
+    # Both labellers err on 0.05 of parts: one afresh each time, the other always on the value 7.
+    assert erm_error(lambda x: (x % 2) ^ (rng.random(x.shape) < 0.05)) == 0
+    assert erm_error(lambda x: (x % 2) ^ (x == 7)) == 0.0975 > 0.05
+    assert b.samples_average(0.0975, 0.05, 0.05, b.hypotheses(21)) is None  # it claims nothing
 
 
 def test_a_filter_on_predictions_concentrates_their_errors():

@@ -18,9 +18,11 @@ def ask(csi):
     """The JSON and the text for one set of flags. Both must be well formed."""
 
     def call(flags=""):
-        data, words = csi("bounds", *flags.split(), "--json"), csi("bounds", *flags.split())
-        assert (data.status, data.err, words.status, words.err) == (0, "", 0, "")
-        assert max(map(len, words.out.splitlines())) <= 80
+        data, words, brief = (
+            csi("bounds", *flags.split(), *f) for f in (["--json"], ["--all"], [])
+        )
+        assert {(result.status, result.err) for result in (data, words, brief)} == {(0, "")}
+        assert max(map(len, (words.out + brief.out).splitlines())) <= 80
         return json.loads(data.out, parse_constant=refuse), " ".join(words.out.split())
 
     return call
@@ -37,9 +39,38 @@ def test_the_default_case_and_the_fixed_keys(ask):
         "all_rounds": {"paper": 195840, "fast": 7488},
     }
     assert {key: data[key] for key in expected} == expected
-    for phrase in ("--alpha 0.05 default", "21,881 eq. (1)", "833 ours, C2", "819 ours", "24,480"):
+    for phrase in (
+        "--alpha 0.05 default",
+        "21,881 the paper",
+        "833 fast-rate",
+        "819 fast",
+        "24,480",
+    ):
         assert phrase in words
     assert "at EVERY input" in words
+
+
+def test_the_first_answer_leads_with_the_result(csi):
+    headline, results, footer = (" ".join(x.split()) for x in csi("bounds").out.split("\n\n"))
+    assert headline.startswith("One round needs at most 833 ") and headline.endswith("21,881.")
+    for row in ("0.1 0.0975 if errors", "21,881 833 fast-rate", "195,840 7,488", "(vacuous: 12.8)"):
+        assert row in results
+    assert "--hypotheses 1000000" in footer and "at every input" in footer
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "--eps 0.6",
+        "--rounds 10^4",
+        "--m 4,2,2",
+        "--alpha 0.25 --n 50",
+        "--n 9 --acceptance 0.5",
+    ],
+)
+def test_the_first_answer_fits_one_screen(csi, flags):
+    assert len(csi("bounds", *flags.split()).out.splitlines()) <= 24
 
 
 def test_no_heavy_library_is_loaded():

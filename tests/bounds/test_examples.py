@@ -1,9 +1,14 @@
 import doctest
 import importlib
+import inspect
 import pkgutil
+import re
 from pathlib import Path
 
+import pytest
+
 import csi_theory.bounds
+from csi_theory.bounds import arrays, planner
 
 
 def test_the_examples_in_the_manual():
@@ -12,8 +17,27 @@ def test_the_examples_in_the_manual():
     assert result.attempted > 0 and result.failed == 0
 
 
+def test_the_manual_shows_what_the_commands_print(csi, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    page = Path("docs/theory.md").read_text(encoding="utf-8")
+    shown = re.findall(r"^\$ csi (.*?)\n(.*?)(?:\.\.\.\n)?```", page, flags=re.M | re.S)
+    assert len(shown) == 3
+    for command, output in shown:
+        assert csi(*command.split()).out.startswith(output)
+
+
 def test_the_examples_in_docstrings():
     names = [m.name for m in pkgutil.iter_modules(csi_theory.bounds.__path__, "csi_theory.bounds.")]
     modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
     results = [doctest.testmod(module) for module in [csi_theory.bounds, *modules]]
     assert sum(r.attempted for r in results) > 0 and sum(r.failed for r in results) == 0
+
+
+@pytest.mark.parametrize("module", [csi_theory.bounds, arrays, planner], ids=lambda m: m.__name__)
+def test_public_functions_describe_every_argument_and_have_an_example(module):
+    for name in module.__all__:
+        public = getattr(module, name)
+        assert [
+            p for p in inspect.signature(public).parameters if f"`{p}`" not in public.__doc__
+        ] == []
+        assert inspect.isclass(public) or f"{name}(" in public.__doc__.partition(">>>")[2]

@@ -19,9 +19,15 @@ def test_the_default_plans(csi, size, paper, fast, planned):
     assert data["total_samples"] == planned
     assert (data["baseline"]["paper"], data["baseline"]["fast"]) == (paper, fast)
     assert 0 <= data["gap"] < 0.001
-    words = csi("plan", "--size", size).out
+    words = csi("plan", "--size", size, "--all").out
     assert f"{planned:,}" in words and f"{paper:,}" in words and "EVERY input" in words
     assert max(map(len, words.splitlines())) <= 80
+
+
+def test_a_bare_plan_has_a_default_size_and_fits_one_screen(csi):
+    words = csi("plan").out
+    assert words.startswith("The cheapest plan needs 6,612 ") and "Default: --size 256" in words
+    assert len(words.splitlines()) <= 24
 
 
 def test_planning_with_equation_one():

@@ -1,207 +1,241 @@
-"""`--symbolic` and `--latex`: the statements with the given values filled in."""
+"""`--symbolic` and `--latex`: each statement in the paper's form, and then its value."""
 
-import json
-import math
-from typing import Any, NamedTuple
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from itertools import groupby
+from typing import Any
 
-import sympy
-from sympy import Rational, Symbol, log
-
-from csi_theory.bounds import symbolic as s
-from csi_theory.bounds.assumptions import ASSUMPTIONS
-from csi_theory.cli.bounds import text
+from csi_theory.bounds.rounds import direct_bound
 from csi_theory.cli.bounds.options import Question
-from csi_theory.cli.bounds.report import assumptions
+from csi_theory.cli.bounds.text import down, up
+from csi_theory.cli.bounds.typeset import Statement
 
-RELATIONS = {"<=": r"\le", ">=": r"\ge", "=": "="}
-LONG = 10**14
-LEGEND = (
-    "L is ln|H|, T the rounds, a the acceptance, R the error on accepted inputs, E the excess"
-    " risk on pseudo-labels and D the error of direct composition; log is natural. A"
-    " fraction of more than 14 digits stays a symbol."
-)
-# Every condition is easiest to meet at these values: one that fails here fails for all.
-KINDEST = {s.m: 1, s.eps: 0, s.xi: 0, s.delta: 0}
+Answers = dict[str, Any]
+Value = Fraction | Decimal | int | None
+SYMBOLS = {"log_h": "L", "rounds": "T", "acceptance": "a", "size": "K", "eps": "epsilon"}
+POINTWISE = "If the noise is at most $rho$ at every input"
 
 
-class Statement(NamedTuple):
-    """`left relation right`, provided that each of `needs` is positive."""
-
-    title: str
-    left: Any
-    relation: str
-    right: Any
-    needs: tuple[Any, ...] = ()
-
-    def filled(self, values: dict[Any, Any]) -> "Statement":
-        """Fill in `values`. The right side becomes None if the needs cannot be met."""
-        needs = tuple(need.xreplace(values) for need in self.needs)
-        for need in needs:
-            kindest = [need.subs(KINDEST).subs(s.alpha, end) for end in (0, 1)]
-            if all(value.is_positive is False for value in kindest):
-                return self._replace(right=None, needs=(need,))
-        open_needs = tuple(need for need in needs if need.free_symbols)
-        short = {  # sympy factors whatever stands under a root, and long fractions defeat it
-            symbol: value
-            for symbol, value in values.items()
-            if all(max(abs(x.p), x.q) < LONG for x in value.atoms(Rational))
-        }
-        return self._replace(right=self.right.xreplace(short), needs=open_needs)
-
-
-def of_bounds(question: Question) -> list[Statement]:
-    values, half = _values(question, 1), Rational(1, 2)
-    noise = s.noise_bound.xreplace(values)
-    composed = {s.gamma: half - noise, s.rho: noise}
-    feasible, reachable = (s.margin,), (s.alpha - 2 * s.noise_bound,)
-    nu, excess, R = Symbol("nu"), Symbol("E"), s.true_error
-    paper = [
-        Statement("Prop. B.1", s.rho, "=", s.noise_bound),
-        Statement("Margin", s.gamma, "=", s.margin),
-        Statement("Lemma B.2", nu, "=", s.deviation),
-        Statement("Lemma B.3 (pointwise)", excess, ">=", s.excess_risk, feasible),
-        Statement("Thm. B.4 (pointwise)", R, "<=", s.error, feasible),
-        Statement("Eq. (1), B.5 (pointwise)", s.n, ">=", s.samples_composed, feasible),
-    ]
-    independent = Statement("Ours, C1 (independent)", s.rho, "=", s.noise_independent)
-    ours = [
-        _short_power(independent, values, s.m, question.setting.eps.denominator),
-        Statement("Ours, C2 (pointwise)", s.n, ">=", s.samples_fast, feasible),
-        Statement("Ours, C3 (average)", s.n, ">=", s.samples_average, reachable),
-        *_lower(question, noise),
-        Statement("Ours, C5: error on all inputs", Symbol("R_all"), "<=", s.full_error),
-        Statement("Ours, C5: proposals", Symbol("N"), ">=", s.proposals),
-    ]
-    values |= composed
+def of_bounds(question: Question, answers: Answers) -> list[Statement]:
     return [
-        *(statement.filled(values) for statement in paper),
-        *_by_round(question),
-        _direct(question),
-        *(statement.filled(values) for statement in ours),
+        _setting(question, answers["inputs"]),
+        *_paper(question, answers),
+        *_ours(question, answers),
     ]
 
 
-def of_plan(question: Question, bound: str) -> list[Statement]:
-    m_t, before, alpha_t, rho_t, w_t, W, delta_t, n_t = sympy.symbols(
-        "m_t alpha_{t-1} alpha_t rho_t w_t W delta_t n_t", positive=True
+def _setting(question: Question, inputs: dict[str, str]) -> Statement:
+    inputs = dict(inputs)
+    n, values = inputs.pop("n", None), []
+    for name, value in inputs.items():
+        items = [re.sub(r"ln\((.+)\^(.+)\)", r"\2*ln(\1)", item) for item in value.split(", ")]
+        values.append(f"${SYMBOLS.get(name, name)} = {'$, $'.join(items)}$")
+    words = (
+        "A rule composes $m$ parts, errs with chance $xi$ on true labels, and accepts a share $a$"
+        " of proposals. The seed errs on a part with chance $epsilon$. Each of $T$ rounds minimises"
+        " the empirical risk on $n$ i.i.d. accepted examples, over a class of log size $L$ that"
+        " holds the target. $R$ is the error on accepted inputs, $alpha$ is its target, and a"
+        f" guarantee fails with chance at most $delta$. The values are for {'; '.join(values)}."
     )
-    values = _values(question, 1)
-    cost = s.samples_fast if bound == "fast" else s.samples
-    cost = cost.subs({s.gamma: Rational(1, 2) - rho_t, s.rho: rho_t, s.alpha: alpha_t})
-    weight = cost.diff(s.L)
-    statements = [
-        Statement("Ours, C6: the seed's error", Symbol("alpha_0"), "=", s.eps),
-        Statement("The last round's error", Symbol("alpha_T"), "=", s.alpha),
-        Statement("Noise of round t, kept below 1/2", rho_t, "=", m_t * before + s.xi),
-        Statement("Its weight (pointwise)", w_t, "=", weight),
-        Statement("Its share of delta; W sums the weights", delta_t, "=", s.delta * w_t / W),
-        Statement("Its examples", n_t, ">=", w_t * (cost / weight).subs(s.delta, delta_t)),
-    ]
-    return [statement.filled(values) for statement in statements]
+    if any(", " in value for value in inputs.values()):
+        words += " A list has a value for each round; results for one round take the first."
+    if question.estimate:
+        words += " The results are estimates, since $m$, $xi$ and $a$ were measured on a rule."
+    if n:
+        words += f" Lemma B.2 and Theorem B.4 are worked out at $n = {n}$."
+    return Statement("Setting", words, [])
 
 
-def render(question: Question, statements: list[Statement], *, latex: bool, as_json: bool) -> str:
-    given = {name: value for name, value in question.inputs().items() if name in question.sources}
-    lines = [(statement.title, _line(statement, latex)) for statement in statements]
-    if as_json:
-        listed = [{"statement": title, "formula": formula} for title, formula in lines]
-        answers = {"inputs": given, "estimate": question.estimate, "statements": listed}
-        return json.dumps(answers | {"assumptions": ASSUMPTIONS}, indent=2)
-    head = (question.echo(given) if given else []) + text.paragraph(LEGEND)
-    foot = assumptions(ASSUMPTIONS)
-    if not latex:
-        body = [row for title, line in lines for row in (title, *text.paragraph(line, "  "))]
-        return "\n".join([*head, "", *body, "", *foot])
-    rows = [rf"&\text{{{title}}} \\ &\quad {line}" for title, line in lines]
-    comments = [f"% {line}" for line in head + foot]
-    return "\n".join([*comments, r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}"])
-
-
-def _line(statement: Statement, latex: bool) -> str:
-    show = sympy.latex if latex else str
-    _, left, relation, right, needs = statement
-
-    def words(phrase: str) -> str:
-        return rf"\quad \text{{{phrase}}} \ " if latex else phrase
-
-    if right is None:
-        return f"{words('infeasible: it needs a positive number for')} {show(needs[0])}"
-    line = f"{show(left)} {RELATIONS[relation] if latex else relation} {show(right)}"
-    if right.is_number and not right.is_Integer:
-        about = r"\approx" if latex else "~"
-        line += f" {about} {show(right.evalf(200).evalf(8))}"  # 1 - alpha b cancels
-    conditions = f" {words('and')} ".join(f"{show(need)} > 0" for need in needs)
-    return f"{line} {words('if')} {conditions}" if needs else line
-
-
-def _values(question: Question, t: int) -> dict[Any, Any]:
-    """The values of round t that are not defaults."""
-    setting = question.setting
-    m, xi, size = setting.at(t)
-    values = {
-        "m": (s.m, m),
-        "eps": (s.eps, setting.eps),
-        "xi": (s.xi, xi),
-        "alpha": (s.alpha, setting.alpha),
-        "delta": (s.delta, setting.delta),
-        "log_h": (s.L, Rational(size.scale) * (1 if size.base is None else log(size.base))),
-        "rounds": (s.T, setting.rounds),
-        "acceptance": (s.a, question.acceptance),
-        "n": (s.n, question.n),
-    }
-    return {values[name][0]: sympy.sympify(values[name][1]) for name in question.sources}
-
-
-def _by_round(question: Question) -> list[Statement]:
-    """Proposition B.6 for each stretch of rounds, as far as the first infeasible one."""
-    setting = question.setting
-    listed = max(map(len, (setting.m, setting.xi, setting.log_h))) > 1
-    firsts = sorted({1, 2, *(stretch.first for stretch in setting.stretches if listed)})
-    statements: list[Statement] = []
-    for t, following in zip(firsts[: setting.rounds], [*firsts[1:], None], strict=False):
-        alone = following == t + 1 or t == setting.rounds
-        title = f"Prop. B.6, round {t}{'' if alone else ' onwards'} (pointwise)"
-        size = s.samples_first_round if t == 1 else s.samples_later_round
-        need = s.margin if t == 1 else s.margin.subs(s.eps, s.alpha)
-        left = Symbol(f"n_{t if alone else 't'}")
-        statements.append(Statement(title, left, ">=", size, (need,)).filled(_values(question, t)))
-        if statements[-1].right is None:
-            break
-    return statements
-
-
-def _lower(question: Question, noise: Any) -> list[Statement]:
-    """Those of C4's two bounds whose conditions the given values do not break."""
-    setting = question.setting
-    if float(setting.log_h[0]) < math.log(2) or 2 * setting.delta > 1:
-        return []
-    title = "Ours, C4: any learner, worst class of 2 or more, by"
-    fano = s.samples_fano.subs(s.rho * log(s.rho), 0) if noise == 0 else s.samples_fano
-    quarter = Rational(1, 4)
+def _paper(question: Question, answers: Answers) -> list[Statement]:
+    given, needs = answers["given_n"], answers["one_round"]
+    direct = direct_bound(question.setting)
+    later = {row["margin"] for row in answers["by_round"][1:]}
+    onward = later.pop() if len(later) == 1 else None
+    no_margin = "" if needs["paper"] else _infeasible("gamma > 0")
     return [
-        Statement(f"{title} Fano", s.n, ">=", fano, (s.margin, quarter - s.alpha, 1 - 2 * s.delta)),
-        Statement(f"{title} Le Cam", s.n, ">=", s.samples_le_cam, (s.margin, quarter - s.delta)),
+        Statement(
+            "Proposition B.1",
+            "The chance that a pseudo-label is wrong is at most $rho$, which leaves the margin"
+            " $gamma$:",
+            [
+                "rho = m*epsilon + xi" + _value(answers["noise_bound"]),
+                "gamma = 1/2 - rho" + _value(answers["margin"], down),
+            ],
+        ),
+        Statement(
+            "Lemma B.2",
+            "With probability $1 - delta$, every empirical risk is within $nu$ of its mean, where",
+            ["nu = sqrt((L + ln(2/delta))/(2*n))" + _value(given and given["deviation"])],
+        ),
+        Statement(
+            "Lemma B.3",
+            f"{POINTWISE}, a hypothesis with error $R$ has an excess risk on pseudo-labels of",
+            ["E >= 2*gamma*R"],
+        ),
+        Statement(
+            "Theorem B.4",
+            f"{POINTWISE}, then with probability $1 - delta$ the error after one round is",
+            ["R <= nu/gamma" + _value(given and given["error"]["paper"])],
+            no_margin,
+        ),
+        Statement(
+            "Equation (1) and B.5",
+            "The error is therefore at most $alpha$ with",
+            ["n = ceiling((L + ln(2/delta))/(2*gamma**2*alpha**2))" + _value(needs["paper"])],
+            no_margin,
+        ),
+        Statement(
+            "Proposition B.6",
+            "If each round's error acts as noise at every input, it stays at most $alpha$ with"
+            " $n_t$ examples in round $t$. The first margin comes from the seed, and the later"
+            " ones from $alpha$:",
+            [
+                "gamma_1 = 1/2 - m_1*epsilon - xi_1" + _value(answers["margin"], down),
+                "gamma_t = 1/2 - m_t*alpha - xi_t" + _value(onward, down),
+                "n_t = ceiling((L_t + ln(2*T/delta))/(2*gamma_t**2*alpha**2))",
+            ],
+            _by_round(answers),
+        ),
+        Statement(
+            "Direct composition",
+            "Without retraining, the error after $t$ levels is at most $D_t$, where"
+            " $D_0 = epsilon$ and",
+            ["D_t = m_t*D_{t-1} + xi_t"],
+            f"With $xi = 0$ this ends at $K*epsilon$ for $K$ primitives. Here $D_T{_value(direct)}$"
+            + (", which is vacuous." if direct >= 1 else "."),
+        ),
     ]
 
 
-def _direct(question: Question) -> Statement:
-    setting, values = question.setting, _values(question, 1)
-    statement = Statement("Direct composition", Symbol("D"), "<=", s.direct_bound)
-    if len(setting.m) == len(setting.xi) == 1:
-        return _short_power(statement, values, s.T, setting.m[0]).filled(values)
-    bound = s.eps.xreplace(values)
-    for t in range(1, setting.rounds + 1):
-        bound = s.noise_bound.xreplace(_values(question, t) | {s.eps: bound})
-    return statement._replace(right=bound)
+def _ours(question: Question, answers: Answers) -> list[Statement]:
+    needs, lower, whole = answers["one_round"], answers["lower_bound"], answers["all_inputs"]
+    return [
+        Statement(
+            "Independent errors (ours)",
+            "If the parts and the rule err independently, the noise is at most",
+            [
+                "rho_I = 1 - (1 - epsilon)**m*(1 - xi)"
+                + _value(answers["independent"]["noise_bound"])
+            ],
+        ),
+        Statement(
+            "Fast-rate bound (ours)",
+            f"{POINTWISE}, the error is below $alpha$ with",
+            ["n = ceiling((L + ln(1/delta))/-ln(1 - alpha*b))" + _value(needs["fast"])],
+            "Here $b = (sqrt(1 - rho) - sqrt(rho))**2$."
+            + ("" if needs["fast"] else " " + _infeasible("gamma > 0")),
+        ),
+        Statement(
+            "Average-noise bound (ours)",
+            "If the noise is at most $rho$ only on average, the error is below $alpha$ with",
+            [
+                "n = ceiling((L + ln(1/delta))/-ln(1 - (sqrt(alpha - rho) - sqrt(rho))**2))"
+                + _value(needs["average"])
+            ],
+            "" if needs["average"] else _infeasible("alpha > 2*rho"),
+        ),
+        Statement(
+            "Lower bound (ours)",
+            "Let labels be flipped with chance $rho < 0.5$, and let $delta <= 0.5$ and"
+            " $L >= ln(2)$. On some class, by Le Cam's inequality and by Fano's, any learner needs",
+            [
+                "n >= ln(4*delta)/(2*ln(1 - alpha*b))",
+                "n >= ((1 - delta)*L - h(delta))/(h(rho + u*(1 - 2*rho)) - h(rho))",
+            ],
+            "The second needs $alpha < 0.25$; $h$ is the binary entropy, and"
+            " $2*u = 1 - sqrt(1 - 4*alpha)$. "
+            + (f"The larger is $n{_value(lower, down)}$." if lower else "Neither applies here."),
+        ),
+        Statement(
+            "All inputs (ours)",
+            "With $R <= alpha$, the error on all inputs is at most $F$, even if every rejected"
+            " input is wrong:",
+            ["F = a*alpha + 1 - a" + _value(whole["error"])],
+        ),
+        Statement(
+            "Proposals (ours)",
+            "If $a < 1$, then except with a further chance $delta$, the $n$ examples of the"
+            " fast-rate bound come from",
+            [
+                "N = ceiling((n + l + sqrt(l**2 + 2*n*l))/a)"
+                + _value(whole["proposals"]["fast"] if question.acceptance < 1 else None)
+            ],
+            "proposals, where $l = ln(1/delta)$.",
+        ),
+    ]
 
 
-def _short_power(
-    statement: Statement, values: dict[Any, Any], exponent: Any, base: int
-) -> Statement:
-    """Leave `exponent` as a symbol if its power of `base` is too long to write out."""
-    if values.get(exponent, 0) * math.log10(base) <= 40:
-        return statement
-    kept = Symbol(exponent.name)  # the same in print, but `filled` will pass over it
-    powers = {x: x.base**kept for x in statement.right.atoms(sympy.Pow) if x.exp == exponent}
-    title = f"{statement.title}, at {exponent} = {values[exponent]}"
-    return statement._replace(title=title, right=statement.right.xreplace(powers))
+def of_plan(question: Question, answers: Answers) -> list[Statement]:
+    fast, total = answers["bound"] == "fast", answers["total_samples"]
+    columns = {"m": up, "noise": up, "alpha": up, "delta": down, "samples": up}
+    rows = [
+        [str(t), *(_figure(step[key], side) for key, side in columns.items())]
+        for t, step in enumerate(answers["rounds"], 1)
+    ]
+    unused = {"rounds", "n"} | (set() if answers["fixed_m"] else {"m"})
+    return [
+        _setting(question, {k: v for k, v in answers["inputs"].items() if k not in unused}),
+        Statement(
+            "Noise of a round",
+            "Round $t$ composes $m_t$ parts and reaches error $alpha_t$, from"
+            " $alpha_0 = epsilon$ to $alpha_T = alpha$. The parts multiply to at least $K$"
+            " primitives. If each round's error acts as noise at every input, that noise is",
+            ["rho_t = m_t*alpha_{t-1} + xi < 1/2"],
+        ),
+        Statement(
+            "Examples of a round",
+            f"By {'our fast-rate bound' if fast else 'equation (1)'}, round $t$ needs",
+            [
+                f"n_t = ceiling(w_t*(L + ln({1 if fast else 2}/delta_t)))",
+                "w_t = 1/-ln(1 - alpha_t*(sqrt(1 - rho_t) - sqrt(rho_t))**2)"
+                if fast
+                else "w_t = 1/(2*(1/2 - rho_t)**2*alpha_t**2)",
+            ],
+        ),
+        Statement(
+            "Chance of failure",
+            "With $W$ for the sum of the weights $w_t$, the total is least at",
+            ["delta_t = delta*w_t/W"],
+        ),
+        Statement(
+            "Schedule",
+            f"The cheapest schedule found needs ${_figure(total)}$ examples in all:"
+            if total
+            else "No schedule is feasible here.",
+            [],
+            table=[["t", "m_t", "rho_t", "alpha_t", "delta_t", "n_t"], *rows] if rows else [],
+        ),
+    ]
+
+
+def _by_round(answers: Answers) -> str:
+    clauses = []
+    for n, alike in groupby(answers["by_round"], key=lambda row: row["paper"]):
+        rows = list(alike)
+        first, last = rows[0]["first"], rows[-1]["last"]
+        if n is None:
+            clauses.append(f"round {first} is infeasible, as it needs $gamma_{first} > 0$")
+        else:
+            rounds = f"round {first}" if first == last else f"rounds {first} to {last}"
+            clauses.append(f"$n_t{_value(n)}$ in {rounds}")
+    total = answers["all_rounds"]["paper"]
+    return f"Here {'; '.join(clauses)}" + (f", or ${_figure(total)}$ in all." if total else ".")
+
+
+def _infeasible(condition: str) -> str:
+    return f"The bound is infeasible here, as it needs ${condition}$."
+
+
+def _figure(x: Fraction | Decimal | int, safe_side: Callable[[Any], str] = up) -> str:
+    return f"{x:,}" if isinstance(x, int) and x < 10**15 else safe_side(x)
+
+
+def _value(x: Value, safe_side: Callable[[Any], str] = up) -> str:
+    """The end of a formula: its value, marked if it is rounded, or nothing if there is none."""
+    if x is None:
+        return ""
+    figure = _figure(x, safe_side)
+    is_exact = "^" not in figure and Fraction(figure.replace(",", "")) == x
+    return f" {'=' if is_exact else '~'} {figure}"

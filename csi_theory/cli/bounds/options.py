@@ -16,6 +16,7 @@ from csi_theory.errors import InputError
 from csi_theory.numerals import split_list
 
 F = TypeVar("F", bound=Callable[..., None])
+NO_LIMIT = "no limit"
 MEANINGS = {
     "m": "parts in a composition",
     "eps": "the seed's error on one part",
@@ -55,15 +56,32 @@ class Question:
 
     def echo(self, inputs: dict[str, str], meanings: dict[str, str] = MEANINGS) -> list[str]:
         rows = [
-            (
-                "--" + name.replace("_", "-"),
-                value,
-                self.sources.get(name, "default"),
-                meanings[name],
-            )
+            (_flag(name), value, self.sources.get(name, "default"), meanings[name])
             for name, value in inputs.items()
         ]
         return ["Inputs", *text.table(rows, "<<<<"), *self.caveat()]
+
+    def footer(self, inputs: dict[str, str]) -> list[str]:
+        """The inputs and the chief assumption, for a first answer."""
+        groups: dict[str, list[str]] = {"given": [], "measured": [], "default": []}
+        for name, value in inputs.items():
+            flag = _flag(name)
+            if value.startswith("ln("):
+                flag, value = "--hypotheses", value.replace("ln(", "").replace(")", "")
+            if value != NO_LIMIT and self.sources.get(name) != "listed":
+                groups[self.sources.get(name, "default")].append(f"{flag}{text.GLUE}{value}")
+        lines = text.paragraph(
+            " ".join(
+                f"{kind.title()}: {' '.join(flags)}." for kind, flags in groups.items() if flags
+            )
+        )
+        if self.estimate is not None:
+            lines += ["With measured inputs, each result is an estimate, not a guarantee."]
+        return [
+            *lines,
+            "Assumes that the noise bound holds at every input, not only on average.",
+            "Add --all for the details, or --latex for the formulas.",
+        ]
 
     def caveat(self) -> list[str]:
         if self.estimate is None:
@@ -93,8 +111,9 @@ def shared_options(**helps: str) -> Callable[[F], F]:
         ("--rule", "TARGET", "Estimate m, xi and the acceptance from a task or file.py[:Rule]."),
     ]
     options = [click.option(flag, metavar=kind, help=about) for flag, kind, about in values] + [
-        click.option("--symbolic", is_flag=True, help="Print formulas, given values filled in."),
-        click.option("--latex", is_flag=True, help="Print those formulas as LaTeX."),
+        click.option("--all", "show_all", is_flag=True, help="Print every result and assumption."),
+        click.option("--symbolic", is_flag=True, help="Print each formula, and then its value."),
+        click.option("--latex", is_flag=True, help="Print those as LaTeX."),
         click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     ]
 
@@ -144,8 +163,12 @@ def read_question(flags: dict[str, str | None]) -> Question:
     )
 
 
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def _read(name: str, value: str) -> Any:
-    flag = "--" + name.replace("_", "-")
+    flag = _flag(name)
     listed: dict[str, Callable[[str, str], object]] = {
         "m": read.parts,
         "xi": read.rate,

@@ -11,7 +11,7 @@ from csi_theory.errors import InputError
 
 
 @click.command()
-@click.option("--size", metavar="K", required=True, help="Primitives to reach, from 2 to 1e8.")
+@click.option("--size", metavar="K", help="Primitives to reach, from 2 to 1e8.  [default: 256]")
 @shared_options(
     m="Parts a round in the schedule shown for comparison.  [default: 2]",
     rounds="The most rounds that the plan may take.  [default: no limit]",
@@ -23,36 +23,38 @@ from csi_theory.errors import InputError
     type=click.Choice(["fast", "paper"]),
     default="fast",
     show_default=True,
-    help="Price rounds by our C2 or by the paper's equation (1).",
+    help="Price rounds by our fast-rate bound or by the paper's equation (1).",
 )
 def plan(
-    size: str,
+    size: str | None,
     fixed_m: bool,
     bound: Literal["fast", "paper"],
+    show_all: bool,
     symbolic: bool,
     latex: bool,
     as_json: bool,
     **flags: str | None,
 ) -> None:
     """Find the cheapest schedule of rounds to K primitives."""
-    primitives = read.count(size, "--size", read.MAX_SIZE, least=2)
+    primitives = 256 if size is None else read.count(size, "--size", read.MAX_SIZE, least=2)
     question = read_question(flags)
+    if size is not None:
+        question.sources["size"] = "given"
     setting = question.setting
     if max(map(len, (setting.m, setting.xi, setting.log_h))) > 1:
         raise InputError("a plan chooses its rounds: give --m, --xi and the class size once each")
     if setting.m[0] < 2:
         flag = "--m" if question.estimate is None else "--rule"
         raise InputError(f"{flag} must give at least 2 parts, or the size never grows")
-    if symbolic or latex:
-        from csi_theory.cli.bounds import formulas
-
-        statements = formulas.of_plan(question, bound)
-        click.echo(formulas.render(question, statements, latex=latex, as_json=as_json))
-        return
-
     from csi_theory.cli.bounds import plan_report
 
     # A rule's xi was measured at its own number of parts, and says nothing of any other.
     fixed = fixed_m or question.estimate is not None
     answers = plan_report.summarise(question, primitives, fixed, bound)
-    click.echo(dump(answers) if as_json else plan_report.report(question, answers))
+    if symbolic or latex:
+        from csi_theory.cli.bounds import formulas, typeset
+
+        statements = formulas.of_plan(question, answers)
+        click.echo(typeset.render(question, answers, statements, latex=latex, as_json=as_json))
+    else:
+        click.echo(dump(answers) if as_json else plan_report.report(question, answers, show_all))

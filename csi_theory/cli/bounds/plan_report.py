@@ -1,14 +1,14 @@
 """The answers of `csi plan`, as data and in words."""
 
 import math
-from dataclasses import replace
 from typing import Any, Literal
 
 from csi_theory.bounds import planner, rounds, sharper
 from csi_theory.bounds.assumptions import ASSUMPTIONS
 from csi_theory.bounds.rounds import Setting
-from csi_theory.cli.bounds.options import MEANINGS, Question
-from csi_theory.cli.bounds.report import assumptions, remedy
+from csi_theory.cli.bounds import text
+from csi_theory.cli.bounds.options import MEANINGS, NO_LIMIT, Question
+from csi_theory.cli.bounds.report import FAST, assumptions, remedy
 from csi_theory.cli.bounds.text import at_most, count, down, error, exact, paragraph, table, up
 
 
@@ -27,14 +27,14 @@ def summarise(
     )
     steps = best.rounds if best else ()
     levels = next(t for t in range(1, size) if m**t >= size)
-    steady = Setting(**_numbers(setting), m=m, rounds=levels)
+    baseline = Setting(**_numbers(setting), m=m, rounds=levels)
     parts = (
         f"every round has {m} parts, each a whole problem of the round before."
         if fixed
         else "xi and the acceptance are the same for any number of parts."
     )
     return {
-        "inputs": {"size": str(size)} | inputs | ({} if limited else {"rounds": "no limit"}),
+        "inputs": {"size": str(size)} | inputs | ({} if limited else {"rounds": NO_LIMIT}),
         "estimate": question.estimate,
         "bound": bound,
         "fixed_m": m if fixed else None,
@@ -54,9 +54,9 @@ def summarise(
         "baseline": {
             "m": m,
             "rounds": levels,
-            "paper": rounds.total_samples(steady),
-            "fast": rounds.total_samples(steady, sharper.samples_fast),
-            "direct_raw": rounds.direct_bound(steady),
+            "paper": rounds.total_samples(baseline),
+            "fast": rounds.total_samples(baseline, sharper.samples_fast),
+            "direct_raw": rounds.direct_bound(baseline),
         },
         "assumptions": {
             "pointwise": ASSUMPTIONS["pointwise"],
@@ -66,18 +66,42 @@ def summarise(
     }
 
 
-def report(question: Question, answers: dict[str, Any]) -> str:
-    meanings = MEANINGS | {"size": "primitives to reach", "rounds": "the most rounds allowed"}
-    if not answers["fixed_m"]:
-        meanings["m"] = "parts a round, for comparison"
-    asked = replace(question, sources=question.sources | {"size": "given"})
-    sections = [
-        asked.echo(answers["inputs"], meanings),
-        _schedule(question, answers) if answers["rounds"] else _no_plan(question.setting, answers),
-        _comparison(question.setting, answers),
-        assumptions(answers["assumptions"]),
-    ]
+def report(question: Question, answers: dict[str, Any], show_all: bool) -> str:
+    sections = [paragraph(_headline(question, answers))]
+    sections += [_schedule(question, answers)] if answers["rounds"] else []
+    sections += [_comparison(question.setting, answers)]
+    if show_all:
+        meanings = MEANINGS | {"size": "primitives to reach", "rounds": "the most rounds allowed"}
+        if not answers["fixed_m"]:
+            meanings["m"] = "parts a round, for comparison"
+        sections += [
+            question.echo(answers["inputs"], meanings),
+            assumptions(answers["assumptions"]),
+        ]
+    else:
+        sections += [question.footer(answers["inputs"])]
     return "\n\n".join("\n".join(lines) for lines in sections)
+
+
+def _headline(question: Question, answers: dict[str, Any]) -> str:
+    setting, steps, fixed = question.setting, answers["rounds"], answers["fixed_m"]
+    if not steps:
+        gentlest = Setting(**_numbers(setting), m=fixed or 2, rounds=1)
+        if 2 * gentlest.stretches[0].noise >= 1:
+            return f"There is no plan. {remedy(gentlest, gentlest.stretches[0])}"
+        return f"There is no plan: the size is infeasible with --rounds {setting.rounds}."
+    price = f"our {FAST}" if answers["bound"] == "fast" else "the paper's equation (1)"
+    words = (
+        f"The cheapest plan needs {count(answers['total_samples'])} accepted examples in"
+        f" {text.rounds(len(steps))}, by {price}. It reaches {count(steps[-1]['primitives'])}"
+        f" primitives at error {exact(setting.alpha)} with probability {down(1 - setting.delta)}."
+    )
+    if fixed:
+        words += f" In this plan every round has {fixed} parts."
+    if question.n is not None:
+        verdict = "fits in" if answers["fits_n"] else "does not fit in"
+        words += f" The plan {verdict} {count(question.n)} examples a round."
+    return words
 
 
 def _schedule(question: Question, answers: dict[str, Any]) -> list[str]:
@@ -96,26 +120,11 @@ def _schedule(question: Question, answers: dict[str, Any]) -> list[str]:
     )
     if question.acceptance < 1:
         notes += (
-            " The proposals (C5) fall short with a further chance of at most delta. The error on"
+            " The proposals fall short with a further chance of at most delta. The error on"
             f" all inputs, rejected ones too, is at most {up(answers['all_inputs_error'])}."
         )
-    if question.n is not None:
-        verdict = "fits in" if answers["fits_n"] else "does NOT fit in"
-        notes += f" This plan {verdict} {count(question.n)} examples a round."
     width = 8 if question.acceptance < 1 else 7
-    price = "C2" if answers["bound"] == "fast" else "eq. (1)"
-    return [
-        f"Plan (ours, C6, priced by {price}; pointwise)",
-        *table([row[:width] for row in rows], "<>>>>>>>"[:width]),
-        *paragraph(notes, "  "),
-    ]
-
-
-def _no_plan(setting: Setting, answers: dict[str, Any]) -> list[str]:
-    gentlest = Setting(**_numbers(setting), m=answers["fixed_m"] or 2, rounds=1)
-    if 2 * gentlest.stretches[0].noise >= 1:
-        return ["No plan", *remedy(gentlest, gentlest.stretches[0])]
-    return ["No plan", f"  The size is infeasible with --rounds {setting.rounds}: allow more."]
+    return table([row[:width] for row in rows], "<>>>>>>>"[:width]) + paragraph(notes, "  ")
 
 
 def _comparison(setting: Setting, answers: dict[str, Any]) -> list[str]:
@@ -126,11 +135,11 @@ def _comparison(setting: Setting, answers: dict[str, Any]) -> list[str]:
         ratio = f"{n / total:.3g} times the plan" if n and total else ""
         return schedule, count(n), ratio
 
-    rows = [row("the paper's Prop. B.6", base["paper"]), row("ours, C2", base["fast"])]
+    rows = [row("the paper's Proposition B.6", base["paper"]), row(f"our {FAST}", base["fast"])]
     direct = base["direct_raw"]
     enough = " That already meets the target." if direct <= setting.alpha else ""
     return [
-        f"Beside it: {name}, {base['rounds']} round{'s' * (base['rounds'] > 1)}, examples in all",
+        f"Examples needed instead with {name}, in {text.rounds(base['rounds'])}",
         *table(rows, "<><"),
         *paragraph(f"Direct composition needs none; its bound is {error(direct)}.{enough}", "  "),
     ]

@@ -12,6 +12,7 @@ from csi_theory.numerals import MAX_LENGTH
 
 WIDTH = 80
 INFEASIBLE = "infeasible"
+GLUE = "\N{NO-BREAK SPACE}"  # a space at which `paragraph` does not end a line
 
 
 def up(x: Fraction | Decimal | int) -> str:
@@ -42,10 +43,14 @@ def at_most(n: int) -> str:
     return count(n) if n < 10**15 else down(n)
 
 
-def error(x: Fraction | Decimal | None) -> str:
+def rounds(n: int) -> str:
+    return f"{n:,} round{'s' * (n > 1)}"
+
+
+def error(x: Fraction | Decimal | None, *, raw: bool = True) -> str:
     if x is None:
         return INFEASIBLE
-    return up(x) if x < 1 else f"1 (vacuous: {up(x)})"
+    return up(x) if x < 1 else f"1 (vacuous: {up(x)})" if raw else "1 (vacuous)"
 
 
 def log_size(size: LogSize) -> str:
@@ -59,24 +64,31 @@ def log10(x: Fraction) -> float:
 
 
 def paragraph(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(
+    lines = textwrap.wrap(
         text, WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
     )
+    return [line.replace(GLUE, " ") for line in lines]
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
-    """Indented columns, aligned by one of `<>` each. Too wide a table folds between words."""
-    widths = [max(1, *map(len, column)) for column in zip(*rows, strict=True)]
+    """Indented columns, aligned by one of `<>` each. Too wide a table folds between words.
+
+    A row that is a string is a heading, set in the margin.
+    """
+    columns = list(zip(*(row for row in rows if not isinstance(row, str)), strict=True))
+    widths = [max(1, *map(len, column)) for column in columns]
     figures = [
         max((len(word) for cell in column for word in cell.split()), default=1)
-        for column in zip(*rows, strict=True)
+        for column in columns
     ]
-    if sum(figures) + 2 * len(figures) > WIDTH:  # give up the columns rather than cut a figure
-        return [line for row in rows for line in paragraph(" | ".join(row).strip(), "  ")]
-    while sum(widths) + 2 * len(widths) > WIDTH:
+    fits = sum(figures) + 2 * len(figures) <= WIDTH
+    while fits and sum(widths) + 2 * len(widths) > WIDTH:
         widths[max(range(len(widths)), key=lambda i: widths[i] - figures[i])] -= 1
     lines = []
     for row in rows:
+        if isinstance(row, str) or not fits:  # give up the columns rather than cut a figure
+            lines += [row] if isinstance(row, str) else paragraph(" | ".join(row).strip(), "  ")
+            continue
         folded = [
             textwrap.wrap(cell, width, break_on_hyphens=False)
             for cell, width in zip(row, widths, strict=True)

@@ -1,0 +1,69 @@
+"""`csi bounds --run`: Proposition B.1 on the rates that a run measured, as data and in words."""
+
+from collections import Counter, defaultdict
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from csi_theory.cli.bounds.text import count, paragraph, table, up
+from csi_theory.numerals import read_whole
+from csi_theory.runs.results import Results
+
+COUNTS = ("accepted", "parts", "wrong_parts", "rule_failures", "wrong_labels")
+RATES = ("m", "eps", "xi", "noise_bound", "noise")
+LEGEND = (
+    "m is the mean number of parts, eps the share of parts predicted wrongly, and xi the share of"
+    " examples on which the rule fails even with true labels. All are counted among accepted"
+    " examples, against true labels that training never saw. They are averages, whereas Theorem B.4"
+    " needs a noise bound that holds at every input."
+)
+
+
+def summarise(folder: Path) -> dict[str, Any]:
+    """The rates of each round. `unscored` counts the accepted examples that had no true label."""
+    totals: dict[int, Counter[str]] = defaultdict(Counter)
+    unscored = 0
+    for row in Results.read(folder).counts:
+        cells = {
+            key: read_whole(row[key], f"{folder / 'counts.csv'} is damaged: {key}", most=10**15)
+            for key in ("round", *COUNTS)
+            if row[key] is not None
+        }
+        if cells.get("round") and cells.get("accepted"):
+            if len(cells) > len(COUNTS):
+                totals[cells.pop("round")].update(cells)
+            else:
+                unscored += cells["accepted"]
+    rounds = [{"round": number} | _rates(total) for number, total in sorted(totals.items())]
+    return {"run": str(folder), "rounds": rounds, "unscored": unscored}
+
+
+def report(answers: dict[str, Any]) -> str:
+    rounds, unscored = answers["rounds"], answers["unscored"]
+    if not rounds:
+        why = (
+            "it has no true labels to check its pseudo-labels against"
+            if unscored
+            else "no finished round has accepted a pseudo-label"
+        )
+        return "\n".join(paragraph(f"This run has no measured rates for Proposition B.1: {why}."))
+    worst = max(rounds, key=lambda row: row["noise"])
+    held = sum(row["noise"] <= row["noise_bound"] for row in rounds)
+    headline = (
+        f"The share of wrong pseudo-labels is within Proposition B.1's bound in {held} of"
+        f" {len(rounds)} rounds. It is highest in round {worst['round']}, at {up(worst['noise'])}"
+        f" against a bound of {up(worst['noise_bound'])}."
+    )
+    if unscored:
+        headline += f" The {count(unscored)} examples without true labels are left out."
+    rows = [["round", "accepted", "m", "eps", "xi", "bound m eps + xi", "measured noise"]]
+    rows += [[str(r["round"]), count(r["accepted"]), *(up(r[k]) for k in RATES)] for r in rounds]
+    return "\n".join([*paragraph(headline), "", *table(rows, ">" * 7), "", *paragraph(LEGEND)])
+
+
+def _rates(total: Counter[str]) -> dict[str, Any]:
+    accepted, parts, wrong_parts, failures, wrong = (total[key] for key in COUNTS)
+    m, xi = Fraction(parts, accepted), Fraction(failures, accepted)
+    eps = Fraction(wrong_parts, parts or 1)
+    rates = (m, eps, xi, m * eps + xi, Fraction(wrong, accepted))
+    return {"accepted": accepted} | dict(zip(RATES, rates, strict=True))

@@ -1,0 +1,133 @@
+"""Statements as plain text, as JSON, or as LaTeX that needs no package.
+
+Formulas are typed in Python's syntax and set as typed: sympy would reorder and multiply them out.
+"""
+
+import ast
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from csi_theory.cli.bounds import text
+from csi_theory.cli.bounds.options import Question
+
+_GREEK = re.compile("alpha|gamma|delta|epsilon|nu|xi|rho")
+_RELATIONS = {"=": "=", "<": "<", ">": ">", "<=": r"\le", ">=": r"\ge", "~": r"\approx"}
+_FUNCTIONS = {"sqrt": r"\sqrt{%s}", "ceiling": r"\left\lceil %s \right\rceil"}
+
+
+class Statement(NamedTuple):
+    """`words` and `after` stand around the formulas, and hold mathematics between $ signs."""
+
+    title: str
+    words: str
+    formulas: Sequence[str]
+    after: str = ""
+    table: Sequence[Sequence[str]] = ()
+
+
+def render(
+    question: Question,
+    answers: dict[str, Any],
+    statements: list[Statement],
+    *,
+    latex: bool,
+    as_json: bool,
+) -> str:
+    math, words = (_relation, _sentence) if latex else (str, _plain)
+    if as_json:
+        listed = [
+            {
+                "statement": title,
+                "formula": (r", \quad " if latex else "; ").join(map(math, formulas)),
+                "words": words(f"{before} {after}".strip()).replace(text.GLUE, " "),
+                "table": [[*map(math, row)] for row in table],
+            }
+            for title, before, formulas, after, table in statements
+        ]
+        shared = {key: answers[key] for key in ("inputs", "estimate", "assumptions")}
+        return json.dumps(shared | {"statements": listed}, indent=2)
+
+    # The caveat holds the name of a user's class, so in LaTeX it is a comment.
+    blocks = [["%" * latex + line for line in question.caveat()]]
+    for title, before, formulas, after, table in statements:
+        if not latex:
+            lines = text.paragraph(f"{title}. {words(before)}")
+            lines += [line for formula in formulas for line in text.paragraph(formula, "    ")]
+            lines += text.table(table, ">" * len(table[0])) if table else []
+            blocks.append(lines + text.paragraph(words(after)))
+            continue
+        lines = [
+            rf"\paragraph{{{title}.}}",
+            words(before),
+            *(rf"\[ {math(f)} \]" for f in formulas),
+        ]
+        if table:
+            head, *rows = (" & ".join(map(math, row)) + r" \\" for row in table)
+            lines += [r"\[ \begin{array}{%s}" % ("r" * len(table[0])), head, r"\hline", *rows]
+            lines += [r"\end{array} \]"]
+        blocks.append([*lines, words(after)] if after else lines)
+    body = "\n\n".join("\n".join(lines) for lines in blocks if lines)
+    return f"\\begin{{sloppypar}}\n{body}\n\\end{{sloppypar}}" if latex else body
+
+
+def _plain(words: str) -> str:
+    return re.sub(r"\$(.+?)\$", lambda match: match[1].replace(" ", text.GLUE), words)
+
+
+def _sentence(words: str) -> str:
+    def inline(match: re.Match[str]) -> str:
+        return "$" + re.sub(r"\d{20}(?=\d)", r"\g<0>\\allowbreak ", _relation(match[1])) + "$"
+
+    return re.sub(r"\$(.+?)\$", inline, words).replace("i.i.d. ", r"i.i.d.\ ")
+
+
+def _relation(formula: str) -> str:
+    pieces = re.split(r" ([<>]=?|=|~) ", formula)
+    return " ".join(_RELATIONS.get(piece) or _expression(piece) for piece in pieces)
+
+
+def _expression(source: str) -> str:
+    if re.fullmatch(r"-?[\d.,]+(e[+-]\d+|[\^/][\d.]+)?", source):
+        return _number(source)
+    source = source.replace("_{t-1}", "_before")
+
+    def tex(node: ast.expr, power: bool = False, product: bool = False) -> str:
+        """`node`, in brackets if it needs them as the base of a `power` or in a `product`."""
+        bracket = power
+        match node:
+            case ast.Name(name):
+                base, _, index = name.replace("before", "t-1").partition("_")
+                base = "\\" + base.replace("eps", "vareps") if _GREEK.fullmatch(base) else base
+                return f"{base}_{{{index}}}" if index else base
+            case ast.Constant():
+                return _number(ast.get_source_segment(source, node) or "")
+            case ast.Call(ast.Name(name), [argument]) if name in _FUNCTIONS:
+                inner = _FUNCTIONS[name] % tex(argument)
+            case ast.Call(ast.Name(name), [argument]):  # a ratio stays on the line, as in ln(2/d)
+                inside = re.sub(r"^\\frac\{(.+?)\}\{(.+)\}$", r"\1/\2", tex(argument))
+                inside = rf"\!\left({inside}\right)" if r"\left" in inside else f"({inside})"
+                inner = (r"\ln" if name == "ln" else name) + inside
+            case ast.UnaryOp(ast.USub(), operand):
+                inner = "-" + tex(operand, product=True)
+            case ast.BinOp(left, ast.Pow(), right):
+                inner = f"{tex(left, power=True)}^{{{tex(right)}}}"
+            case ast.BinOp(left, ast.Div(), right):
+                inner = rf"\frac{{{tex(left)}}}{{{tex(right)}}}"
+            case ast.BinOp(left, ast.Mult(), right):
+                inner = f"{tex(left, product=True)} {tex(right, product=True)}"
+            case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
+                plus = isinstance(sign, ast.Add)
+                inner = f"{tex(left)} {'+' if plus else '-'} {tex(right, product=not plus)}"
+                bracket = power or product
+            case _:
+                raise ValueError(f"cannot typeset {source}")
+        return rf"\left({inner}\right)" if bracket else inner
+
+    return tex(ast.parse(source, mode="eval").body)
+
+
+def _number(figure: str) -> str:
+    figure = re.sub(r"\^(.+)", r"^{\1}", figure).replace(",", "{,}")
+    return re.sub(r"e\+?(.+)", r" \\times 10^{\1}", figure)
