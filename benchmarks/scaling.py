@@ -12,7 +12,7 @@ from statistics import median
 
 from timing import Cost, python, spread
 
-from csi_theory.runs.results import Results
+from csi_theory.store.results import Results
 
 BASE = {
     "step": 1,

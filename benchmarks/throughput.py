@@ -15,8 +15,8 @@ import torch
 from timing import spread
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from csi_theory.runs.provenance import processor
-from csi_theory.runs.settings import resolve
+from csi_theory.config.settings import resolve
+from csi_theory.store.provenance import processor
 from csi_theory.tasks import Addition
 from neural.hardware import Hardware, choose_hardware
 from neural.learner import Transformer

@@ -4,23 +4,25 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from csi_theory import Progress, Task, Vote
-from csi_theory.core.contract import Example
+from csi_theory.config.keys import Config
+from csi_theory.core.contract import Example, Progress, Text
 from csi_theory.core.streams import stream
 from csi_theory.errors import InputError
-from csi_theory.runs.config import Config
-from csi_theory.runs.trainable import Trainable, Work
+from csi_theory.learners.protocol import WEIGHTS, Trainable, Work
+from csi_theory.learners.vote import Vote
+from csi_theory.store.storage import Files
 from neural.hardware import Hardware
 from neural.learner import Transformer
 from neural.packing import pack, unpack
 
 
-class Committee(Vote[Transformer]):
-    """Its work is that of all the voters together."""
+class Committee(Vote[Transformer], Trainable):
+    """Its work is that of all the voters together, and its history the first one's."""
+
+    no_answer = "too few voters agree"
 
     def __init__(self, voters: Sequence[Transformer], quorum: float) -> None:
         super().__init__(voters, math.ceil(round(quorum * len(voters), 6)))
-        self.work = Work()
 
     def fit(self, rounds: Sequence[Sequence[Example]]) -> Iterator[Progress]:
         for progress in super().fit(rounds):
@@ -28,12 +30,8 @@ class Committee(Vote[Transformer]):
             yield progress
         self._count_work()  # a round resumed at its last step yields nothing
 
-    def reproduces(self, examples: Sequence[Example]) -> list[bool]:
-        hits = zip(*(voter.reproduces(examples) for voter in self.voters), strict=True)
-        return [sum(row) >= self.quorum for row in hits]
-
-    def weights(self) -> bytes:
-        return _join([voter.weights() for voter in self.voters])
+    def save(self) -> Files:
+        return {WEIGHTS: _join([voter.save()[WEIGHTS] for voter in self.voters])}
 
     def checkpoint(self) -> bytes:
         return _join([voter.checkpoint() for voter in self.voters])
@@ -42,40 +40,32 @@ class Committee(Vote[Transformer]):
         for voter, own in zip(self.voters, _split(checkpoint), strict=True):
             voter.resume(own)
 
-    def estimate(self, rounds: Sequence[Sequence[Example]]) -> Work:
-        return sum((voter.estimate(rounds) for voter in self.voters), Work())
+    def unseen(self, text: str) -> str:
+        return self.voters[0].unseen(text)
 
-    def steady(self) -> None:
+    def use_float64(self) -> None:
         for voter in self.voters:
-            voter.steady()
-
-    @property
-    def parameters(self) -> int:
-        return sum(voter.parameters for voter in self.voters)
-
-    @property
-    def characters(self) -> str:
-        return self.voters[0].characters
+            voter.use_float64()
 
     def _count_work(self) -> None:
         self.work = sum((voter.work for voter in self.voters), Work())
+        self.history = self.voters[0].history
 
 
 def new_learner(
-    config: Config, task: Task, seed_examples: Sequence[Example], hardware: Hardware
+    config: Config, text: Text, seed_examples: Sequence[Example], hardware: Hardware
 ) -> Trainable:
-    voters = [Transformer.new(own, task, seed_examples, hardware) for own in _configs(config)]
+    voters = [Transformer.new(own, text, seed_examples, hardware) for own in _configs(config)]
     return voters[0] if config.voters == 1 else Committee(voters, config.quorum)
 
 
-def load_learner(config: Config, task: Task, weights: bytes, hardware: Hardware) -> Trainable:
-    if config.voters == 1:
-        return Transformer.load(config, task, weights, hardware)
-    files = _split(weights)
+def load_learner(config: Config, text: Text, weights: bytes, hardware: Hardware) -> Trainable:
+    files = [weights] if config.voters == 1 else _split(weights)
     if len(files) != config.voters:
         raise InputError("the run's config.json does not fit its weights")
     pairs = zip(_configs(config), files, strict=True)
-    return Committee([Transformer.load(c, task, w, hardware) for c, w in pairs], config.quorum)
+    voters = [Transformer.load(own, text, file, hardware) for own, file in pairs]
+    return voters[0] if config.voters == 1 else Committee(voters, config.quorum)
 
 
 def _configs(config: Config) -> list[Config]:

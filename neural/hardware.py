@@ -30,6 +30,9 @@ class Hardware:
         return f"{self.device} ({detail}, {'bf16' if self.bf16 else 'float32'})"
 
 
+META = Hardware(torch.device("meta"))  # shapes without weights, for estimates
+
+
 def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = False) -> Hardware:
     """The named device or an error, never another one. Unnamed, CUDA where there is one."""
     torch.set_num_threads(threads)

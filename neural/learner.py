@@ -7,31 +7,35 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from csi_theory import Progress, Task
-from csi_theory.core.contract import Example
+from csi_theory.config.keys import Config
+from csi_theory.core.contract import Example, Progress, Text
 from csi_theory.core.streams import stream
-from csi_theory.errors import InputError, RunError
-from csi_theory.runs.config import Config
-from csi_theory.runs.trainable import Work
+from csi_theory.errors import InputError
+from csi_theory.learners.protocol import WEIGHTS, Trainable, Work
+from csi_theory.store.storage import Files
 from neural import decoding
 from neural.batches import Group, Plan, encode
-from neural.codecs import make_codec, survey
+from neural.codecs import CODECS
 from neural.codecs.base import END, PAD, Layout
 from neural.hardware import Hardware
 from neural.model import Decoder, Mlp
 from neural.optimiser import Optimiser
+from neural.pace import Pace
 from neural.packing import pack, unpack
 
-CHECK_EVERY = 100  # steps between looks at the loss; each look waits for the device
+Batch = Sequence[tuple[Tensor, Layout]]
 
 
-class Transformer:
+class Transformer(Trainable):
     def __init__(
-        self, config: Config, task: Task, surveyed: Mapping[str, Any], hardware: Hardware
+        self, config: Config, text: Text, codec_state: Mapping[str, Any], hardware: Hardware
     ) -> None:
-        self.config, self.task, self.surveyed, self.hardware = config, task, surveyed, hardware
-        self.codec = make_codec(config.model, task, surveyed)
-        with torch.random.fork_rng(devices=[]):  # drawn on the CPU, so every device starts alike
+        self.config, self.text, self.hardware = config, text, hardware
+        self.codec_state = codec_state
+        self.codec = CODECS[config.model.codec](config.model, text, **codec_state)
+        # Weights are drawn on the CPU, so every device starts alike. On `meta` there are none.
+        birthplace = torch.device("meta" if hardware.device.type == "meta" else "cpu")
+        with torch.random.fork_rng(devices=[]), birthplace:
             torch.default_generator.manual_seed(stream(config.seed, "weights").getrandbits(63))
             self.model = Decoder(config.model, len(self.codec.alphabet)).to(hardware.device)
         if hardware.compile:
@@ -39,76 +43,90 @@ class Transformer:
             for module in self.model.modules():
                 if isinstance(module, Mlp):
                     module.compile(dynamic=True)
-        self.work = Work()
-        self._encoded: list[list[Group]] = []
-        self._optimiser = Optimiser(self.model, config.train)
-        self._step = 0
+        self._encoded: dict[int, list[Group]] = {}
         self._interrupted: bytes | None = None
+        self._begin_round(0)
 
     @classmethod
     def new(
-        cls, config: Config, task: Task, seed_examples: Sequence[Example], hardware: Hardware
+        cls, config: Config, text: Text, seed_examples: Sequence[Example], hardware: Hardware
     ) -> Self:
-        return cls(config, task, survey(config.model.codec, task, seed_examples), hardware)
+        return cls(config, text, CODECS[config.model.codec].survey(text, seed_examples), hardware)
 
     @classmethod
-    def load(cls, config: Config, task: Task, weights: bytes, hardware: Hardware) -> Self:
+    def load(cls, config: Config, text: Text, weights: bytes, hardware: Hardware) -> Self:
         tensors, notes = unpack(weights)
         try:
-            learner = cls(config, task, notes["codec"], hardware)
+            learner = cls(config, text, notes["codec"], hardware)
             learner.model.load_state_dict(tensors)
-        except (KeyError, RuntimeError):
+        except (KeyError, TypeError, RuntimeError):
             raise InputError("the run's config.json does not fit its weights") from None
         return learner
 
-    def weights(self) -> bytes:
-        return pack(self.model.state_dict(), {"codec": self.surveyed})
+    def save(self) -> Files:
+        return {WEIGHTS: pack(self.model.state_dict(), {"codec": self.codec_state})}
 
     def checkpoint(self) -> bytes:
-        """All that `fit` needs to go on from the step that it last yielded."""
         self._check_finite()
         tensors = self.model.state_dict()
         tensors |= {f"optimiser.{i}": tensor for i, tensor in enumerate(self._optimiser.state)}
-        return pack(tensors, {"step": self._step, "work": self.work})
+        return pack(tensors, {"work": self.work, **self._pace.state()})
 
     def resume(self, checkpoint: bytes) -> None:
-        """Have the next `fit` go on from `checkpoint`. Until then, predictions are unchanged."""
         self._interrupted = checkpoint
 
     def fit(self, rounds: Sequence[Sequence[Example]]) -> Iterator[Progress]:
         plan = self._plan(rounds)
-        self._begin_round()
-        for batch in plan.batches(self._step):
-            self.train_step(batch, plan.rate(self._step))
-            if self._step % CHECK_EVERY == 0 or self._step == plan.steps:
+        pace, scale = self._begin_round(plan.round), plan.lr_scale
+        batches = plan.batches(pace.step)
+        while not pace.done:
+            loss = self.train_step(next(batches), pace.lr(scale))
+            if pace.advance():  # looking at a value waits for the device
                 self._check_finite()
-            yield Progress(self._step, plan.steps)
+                pace.record(loss.item(), self._judge(plan.held_out) if plan.held_out else None)
+            yield Progress(pace.step, pace.steps)
 
-    def train_step(self, batch: Sequence[tuple[Tensor, Layout]], rate: float) -> None:
-        self._step += 1
+    def train_step(self, batch: Batch, lr: float) -> Tensor:
+        """Returns the batch's loss."""
         self.work += Work(steps=1)
+        losses = []
         for tokens, layout in batch:
-            answers = tokens[:, layout.prompt_length :]
-            with self.hardware.autocast():
-                logits = self.model(tokens[:, :-1], layout, answers.shape[1])
-            # Classes first: along so short a last axis, a CPU's softmax is several times slower.
-            scores = logits.flatten(0, 1).T.float().contiguous().log_softmax(0).T
-            loss = F.nll_loss(scores, answers.flatten(), ignore_index=self.codec.token(PAD))
-            (loss / len(batch)).backward()
+            loss = self._loss(tokens, layout)[0] / len(batch)
+            loss.backward()
+            losses.append(loss.detach())
             self.work += self._work(len(tokens), tokens.shape[1], layout)
-        self._optimiser.step(rate)
+        self._optimiser.step(lr)
+        return torch.stack(losses).sum()
+
+    def _loss(self, tokens: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """The mean loss of the answers' tokens, and the logits."""
+        answers = tokens[:, layout.prompt_length :]
+        with self.hardware.autocast():
+            logits = self.model(tokens[:, :-1], layout, answers.shape[1])
+        # Classes first: along so short a last axis, a CPU's softmax is several times slower.
+        scores = logits.flatten(0, 1).T.float().contiguous().log_softmax(0).T
+        return F.nll_loss(scores, answers.flatten(), ignore_index=self.codec.token(PAD)), logits
+
+    @torch.no_grad()
+    def _judge(self, held_out: Batch) -> tuple[float, float]:
+        """The loss, and the share of rows whose every answer token is the likeliest."""
+        total = hits = 0.0
+        for tokens, layout in held_out:
+            loss, logits = self._loss(tokens, layout)
+            answers = tokens[:, layout.prompt_length :]
+            right = (logits.argmax(-1) == answers) | (answers == self.codec.token(PAD))
+            total, hits = total + loss.item() * len(tokens), hits + right.all(1).sum().item()
+        rows = sum(len(tokens) for tokens, _ in held_out)
+        return total / rows, hits / rows
 
     def estimate(self, rounds: Sequence[Sequence[Example]]) -> Work:
-        """The expected work of `fit` on examples like these."""
-        plan, work = self._plan(rounds), Work()
+        """The expected work of `fit` on examples like these, if it takes all of its steps."""
+        plan = self._plan(rounds)
+        work = Work(steps=Pace(plan.config, plan.round).steps)
         for group, chance in zip(plan.groups, plan.chances, strict=True):
-            rows = chance * plan.steps * plan.config.groups * group.rows(plan.config, plan.batch)
+            rows = chance * work.steps * plan.config.groups * group.rows(plan.config, plan.batch)
             work += self._work(round(rows), group.tokens.shape[1], group.layout)
-        return work + Work(steps=plan.steps)
-
-    @property
-    def parameters(self) -> int:
-        return sum(p.numel() for p in self.model.parameters())
+        return work
 
     @torch.inference_mode()
     def predict(self, problems: Sequence[Any]) -> list[Any]:
@@ -127,31 +145,12 @@ class Transformer:
                 labels[i] = self.codec.read(problems[i], answer_to[prompt])
         return labels
 
-    @torch.inference_mode()
-    def reproduces(self, examples: Sequence[Example]) -> list[bool]:
-        """For each example, whether `predict` would give exactly its label; without decoding."""
-        hits = [False] * len(examples)
-        for layout, prompts in self.codec.group([x for x, _ in examples]).items():
-            answers = {i: self.codec.answer(*examples[i]) for i in prompts}
-            rows = {i: prompts[i] + a for i, a in answers.items() if len(a) <= layout.answer_length}
-            verdicts: list[bool] = []
-            length = max(map(len, rows.values()), default=1)
-            for chunk in self._chunks(list(rows.values()), self.hardware.tokens_at_once // length):
-                with self.hardware.autocast():
-                    pad = self.codec.token(PAD)
-                    verdicts += decoding.reproduces(self.model, chunk, layout, pad).tolist()
-            for i, verdict in zip(rows, verdicts, strict=True):
-                hits[i] = verdict
-        return hits
-
-    def steady(self) -> None:
-        """Predict in float64, where the rounding of another batch size cannot tip an answer."""
+    def use_float64(self) -> None:
         if self.hardware.device.type != "mps":  # which has none
             self.model.double()
 
-    @property
-    def characters(self) -> str:
-        return str(self.surveyed.get("seen", ""))
+    def unseen(self, text: str) -> str:
+        return self.codec.unseen(text)
 
     def _chunks(self, texts: Sequence[str], rows: int) -> Sequence[Tensor]:
         if not texts:
@@ -161,19 +160,26 @@ class Transformer:
 
     def _plan(self, rounds: Sequence[Sequence[Example]]) -> Plan:
         train, device = self.config.train, self.hardware.device
-        for examples in rounds[len(self._encoded) :]:
-            self._encoded.append(encode(examples, self.task, self.codec, train.rebalance, device))
-        return Plan(self._encoded, train, self.config.seed)
+        self._encoded = {
+            number: self._encoded.get(number)
+            or encode(examples, self.text, self.codec, train.rebalance, device)
+            for number, examples in enumerate(rounds)
+            if examples
+        }
+        return Plan([self._encoded.get(n, []) for n in range(len(rounds))], train, self.config.seed)
 
-    def _begin_round(self) -> None:
+    def _begin_round(self, number: int) -> Pace:
         self._optimiser = Optimiser(self.model, self.config.train)
-        self._step, self.work = 0, Work()
+        self._pace, self.work = Pace(self.config.train, number), Work()
         if self._interrupted is not None:
             tensors, notes = unpack(self._interrupted)
             for i, tensor in enumerate(self._optimiser.state):
                 tensor.copy_(tensors.pop(f"optimiser.{i}"))
             self.model.load_state_dict(tensors)
-            self._step, self.work, self._interrupted = notes["step"], Work(*notes["work"]), None
+            self.work, self._interrupted = Work(*notes.pop("work")), None
+            self._pace.restore(notes)
+        self.history = self._pace.history
+        return self._pace
 
     def _work(self, rows: int, length: int, layout: Layout) -> Work:
         forward = self.model.flops(length - 1, length - layout.prompt_length)
@@ -182,7 +188,4 @@ class Transformer:
     def _check_finite(self) -> None:
         """A loss that is not finite spreads to the head's weights in the same step."""
         if not self.model.head.weight.isfinite().all():
-            raise RunError(
-                f"the loss turned NaN by step {self._step} of round {len(self._encoded) - 1};"
-                f" try a lower train.{'rate' if len(self._encoded) > 1 else 'seed_rate'}"
-            )
+            raise self._pace.diverged()

@@ -1,6 +1,6 @@
 """One pre-norm decoder for every task and preset.
 
-- No biases. Output projections and the head start at zero.
+- No biases. Output projections and the head start at zero, unless `init_std` is set.
 - A squared-ReLU MLP and norms without gains, or with `gated`, Llama's SwiGLU and gains.
 - Positions come from the codec and may have several levels. They turn queries and keys (rotary),
   index learned tables that start at zero, penalise attention by distance, or are not used at all.
@@ -13,13 +13,13 @@ Shapes: B rows, T tokens, W width, H heads, D = W / H.
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from csi_theory.runs.config import Model
+from csi_theory.config.keys import Model
 from neural.codecs.base import Layout
 from neural.ops import relu_squared, rms_norm
 
@@ -27,17 +27,26 @@ SEGMENTS = 4
 SHORT = 128  # up to this many queries, plain products beat a CPU's fused attention
 
 
-class Places(NamedTuple):
+class Inputs(NamedTuple):
     """A layout as tensors, made once for each device."""
 
     segments: Tensor  # (T,)
-    rows: Tensor  # (T, 2): into the learned tables, by index and by position
-    turns: Tensor | None  # (T, W/2), complex
+    table_rows: Tensor  # (T, 2): into the learned tables, by index and by position
+    freqs_cis: Tensor | None  # (T, W/2), complex
     positions: Tensor  # (T,): the first level
 
 
+class Context(NamedTuple):
+    """What attention needs beside its input. Only the last `queries` tokens attend."""
+
+    queries: int
+    freqs_cis: Tensor | None
+    penalty: Tensor | None
+    cache: "KVCache | None"
+
+
 @dataclass
-class Cache:
+class KVCache:
     """Each block's keys and values, (B, H, capacity, D), for the first `length` tokens."""
 
     capacity: int
@@ -84,7 +93,7 @@ class Mlp(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         h = self.norm(x)
         h = relu_squared(self.up(h)) if self.gate is None else F.silu(self.gate(h)) * self.up(h)
-        out: Tensor = x + self.down(h)
+        out: Tensor = self.down(h)
         return out
 
 
@@ -97,42 +106,33 @@ class Block(nn.Module):
         self.out = linear(config.width, config.width, zero=True)
         self.mlp = Mlp(config)
 
-    def forward(
-        self,
-        x: Tensor,
-        turns: Tensor | None,
-        penalty: Tensor | None,
-        wanted: int,
-        cache: Cache | None,
-        tokens: Tensor | None,
-    ) -> Tensor:
-        """(B, T, W) to (B, wanted, W): the last `wanted` tokens attend to all.
+    def forward(self, x: Tensor, context: Context) -> Tensor:
+        """(B, T, W) to (B, queries, W)."""
+        return self.mix(*self.project(x, context), context=context)
 
-        With `tokens`, `x` is instead a table (vocabulary, T, W) of every token at every place.
-        """
+    def project(self, x: Tensor, context: Context) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The residual, queries, keys and values. Each token is worked on its own."""
         h = self.norm(x)
-        keys, values = self._turn(self.key(h), turns), self.value(h)
-        if wanted < x.shape[1]:
-            x, h = x[:, -wanted:], h[:, -wanted:]
-        queries = self._turn(self.query(h), turns)
-        if tokens is not None:
-            x, queries, keys, values = (look_up(t, tokens) for t in (x, queries, keys, values))
-        queries, keys, values = (
-            t.unflatten(-1, (self.heads, -1)).transpose(1, 2) for t in (queries, keys, values)
-        )
-        if cache is not None:
-            keys, values = cache.extend(self, keys, values)
-        mixed = attend(queries, keys, values, penalty).transpose(1, 2).flatten(2)
-        out: Tensor = self.mlp(x + self.out(mixed))
+        k, v = apply_rotary(self.key(h), context.freqs_cis), self.value(h)
+        if context.queries < x.shape[1]:
+            x, h = x[:, -context.queries :], h[:, -context.queries :]
+        return x, apply_rotary(self.query(h), context.freqs_cis), k, v
+
+    def mix(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, *, context: Context) -> Tensor:
+        q, k, v = (t.unflatten(-1, (self.heads, -1)).transpose(1, 2) for t in (q, k, v))
+        if context.cache is not None:
+            k, v = context.cache.extend(self, k, v)
+        x = x + self.out(attend(q, k, v, context.penalty).transpose(1, 2).flatten(2))
+        out: Tensor = x + self.mlp(x)
         return out
 
-    def _turn(self, x: Tensor, turns: Tensor | None) -> Tensor:
-        """Turn each pair of numbers by its token's position."""
-        if turns is None:
-            return x
-        real = x.to(turns.dtype.to_real())  # there is no complex bf16
-        pairs = torch.view_as_complex(real.unflatten(-1, (-1, 2))) * turns[-x.shape[1] :]
-        return torch.view_as_real(pairs).flatten(-2).to(x.dtype)
+
+def apply_rotary(x: Tensor, freqs_cis: Tensor | None) -> Tensor:
+    if freqs_cis is None:
+        return x
+    real = x.to(freqs_cis.dtype.to_real())  # there is no complex bf16
+    pairs = torch.view_as_complex(real.unflatten(-1, (-1, 2))) * freqs_cis[-x.shape[1] :]
+    return torch.view_as_real(pairs).flatten(-2).to(x.dtype)
 
 
 def look_up(table: Tensor, tokens: Tensor) -> Tensor:
@@ -144,11 +144,11 @@ def look_up(table: Tensor, tokens: Tensor) -> Tensor:
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, penalty: Tensor | None = None) -> Tensor:
     """Causal attention whose queries are the *last* tokens; `is_causal` takes them as the first."""
-    wanted, length = queries.shape[2], keys.shape[2]
-    fused = not queries.is_cpu or wanted > SHORT
-    if fused and wanted in (1, length) and penalty is None:
-        return F.scaled_dot_product_attention(queries, keys, values, is_causal=wanted > 1)
-    mask = queries.new_full((wanted, length), -torch.inf).triu_(length - wanted + 1)
+    count, length = queries.shape[2], keys.shape[2]
+    fused = not queries.is_cpu or count > SHORT
+    if fused and count in (1, length) and penalty is None:
+        return F.scaled_dot_product_attention(queries, keys, values, is_causal=count > 1)
+    mask = queries.new_full((count, length), -torch.inf).triu_(length - count + 1)
     if penalty is not None:
         mask -= penalty
     if fused:
@@ -189,33 +189,48 @@ class Decoder(nn.Module):
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.norm = Norm(config)
         self.head = linear(config.width, vocabulary, zero=True)
-        self._places: dict[tuple[Layout, torch.device, torch.dtype], Places] = {}
+        self._inputs: dict[tuple[Layout, torch.device, torch.dtype], Inputs] = {}
+        if config.init_std:
+            for module in self.modules():
+                if isinstance(module, nn.Linear | nn.Embedding):
+                    nn.init.normal_(module.weight, std=config.init_std)
 
     def forward(
-        self, tokens: Tensor, layout: Layout, wanted: int, cache: Cache | None = None
+        self, tokens: Tensor, layout: Layout, outputs: int, cache: KVCache | None = None
     ) -> Tensor:
-        """Logits (B, wanted, vocabulary) after each of the last `wanted` of `tokens` (B, T).
+        """Logits (B, outputs, vocabulary) after each of the last `outputs` of `tokens` (B, T).
 
         Tokens that `cache` already holds are not worked again.
         """
         start, end = cache.length if cache else 0, tokens.shape[1]
-        places = self.places(layout)
-        where = self.segment(places.segments[start:end])
+        inputs = self.inputs(layout)
+        where = self.segment(inputs.segments[start:end])
         if self.learned is not None:
-            where = where + F.embedding(places.rows[start:end], self.learned).sum(1)
-        tabled = self._tabled(len(tokens))
-        x = (self.token.weight[:, None] if tabled else self.token(tokens[:, start:])) + where
-        if self.convolution is not None:
-            x = x + self.convolution(tokens, self.token.weight, start)
-        turns = None if places.turns is None else places.turns[start:end]
-        for depth, block in enumerate(self.blocks, start=1):
-            queries = wanted if depth == self.config.layers else end - start
-            penalty = self._penalty(places.positions[:end], queries)
-            x = block(x, turns, penalty, queries, cache, tokens if tabled and depth == 1 else None)
+            where = where + F.embedding(inputs.table_rows[start:end], self.learned).sum(1)
+        freqs_cis = None if inputs.freqs_cis is None else inputs.freqs_cis[start:end]
+        first, *later = (
+            Context(queries, freqs_cis, self._penalty(inputs.positions[:end], queries), cache)
+            for queries in [end - start] * (self.config.layers - 1) + [outputs]
+        )
+        x = self._first_block(tokens, start, where, first)
+        for block, context in zip(list(self.blocks)[1:], later, strict=True):
+            x = block(x, context)
         if cache:
             cache.length = end
         logits: Tensor = self.head(self.norm(x))
         return logits
+
+    def _first_block(self, tokens: Tensor, start: int, where: Tensor, context: Context) -> Tensor:
+        """Its input depends on token and position alone. With many more rows than tokens in the
+        vocabulary, it is cheaper to project every such pair once and look them up."""
+        block = cast(Block, self.blocks[0])
+        if self.convolution is None and len(tokens) >= 2 * self.token.num_embeddings:
+            tables = block.project(self.token.weight[:, None] + where, context)
+            return block.mix(*(look_up(table, tokens) for table in tables), context=context)
+        x = self.token(tokens[:, start:]) + where
+        if self.convolution is not None:
+            x = x + self.convolution(tokens, self.token.weight, start)
+        return block.forward(x, context)
 
     def _penalty(self, positions: Tensor, queries: int) -> Tensor | None:
         """(queries, T): what distance takes from the attention scores, as in ALiBi."""
@@ -223,43 +238,40 @@ class Decoder(nn.Module):
             return None
         return self.config.distance_penalty * (positions[-queries:, None] - positions).abs()
 
-    def _tabled(self, rows: int) -> bool:
-        """The first block's input depends on token and place alone. With many more rows than
-        tokens in the vocabulary, it is cheaper to project every pair once and look them up."""
-        return self.convolution is None and rows >= 2 * self.token.num_embeddings
-
     @torch.inference_mode(False)  # training uses what decoding made
-    def places(self, layout: Layout) -> Places:
+    def inputs(self, layout: Layout) -> Inputs:
         device, dtype = self.head.weight.device, self.head.weight.dtype
-        if (layout, device, dtype) not in self._places:
+        if (layout, device, dtype) not in self._inputs:
             positions = torch.tensor(layout.positions)
             size = self.config.learned_positions
             rows = torch.stack([torch.arange(len(positions)), positions[:, 0]], 1)
             rows = rows.clamp(0, size - 1) + torch.tensor([0, size])
-            turns = None
+            freqs_cis = None
             if self.config.rotary_base:
-                angles = positions.double() @ rotary_rates(self.config, positions.shape[1])
-                turns = (
+                angles = positions.double() @ rotary_frequencies(self.config, positions.shape[1])
+                freqs_cis = (
                     (1j * angles.repeat(1, self.config.heads)).exp().to(device, dtype.to_complex())
                 )
             segments = torch.tensor(layout.segments, device=device)
-            self._places[layout, device, dtype] = Places(
-                segments, rows.to(device), turns, positions[:, 0].to(device)
+            self._inputs[layout, device, dtype] = Inputs(
+                segments, rows.to(device), freqs_cis, positions[:, 0].to(device)
             )
-        return self._places[layout, device, dtype]
+        return self._inputs[layout, device, dtype]
 
-    def flops(self, length: int, wanted: int) -> int:
+    def flops(self, length: int, outputs: int) -> int:
         """Operations in the matrix products of one row's forward pass."""
         width, early = self.config.width, self.config.layers - 1
-        queries = early * length + wanted
+        queries = early * length + outputs
         per_query = (2 + (12 if self.config.gated else 8)) * width + 2 * length
         per_token = (2 * self.config.layers + 2 * bool(self.config.window)) * width
         return (
-            2 * width * (queries * per_query + length * per_token + wanted * self.head.out_features)
+            2
+            * width
+            * (queries * per_query + length * per_token + outputs * self.head.out_features)
         )
 
 
-def rotary_rates(config: Model, levels: int) -> Tensor:
+def rotary_frequencies(config: Model, levels: int) -> Tensor:
     """(levels, D/2): radians a place. Each level turns its own pairs, at falling rates."""
     pairs = config.width // config.heads // 2
     turning = round(pairs * config.rotary_share)

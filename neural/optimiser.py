@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from csi_theory.runs.config import Train
+from csi_theory.config.keys import Train
 from neural.model import Decoder
 
 MOMENTUM = 0.9
-EMBEDDING_RATE, HEAD_RATE = 2.5, 0.5  # beside Muon, as multiples of its rate
+EMBEDDING_LR, HEAD_LR = 2.5, 0.5  # beside Muon, as multiples of its learning rate
 
 
 def orthogonalise(x: Tensor) -> Tensor:
@@ -39,40 +39,40 @@ class Muon:
         self.parameters, self.decay = parameters, decay
         self.state = [torch.zeros_like(torch.stack([_wide(p.detach()) for p in parameters]))]
 
-    def step(self, rate: float) -> None:
+    def step(self, lr: float) -> None:
         grads = torch.stack([_wide(p.grad) for p in self.parameters if p.grad is not None])
         momentum = self.state[0].mul_(MOMENTUM).add_(grads)
         updates = orthogonalise(grads.add_(momentum, alpha=MOMENTUM))
         for p, update in zip(self.parameters, updates, strict=True):
             if self.decay:
-                p.mul_(1 - rate * self.decay)
-            _wide(p).sub_(update, alpha=rate * max(1, p.shape[0] / p.shape[1]) ** 0.5)
+                p.mul_(1 - lr * self.decay)
+            _wide(p).sub_(update, alpha=lr * max(1, p.shape[0] / p.shape[1]) ** 0.5)
 
 
 class AdamW:
     """Torch's fused step, with its state as a plain list of tensors that safetensors can hold."""
 
     def __init__(
-        self, parameters: Sequence[nn.Parameter], scale: float, decay: float, beta2: float
+        self, parameters: Sequence[nn.Parameter], scale: float, decay: float, config: Train
     ) -> None:
         self.parameters: list[Tensor] = list(parameters)
-        self.scale, self.decay, self.beta2 = scale, decay, beta2
+        self.scale, self.decay, self.config = scale, decay, config
         self.means = [torch.zeros_like(p) for p in parameters]
         self.squares = [torch.zeros_like(p) for p in parameters]
         self.fused = parameters[0].device.type in ("cpu", "cuda", "meta")
         self.steps = [torch.zeros((), device=p.device if self.fused else "cpu") for p in parameters]
         self.state = self.means + self.squares + self.steps
 
-    def step(self, rate: float) -> None:
+    def step(self, lr: float) -> None:
         grads = [p.grad for p in self.parameters if p.grad is not None]
         adamw(
             *(self.parameters, grads, self.means, self.squares, [], self.steps),
             fused=self.fused,
-            lr=rate * self.scale,
+            lr=lr * self.scale,
             beta1=MOMENTUM,
-            beta2=self.beta2,
+            beta2=self.config.beta2,
             weight_decay=self.decay,
-            eps=1e-8,
+            eps=self.config.epsilon,
             amsgrad=False,
             maximize=False,
         )
@@ -86,8 +86,8 @@ class Optimiser:
         self.groups: list[Muon | AdamW]
         if config.optimiser == "adamw":
             self.groups = [
-                AdamW(matrices, 1, config.weight_decay, config.beta2),  # type: ignore[arg-type]
-                AdamW(others, 1, 0, config.beta2),
+                AdamW(matrices, 1, config.weight_decay, config),  # type: ignore[arg-type]
+                AdamW(others, 1, 0, config),
             ]
         else:
             *inner, head = matrices
@@ -96,8 +96,8 @@ class Optimiser:
                 by_shape[_wide(matrix).shape].append(matrix)
             self.groups = [
                 *(Muon(same, config.weight_decay) for same in by_shape.values()),  # type: ignore[arg-type]
-                AdamW(others, EMBEDDING_RATE, 0, config.beta2),
-                AdamW([head], HEAD_RATE, 0, config.beta2),  # type: ignore[list-item]
+                AdamW(others, EMBEDDING_LR, 0, config),
+                AdamW([head], HEAD_LR, 0, config),  # type: ignore[list-item]
             ]
 
     @property
@@ -105,10 +105,10 @@ class Optimiser:
         return [tensor for group in self.groups for tensor in group.state]
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
+    def step(self, lr: float) -> None:
         """Clip the gradients at 1, step, and clear them."""
         nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=None)
         for group in self.groups:
-            group.step(rate)
+            group.step(lr)
         for p in self.parameters:
             p.grad = None

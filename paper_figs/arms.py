@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from itertools import chain
 
-from csi_theory.runs.config import Config
+from csi_theory.config.keys import Config
 from paper_figs.study import Runs, Study, identity
 
 Arms = dict[str, Runs]  # by the name in the legend

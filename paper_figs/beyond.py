@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from csi_theory.runs.results import Results, Row
+from csi_theory.store.results import Results, Row
 from paper_figs import arms, style
 from paper_figs.arms import Arms
 from paper_figs.estimates import fresh_scores, frontier, label_noise, last_scores

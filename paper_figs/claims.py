@@ -5,8 +5,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from csi_theory.runs.evaluation import SOLVED
-from csi_theory.runs.results import Results, Row
+from csi_theory.store.results import SOLVED, Results, Row
 from paper_figs.estimates import (
     Estimate,
     Interval,

@@ -7,8 +7,8 @@ from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple, Self
 
-from csi_theory.runs.results import Results, Row
-from csi_theory.runs.schedule import scored_fully
+from csi_theory.config.schedule import scored_fully
+from csi_theory.store.results import Results, Row
 from paper_figs.grids import Grid
 
 Z = 1.96  # for 95%

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from csi_theory.core.sizes import Size, dimensions
-from csi_theory.runs.evaluation import SOLVED
-from csi_theory.runs.results import Results, Row
+from csi_theory.store.results import SOLVED, Results, Row
 
 
 def column(size: Size) -> int:
@@ -35,13 +34,20 @@ class Grid:
     whole: set[int]  # columns with a size whose test problems were trained on
     shapes: bool
     every: int = 1  # rounds between full scorings
+    estimated: frozenset[int] = frozenset()  # columns that show agreement, for want of true labels
 
     @classmethod
     def of(cls, runs: Sequence[Results]) -> "Grid":
         """The runs must share a schedule."""
-        cells = defaultdict(list)
+        cells, estimated = defaultdict(list), set[int]()
         for run in runs:
-            for cell, accuracy in scores(run.metrics).items():
+            accuracies = scores(run.metrics)
+            agreement = scores(
+                row | {"slice": "all", "correct": row["agreed"], "total": row["reached"]}
+                for row in run.agreement
+            )
+            estimated |= {size for _, size in agreement.keys() - accuracies.keys()}
+            for cell, accuracy in (agreement | accuracies).items():
                 cells[cell].append(accuracy)
         sizes, first_rounds = runs[0].sizes, defaultdict(list)
         for row in sizes:
@@ -54,6 +60,7 @@ class Grid:
             whole={column(row["size"]) for row in sizes if row["trained_whole"]},
             shapes=any(isinstance(row["size"], tuple) for row in sizes),
             every=runs[0].config.test.every,
+            estimated=frozenset(estimated),
         )
 
     def accuracies(self, number: int) -> dict[int, float]:

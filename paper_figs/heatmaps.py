@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,24 +14,19 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
-from csi_theory.runs.evaluation import SOLVED
-from csi_theory.runs.results import Results
+from csi_theory.store.results import SOLVED, Results
+from csi_theory.tasks import BUILT_IN
 from paper_figs import style
 from paper_figs.grids import Grid
 
 SCALE = "YlGnBu"  # darker all the way, so it survives grey print and colour blindness
-UNITS = {"addition": "digits", "run-length": "string length"}
+UNITS = {name: spec.unit for name, spec in BUILT_IN.items()}
 SOLVED_LINE: dict[str, Any] = {"color": style.ORANGE, "linewidth": 2.4}
 TRAINED_LINE: dict[str, Any] = {"color": "k", "gapcolor": "w", "linewidth": 0.8, "dashes": (3, 2)}
 SEED_BAR: dict[str, Any] = {"color": style.PURPLE, "linewidth": 3.2, "solid_capstyle": "butt"}
 WHOLE_MARK: dict[str, Any] = {"marker": "D", "color": "k", "mfc": "w", "mew": 0.7, "ls": ""}
+ESTIMATE_MARK: dict[str, Any] = WHOLE_MARK | {"marker": "v", "mfc": style.VERMILION, "mew": 0}
 UNSCORED: dict[str, Any] = {"facecolor": "white", "hatch": "/////", "linewidth": 0}
-
-
-@style.styled()
-def draw_run(results: Results, file: Path) -> None:
-    """Write one run's heatmap to `file`, as a PNG."""
-    style.write_picture(run_figure([results]), file)
 
 
 def run_figure(runs: Sequence[Results]) -> Figure:
@@ -87,6 +81,8 @@ def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) ->
 
     if whole := [i + 0.5 for i, size in enumerate(grid.columns) if size in grid.whole]:
         axes.plot(whole, [0] * len(whole), clip_on=False, zorder=5, **WHOLE_MARK)
+    if estimated := [i + 0.5 for i, size in enumerate(grid.columns) if size in grid.estimated]:
+        axes.plot(estimated, [rounds] * len(estimated), clip_on=False, zorder=5, **ESTIMATE_MARK)
     _staircase(axes, grid, grid.solved_to, SOLVED_LINE)
     _staircase(axes, grid, grid.trained_to, TRAINED_LINE)
     if seed := [i for i, size in enumerate(grid.columns) if grid.trained_in.get(size) == 0]:
@@ -97,7 +93,9 @@ def add_key(figure: Figure, panels: Sequence[Axes], grids: Sequence[Grid]) -> No
     """One colour scale beside all the panels, and what the marks mean beneath them."""
     scale = ScalarMappable(Normalize(0, 1), SCALE)
     aspect = 6 * figure.get_figheight()
-    bar = figure.colorbar(scale, ax=panels, label="accuracy", pad=0.015, aspect=aspect)
+    estimated = any(grid.estimated for grid in grids)
+    label = "accuracy, or its estimate" if estimated else "accuracy"
+    bar = figure.colorbar(scale, ax=panels, label=label, pad=0.015, aspect=aspect)
     bar.set_ticks([0, 0.5, SOLVED] if figure.get_figheight() < 2.6 else [0, 0.3, 0.6, SOLVED, 1])
     bar.ax.axhline(SOLVED, **SOLVED_LINE)
     bar.ax.spines[:].set_visible(False)
@@ -110,8 +108,17 @@ def add_key(figure: Figure, panels: Sequence[Axes], grids: Sequence[Grid]) -> No
         marks.append(Patch(label="not scored", **UNSCORED))
     if any(grid.whole for grid in grids):
         marks.append(Line2D([], [], label="trained whole: tests were seen", **WHOLE_MARK))
+    if estimated:
+        marks.append(
+            Line2D([], [], label="no true labels: agreement, an estimate", **ESTIMATE_MARK)
+        )
+    columns = len(marks) if len(marks) < 5 + (not estimated) else 3
     figure.legend(
-        handles=marks, loc="outside lower center", ncols=5, columnspacing=1.2, handlelength=1.6
+        handles=marks,
+        loc="outside lower center",
+        ncols=columns,
+        columnspacing=1.2,
+        handlelength=1.6,
     )
 
 

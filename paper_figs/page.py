@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from csi_theory.runs.results import Results, Row
+from csi_theory.store.results import Results, Row
 from paper_figs import arms
 from paper_figs.arms import Arms
 from paper_figs.claims import Claim, claims

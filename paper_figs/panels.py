@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from csi_theory.runs.evaluation import SOLVED
-from csi_theory.runs.results import Results, Row
+from csi_theory.store.results import SOLVED, Results, Row
 from paper_figs import style
 from paper_figs.estimates import final_accuracy, solved_size
 from paper_figs.grids import Grid

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from csi_theory.errors import InputError
-from csi_theory.runs.results import Row
+from csi_theory.store.results import Row
 from paper_figs import style
 
 _WHOLE = ("examples", "round", "size")

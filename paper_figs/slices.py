@@ -7,7 +7,7 @@ from statistics import fmean
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from csi_theory.runs.results import Results, Row
+from csi_theory.store.results import Results, Row
 from paper_figs import style
 from paper_figs.estimates import fresh_scores, last_scores
 from paper_figs.grids import scores

@@ -8,12 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from csi_theory.config.keys import Config
+from csi_theory.config.schema import settings_of
 from csi_theory.errors import InputError
-from csi_theory.runs.config import Config
-from csi_theory.runs.results import Results
-from csi_theory.runs.schema import settings_of
-from csi_theory.runs.settings import resolve
-from csi_theory.tasks.targets import BUILT_IN
+from csi_theory.runs.resolve import resolve
+from csi_theory.store.results import Results
+from csi_theory.targets.load import load_target
+from csi_theory.tasks import BUILT_IN
 from paper_figs.simulation import Simulation
 
 PRESETS = ("laptop", "paper", "smoke")
@@ -105,7 +106,9 @@ def departures(config: Config) -> dict[str, Any]:
 
 @cache
 def _usual(target: str, preset: str, strategy: str) -> dict[str, Any]:
-    return settings_of(resolve(target, {"preset": preset, "strategy": strategy}))
+    return settings_of(
+        resolve(load_target(target), {"preset": preset, "strategy": strategy}).config
+    )
 
 
 def _run_folders(folder: Path) -> Iterator[Path]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from random import Random
 
-from csi_theory import Rule, Task
+from csi_theory.core.contract import Rule, Task
 
 _SIGNS = b"+-" * 128  # turns a random byte into a random sign
 

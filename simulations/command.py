@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import click
 
-from csi_theory import plugins
 from csi_theory.errors import InputError
+from csi_theory.extras import importing
 from csi_theory.numerals import read_real, read_whole, split_list
 from csi_theory.tables import aligned, csv_bytes
 from simulations.settings import MOST_SIZE, Settings
@@ -105,7 +105,9 @@ def simulate(out: Path, as_json: bool, **flags: Any) -> None:
     record = {"settings": asdict(settings), "versions": versions}
     (out / "simulation.csv").write_bytes(csv_bytes(rows))
     (out / "simulation.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-    picture = plugins.load("draw_simulation")(out)
+    with importing("paper_figs"):
+        from paper_figs.simulation import draw_simulation
+    picture = draw_simulation(out)
     click.echo(json.dumps(record | {"rows": rows}, indent=2) if as_json else _table(settings, rows))
     say(f"Figure 5: {picture}")
 

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.stats import sem, t
 from threadpoolctl import threadpool_limits
 
-from csi_theory import Problems, Round, self_improve
+from csi_theory.core.loop import Round, self_improve
+from csi_theory.core.proposals import Problems
 from csi_theory.core.streams import stream
 from simulations.bitsum import AddSums, BitSum
 from simulations.closed_forms import direct_accuracy, predicted_accuracies

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
 
-from csi_theory import Progress
+from csi_theory.core.contract import Progress
 
 Bits = NDArray[np.int8]  # a row of ±1 for each string
 Floats = NDArray[np.float64]

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from csi_theory import plugins
 from csi_theory.bounds.assumptions import ASSUMPTIONS
 from csi_theory.errors import InputError
+from csi_theory.extras import importing
 from csi_theory.numerals import read_whole
 from csi_theory.tables import aligned, csv_bytes
 
@@ -55,7 +55,9 @@ def trials(out: Path, repeats: str, seed: str, as_json: bool) -> None:
     chained = [row for eps in settings.seed_errors for row in many_rounds(settings, eps)]
     (out / "one_round.csv").write_bytes(csv_bytes(single, floats=".6g"))
     (out / "many_rounds.csv").write_bytes(csv_bytes(chained, floats=".6g"))
-    pictures = [plugins.load(name)(out, out) for name in ("draw_sample_sizes", "draw_roundwise")]
+    with importing("paper_figs"):
+        from paper_figs.theory import draw_roundwise, draw_sample_sizes
+    pictures = [draw_sample_sizes(out, out), draw_roundwise(out, out)]
 
     answers = {"settings": record, "one_round": single, "many_rounds": chained}
     answers["assumptions"] = {name: ASSUMPTIONS[name] for name in ASSUMED}

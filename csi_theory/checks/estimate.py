@@ -12,7 +12,7 @@ from csi_theory.checks.measure import CONFIDENCE, measure
 from csi_theory.checks.search import require_contract
 from csi_theory.checks.trial import Scope
 from csi_theory.errors import InputError
-from csi_theory.tasks.targets import load_target
+from csi_theory.targets.load import load_target
 
 GRAIN = 10**6
 
@@ -35,8 +35,7 @@ def estimate_rule(target: str) -> RuleEstimate:
     the first at which the rule accepts anything are left out.
     """
     with redirect_stdout(sys.stderr):
-        loaded = load_target(target)
-        task, rule = loaded.task, loaded.only_rule()
+        task, rule = load_target(target).pair()
         require_contract(task, rule)
         scope = Scope.of(task)
         try:

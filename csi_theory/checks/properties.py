@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from csi_theory.checks.faults import Broken, explain
 from csi_theory.checks.tape import replayed
-from csi_theory.checks.trial import Trial
+from csi_theory.checks.trial import Trial, compose
 from csi_theory.core.contract import Rule
-from csi_theory.core.loop import compose
 from csi_theory.core.sizes import dimensions, write_size
 
 

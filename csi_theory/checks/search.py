@@ -10,8 +10,7 @@ from csi_theory.checks.faults import Broken, explain
 from csi_theory.checks.properties import Check
 from csi_theory.checks.tape import Draws, Overrun, Tape, shrink
 from csi_theory.checks.trial import Scope, Trial, smallest
-from csi_theory.core.contract import Rule, Task
-from csi_theory.errors import InputError
+from csi_theory.core.contract import Rule, Task, require_rule, require_task
 
 STORY = ("problem", "parts", "their labels", "composed label", "true label")
 
@@ -35,15 +34,8 @@ class Outcome:
 
 
 def require_contract(task: Task, rule: Rule) -> None:
-    for given, base, needs in (
-        (task, Task, [["sample"], ["solve"]]),
-        (rule, Rule, [["split"], ["combine", "combine_all"]]),
-    ):
-        if not isinstance(given, base):
-            raise InputError(f"expected an instance of a {base.__name__}, not {given!r}")
-        for names in needs:
-            if all(getattr(type(given), name) is getattr(base, name) for name in names):
-                raise InputError(f"{type(given).__name__} needs a method {names[0]}")
+    require_task(task)
+    require_rule(rule)
 
 
 def run_check(check: Check, task: Task, rule: Rule, scope: Scope) -> Outcome:

@@ -9,11 +9,10 @@ from typing import Any, TypeVar
 
 from csi_theory.checks import tape
 from csi_theory.checks.faults import Broken
+from csi_theory.config.keys import MOST_SIZE
 from csi_theory.core.contract import Parts, Rule, Task
-from csi_theory.core.loop import compose
 from csi_theory.core.streams import stream
 from csi_theory.errors import InputError
-from csi_theory.runs.config import MOST_SIZE
 
 T = TypeVar("T")
 
@@ -82,6 +81,18 @@ def as_in_training(task: Task, rule: Rule, size: int) -> Rule:
     """The rule once every smaller size is trained, down to those that its parts must have."""
     least = smallest(task)
     return rule.within(range(least if size >= 2 * least else 1, size))
+
+
+def compose(rule: Rule, splits: Sequence[Parts], labels: Sequence[Sequence[Any]]) -> list[Any]:
+    """The pseudo-label of each split, or None where it is rejected."""
+    passed = [
+        i
+        for i, parts in enumerate(splits)
+        if all(label is not None for label in labels[i]) and rule.accept(parts, labels[i])
+    ]
+    combined = rule.combine_all([splits[i] for i in passed], [labels[i] for i in passed])
+    by_index = dict(zip(passed, combined, strict=True))
+    return [by_index.get(i) for i in range(len(splits))]
 
 
 class Trial:

@@ -10,13 +10,11 @@ import click
 
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.search import Outcome
-from csi_theory.checks.trial import MOST_TRIALS, TRIALS, Scope
-from csi_theory.errors import InputError
-from csi_theory.runs.config import MOST_SIZE
-from csi_theory.runs.schedule import read_range
+from csi_theory.checks.trial import TRIALS, Scope
+from csi_theory.cli.options import read_sizes
+from csi_theory.numerals import read_whole
+from csi_theory.targets.load import load_targets
 from csi_theory.tasks.cuts import CUTS
-from csi_theory.tasks.digits import read_digits
-from csi_theory.tasks.targets import BUILT_IN, built_in, load_target
 
 
 @click.command()
@@ -53,23 +51,19 @@ def check(
     from csi_theory.checks import report
     from csi_theory.checks.measure import CONFIDENCE
 
-    walk = None if sizes is None else _read_sizes(sizes)
-    count = TRIALS if trials is None else _read_trials(trials)
-    if merge and (target != "run-length" or parts not in (None, 2)):
-        raise InputError("--merge serves run-length alone, in two parts")
+    walk = None if sizes is None else read_sizes(sizes)
+    count = TRIALS if trials is None else read_whole(trials, "--trials")
+    flags = {"rule.parts": parts, "rule.cut": cut, "rule.merge": merge, "data.long_runs": merge}
+    settings = {key: value for key, value in flags.items() if value}
+    targets, reports = load_targets(target), []
+    loaded = targets[0]
     with redirect_stdout(sys.stderr):  # what a user's code prints is no result
-        recut = None
-        if target in BUILT_IN:
-            loaded = built_in(target, parts or 2, cut or "middle", merge, long_runs=merge)
-            recut = built_in(target, parts or 2, "random", merge).only_rule()
-        else:
-            loaded = load_target(target)
-            if parts or cut:
-                raise InputError("--parts and --cut are for built-in rules; a file's has its split")
-        scope = Scope.of(loaded.task, walk, count, seed)
-        reports = [
-            report.examine(loaded.task, rule, scope, only, recut) for rule in loaded.rules.values()
-        ]
+        for each in targets:
+            task, rule = each.pair(settings)
+            cuts = "rule.cut" in each.spec.keys
+            recut = each.pair(settings | {"rule.cut": "random"})[1] if cuts else None
+            scope = Scope.of(task, walk, count, seed)
+            reports.append(report.examine(task, rule, scope, only, recut))
 
     def replay(rule: str, outcome: Outcome) -> str:
         first, last = outcome.replay_sizes[0], outcome.replay_sizes[-1]
@@ -101,19 +95,3 @@ def check(
     else:
         click.echo("\n\n\n".join(report.as_text(r, partial(replay, r.rule)) for r in reports))
     return 0 if holds else 1
-
-
-def _read_sizes(text: str) -> range:
-    try:
-        return read_range(text)
-    except InputError:
-        raise InputError(
-            f"--sizes must rise to at most {MOST_SIZE}, as in 2..64, not {text!r}"
-        ) from None
-
-
-def _read_trials(text: str) -> int:
-    try:
-        return int(read_digits(text))
-    except ValueError as error:
-        raise InputError(f"--trials takes a number from 1 to {MOST_TRIALS:,}: {error}") from None

@@ -1,22 +1,43 @@
 """The `csi` group, and the one place where a failure becomes a line and an exit status."""
 
 import sys
+from importlib import import_module
 from typing import NoReturn
 
 import click
 
-from csi_theory import __version__, plugins
 from csi_theory.errors import InputError, RunError
+from csi_theory.extras import importing
+from csi_theory.version import __version__
+
+COMMANDS = {
+    "bounds": "csi_theory.cli.bounds.command",
+    "plan": "csi_theory.cli.bounds.plan_command",
+    "check": "csi_theory.cli.check",
+    "run": "csi_theory.cli.run",
+    "predict": "csi_theory.cli.predict",
+    "certify": "csi_theory.cli.certify",
+    "export": "csi_theory.cli.export",
+    "sweep": "csi_theory.cli.sweep",
+    "reproduce": "csi_theory.cli.reproduce",
+    "simulate": "simulations.command",
+    "trials": "simulations.trials_command",
+    "figures": "paper_figs.command",
+}
 
 
 class LazyGroup(click.Group):
     """Imports a command only when it is asked for, so that `csi bounds` starts at once."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(plugins.COMMANDS)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return plugins.load(cmd_name) if cmd_name in plugins.COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        with importing(COMMANDS[cmd_name].partition(".")[0]):
+            command: click.Command = getattr(import_module(COMMANDS[cmd_name]), cmd_name)
+        return command
 
 
 @click.group(cls=LazyGroup)
@@ -27,6 +48,7 @@ def csi() -> None:
 
 def main(command: click.Command = csi) -> NoReturn:
     """Run `command` as the program. Each `__main__.py` calls this with its own."""
+    sys.set_int_max_str_digits(0)  # a user's labels may be numbers of any length
     try:
         status = command.main(standalone_mode=False, help_option_names=["-h", "--help"])
     except click.exceptions.NoArgsIsHelpError as error:
@@ -41,8 +63,8 @@ def main(command: click.Command = csi) -> NoReturn:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         _fail(f"{where}{error.strerror or error}", 2)
-    except click.Abort:
-        _fail("interrupted", 130)
+    except click.Abort as error:
+        _fail(" ".join(["interrupted", *getattr(error.__cause__, "__notes__", [])]), 130)
     sys.exit(status if isinstance(status, int) else 0)
 
 

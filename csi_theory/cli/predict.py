@@ -1,92 +1,93 @@
 """`csi predict`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from csi_theory.cli.run import UserPath
-from csi_theory.core.contract import Task
+from csi_theory.cli import options
+from csi_theory.cli.options import UserPath
 from csi_theory.core.sizes import covered, dimensions, span, write_size
 from csi_theory.errors import InputError
-from csi_theory.runs.config import MOST_SIZE
-from csi_theory.runs.machine import Machine
-from csi_theory.runs.settings import MOST_FACTOR_DIGITS
-from csi_theory.tasks.targets import blaming
+from csi_theory.learners.protocol import Machine
+from csi_theory.targets.rows import JSON, TABLES, read_columns, read_rows
 from csi_theory.text import decode
 
+if TYPE_CHECKING:
+    from csi_theory.runs.open import Run
+
 NO_ANSWER = "?"
+Typed = tuple[str, str, str | None]  # where it stands, the problem, and its answer if it has one
 
 
 class Question(NamedTuple):
     where: str
     problem: Any
-    expected: Any  # None if the line gives no answer
+    expected: Any  # None if no answer is given
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("folder", metavar="DIR", type=UserPath())
+@options.stored_run
 @click.argument("problems", nargs=-1)
-@click.option(
-    "--device", metavar="NAME", default="cpu", show_default=True, help="Any torch device."
-)
-@click.option("--threads", type=click.IntRange(1, 1024), default=1, show_default=True)
-def predict(folder: Path, problems: Sequence[str], device: str, threads: int) -> None:
-    """Answer PROBLEMS, or the lines of standard input, with a run's model.
+@click.option("--file", type=UserPath(), metavar="FILE", help="CSV, JSON Lines or plain lines.")
+@options.columns
+def predict(
+    folder: Path,
+    round: int,
+    problems: Sequence[str],
+    file: Path | None,
+    columns: str | None,
+    **machine: Any,
+) -> None:
+    """Answer PROBLEMS, a data file, or the lines of standard input, with a run's model.
 
     Problems look like 12+345, 123*45 or 00111. One with its answer, as in 12+34=46, is scored too.
     """
-    from csi_theory.runs.trained import Trained
+    from csi_theory.runs.open import Run
 
-    if options := [text for text in problems if text.startswith("--") and text[2:3].isalpha()]:
-        raise InputError(f"no such option: {options[0]}")
-    model = Trained.open(folder, Machine(device, threads))
-    task, learner = model.task, model.learner
-    if model.round < model.config.rounds:
-        _warn(f"the run is unfinished; this is the model of round {model.round}")
-    noun = "argument" if problems else "line"
-    lines = [decode(p.encode(errors="replace")).strip("\n") for p in problems] or _standard_input()
-    most = MOST_FACTOR_DIGITS if model.config.target == "multiplication" else MOST_SIZE
-
-    with blaming(model.file):
-        questions = [
-            _read(task, f"{noun} {number}", line, most, learner.characters)
-            for number, line in enumerate(lines, start=1)
-            if line.strip() or problems
-        ]
-        if not questions:
-            _warn("standard input held no problem")
-        largest = write_size(max(model.sizes, key=dimensions))
-        beyond = [q for q in questions if not covered(task.size(q.problem), model.sizes)]
-        _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")
-        if model.config.model.codec != "addition":  # which pads short addends
-            least = span(model.sizes)[0]
-            below = [q for q in questions if min(dimensions(task.size(q.problem))) < least]
-            _warn_of(below, f"below the trained sizes, which start at {least}")
-        known = set(learner.characters)
-        strange = [q for q in questions if known and set(task.write_problem(q.problem)) - known]
-        _warn_of(strange, "has characters that the seed data never held; expect errors")
-
-        learner.steady()
-        answered = list(
-            zip(questions, learner.predict([q.problem for q in questions]), strict=True)
-        )
-        for _, label in answered:
-            click.echo(NO_ANSWER if label is None else task.write_answer(label))
-        unread = [q for q, label in answered if label is None]
-        if model.config.voters > 1:
-            _warn_of(unread, f"too few voters agree, so {NO_ANSWER} stands for the answer")
+    if unknown := [text for text in problems if text.startswith("--") and text[2:3].isalpha()]:
+        raise InputError(f"no such option: {unknown[0]}")
+    if file and problems:
+        raise InputError("give either problems or --file, not both")
+    if len(problems) == 1 and problems[0].lower().endswith((*TABLES, *JSON, ".txt")):
+        file = Path(problems[0]) if Path(problems[0]).is_file() else None
+    run = Run(folder, round, Machine(**machine))
+    if not run.finished and round == -1:
+        _warn(f"the run is unfinished; this is the model of round {run.round}")
+    model, task = run.model, run.setup.task
+    with run.setup.blaming():
+        if file:
+            rows = read_rows(file, read_columns(columns))
+            typed = [(f"{file}: line {row.line}", row.problem, row.label) for row in rows]
         else:
-            _warn_of(unread, f"the model's output is not a label, so {NO_ANSWER} stands for it")
-        hits = [
-            label is not None and task.correct(label, q.expected)
-            for q, label in answered
-            if q.expected is not None
-        ]
+            typed = list(_lines(run, problems))
+        questions = [_read(run, *each) for each in typed]
+        _caution(run, questions)
+        answered = list(zip(questions, run.predict([q.problem for q in questions]), strict=True))
+        lines = [NO_ANSWER if y is None else run.text.write_answer(y) for _, y in answered]
+        scored = [(y, q.expected) for q, y in answered if q.expected is not None]
+        hits = [y is not None and task.correct(y, expected) for y, expected in scored]
+    for line in lines:  # one line an answer, whatever it holds
+        click.echo("".join(c if len(f"a{c}b".splitlines()) == 1 else ascii(c)[1:-1] for c in line))
+    unread = [q for q, label in answered if label is None]
+    _warn_of(unread, f"{model.no_answer}, so {NO_ANSWER} stands for the answer")
     if hits:
         click.echo(f"correct: {sum(hits)}/{len(hits)} ({sum(hits) / len(hits):.1%})", err=True)
+
+
+def _lines(run: "Run", problems: Sequence[str]) -> Iterator[Typed]:
+    """A space or `=` that the task's own text holds is part of the problem."""
+    noun = "argument" if problems else "line"
+    lines = [decode(p.encode(errors="replace")).strip("\n") for p in problems] or _standard_input()
+    own = "".join(x + label for x, label in run.directory.written_examples(0))
+    for number, line in enumerate(lines, start=1):
+        if line.strip() or problems:
+            problem, _, answer = (line, "", "") if "=" in own else line.partition("=")
+            if " " not in own or run.config.data_hash:
+                problem, answer = problem.strip(), answer.strip()
+            yield f"{noun} {number}", problem, None if answer.strip() in ("", "?") else answer
 
 
 def _standard_input() -> list[str]:
@@ -95,21 +96,34 @@ def _standard_input() -> list[str]:
     return decode(sys.stdin.buffer.read()).rstrip("\x1a").split("\n")
 
 
-def _read(task: Task, where: str, line: str, most: int, characters: str) -> Question:
-    """A space or `=` among the task's own `characters` is part of the problem."""
-    problem, _, answer = (line, "", "") if "=" in characters else line.partition("=")
-    if " " not in characters:
-        problem, answer = problem.strip(), answer.strip()
+def _read(run: "Run", where: str, problem: str, answer: str | None) -> Question:
+    text, most = run.text, run.setup.target.spec.largest
     try:
         if not problem.strip():
             raise ValueError("the problem is empty")
-        x = task.read_problem(problem)
-        expected = None if answer.strip() in ("", "?") else task.read_label(answer)
+        x = text.read_problem(problem)
+        expected = None if answer is None else text.read_label(answer)
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
-    if max(dimensions(task.size(x))) > most:
-        raise InputError(f"{where}: size {write_size(task.size(x))} is past the limit of {most:,}")
+    if max(dimensions(text.size(x))) > most:
+        raise InputError(f"{where}: size {write_size(text.size(x))} is past the limit of {most:,}")
     return Question(where, x, expected)
+
+
+def _caution(run: "Run", questions: Sequence[Question]) -> None:
+    text, sizes = run.text, run.trained_sizes()
+    if not questions:
+        _warn("standard input held no problem")
+    largest, least = write_size(max(sizes, key=dimensions)), span(sizes)[0]
+    beyond = [q for q in questions if not covered(text.size(q.problem), sizes)]
+    _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")
+    if not run.setup.learner.pads(run.config):
+        below = [q for q in questions if min(dimensions(text.size(q.problem))) < least]
+        _warn_of(below, f"below the trained sizes, which start at {least}")
+    unseen = [(q, run.model.unseen(text.write_problem(q.problem))) for q in questions]
+    if kind := max((kind for _, kind in unseen), default=""):
+        strange = [question for question, found in unseen if found]
+        _warn_of(strange, f"has {kind} that the seed data never held; expect errors")
 
 
 def _warn_of(questions: Sequence[Question], message: str) -> None:

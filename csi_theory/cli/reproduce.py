@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from csi_theory import plugins
 from csi_theory.cli.sweep import Sweeper, say, sweep_options, words
 from csi_theory.errors import InputError
+from csi_theory.extras import importing
 from csi_theory.sweeps.file import read_sweep
 
 FIGURES = range(1, 10)
@@ -42,8 +42,10 @@ def reproduce(seeds: Sequence[str], only: Sequence[str], preset: str, **options:
     figures = _numbers(named, "--only", len(FIGURES)) if only else []
     if unknown := [number for number in figures if number not in FIGURES]:
         raise InputError(f"there is no Figure {unknown[0]}; the figures are 1 to {FIGURES[-1]}")
+    with importing("paper_figs"):
+        from paper_figs.sweep import FILE
     cells = read_sweep(
-        plugins.load("paper_sweep"),
+        FILE,
         tags=[str(number) for number in figures or FIGURES],
         base={"preset": preset},
         axes={"seed": _numbers(seeds, "--seeds", MOST_SEEDS) if seeds else [0]},
@@ -52,7 +54,9 @@ def reproduce(seeds: Sequence[str], only: Sequence[str], preset: str, **options:
     commands |= {} if figures else {"trials": "trials"}
 
     def draw(runs: Path, out: Path) -> list[Path]:
-        drawn = plugins.load("draw_all")(runs, out, figures, preset)
+        from paper_figs.draw import draw_all
+
+        drawn = draw_all(runs, out, figures, preset)
         for line in drawn.missing:
             say(line)
         return list(drawn.files)

@@ -3,56 +3,70 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from csi_theory.cli import options
+from csi_theory.cli.options import UserPath
+from csi_theory.config.keys import HASHES
+from csi_theory.config.schema import settings_of
+from csi_theory.config.settings import read_settings
 from csi_theory.core.sizes import write_size
 from csi_theory.core.strategies import STRATEGIES
 from csi_theory.errors import InputError
-from csi_theory.runs.config import Config
-from csi_theory.runs.machine import Machine
-from csi_theory.runs.results import Results
-from csi_theory.runs.schema import settings_of
-from csi_theory.runs.settings import HASHES, read_settings, resolve, target_of
+from csi_theory.learners.protocol import Machine
+from csi_theory.store.results import Results
+from csi_theory.targets.data import DataFiles
+from csi_theory.targets.load import load_target
 
-
-class UserPath(click.Path):
-    """A path whose `~` is expanded even where the shell left it, as in --out=~/run."""
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> Path:
-        if not str(value):
-            self.fail("the path is empty", param, ctx)
-        return Path(value).expanduser()
+if TYPE_CHECKING:
+    from csi_theory.runs.resolve import Setup
 
 
 @click.command()
 @click.argument("target")
 @click.option("--out", type=UserPath(), metavar="DIR", help="The run directory.")
+@click.option("--labelled", type=UserPath(), metavar="FILE", help="Small problems, with labels.")
+@click.option("--unlabelled", type=UserPath(), metavar="FILE", help="Large problems.")
+@click.option("--test", type=UserPath(), metavar="FILE", help="Labelled problems, only to score.")
+@options.columns
+@click.option(
+    "--learner", metavar="NAME", help="transformer (the default), hf:NAME or FILE.py:CLASS."
+)
 @click.option(
     "--strategy",
     type=click.Choice(list(STRATEGIES)),
     help="[default: filtered, or as the preset says]",
 )
 @click.option("--seed", metavar="N", help="The random seed.  [default: 0]")
-@click.option("--preset", metavar="NAME", help="laptop (the default), smoke, long, rival or paper.")
+@click.option(
+    "--preset", metavar="NAME", help="laptop (the default), unaided, paper, long, rival or smoke."
+)
 @click.option("--config", "file", type=UserPath(), metavar="FILE", help="TOML, or a config.json.")
 @click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Any config key.")
 @click.option("--seed-sizes", metavar="4..8", help="The sizes with true labels.")
 @click.option("--step", metavar="N|double", help="New sizes a round.")
-@click.option("--rounds", metavar="N", help="Rounds after the seed's.")
+@click.option("--rounds", metavar="N", help="Rounds after the seed's. More extend a finished run.")
 @click.option("--seed-model", type=UserPath(), metavar="RUN", help="Borrow this run's seed model.")
 @click.option("--adder", metavar="RUN|exact", help="Who sums for multiplication.")
 @click.option(
     "--device", metavar="NAME", help="Any torch device.  [default: cuda if any, else cpu]"
 )
-@click.option("--threads", type=click.IntRange(1, 1024), default=1, show_default=True)
+@options.threads
 @click.option("--compile", "compiled", is_flag=True, help="Use torch.compile.")
+@options.remote_code
+@click.option("--tensorboard", is_flag=True, help="Log to DIR/tensorboard as the run goes.")
 @click.option("--dry-run", is_flag=True, help="Print the config and its cost; train nothing.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@options.as_json
 def run(
     target: str,
     out: Path | None,
+    labelled: Path | None,
+    unlabelled: Path | None,
+    test: Path | None,
+    columns: str | None,
     file: Path | None,
     pairs: Sequence[str],
     seed_model: Path | None,
@@ -60,35 +74,40 @@ def run(
     device: str | None,
     threads: int,
     compiled: bool,
+    trust_remote_code: bool,
+    tensorboard: bool,
     dry_run: bool,
     as_json: bool,
     **flags: str | None,
 ) -> None:
-    """Self-improve a transformer. The same command again resumes.
+    """Self-improve a model. The same command again resumes.
 
     TARGET is addition, run-length, multiplication, FILE.py or FILE.py:RULE.
     """
-    from csi_theory.runs import experiment
+    from csi_theory.api import run_and_draw
+    from csi_theory.runs.resolve import resolve
 
-    settings = read_settings(file) if file else {}
-    stored = settings["preset"] if file and file.suffix.lower() == ".json" else None
-    settings |= dict(map(_read_pair, pairs))
-    settings |= {key: value for key, value in flags.items() if value is not None}
-    if stored and settings["preset"] != stored:
-        raise InputError(f"{file} sets every key, so its preset, {stored}, cannot be changed")
+    base, given = read_settings(file) if file else ({}, ())
+    typed = dict(map(_read_pair, pairs)) | {k: v for k, v in flags.items() if v is not None}
+    if file and file.suffix.lower() == ".json" and (base | typed)["preset"] != base["preset"]:
+        raise InputError(
+            f"{file} sets every key, so its preset, {base['preset']}, cannot be changed"
+        )
     if adder == "exact":
-        settings["adder"], adder = adder, None
-    config = resolve(target, settings)
+        typed["adder"], adder = adder, None
+    machine = Machine(device, threads, compiled, trust_remote_code)
+    files = DataFiles.of(labelled, unlabelled, test, columns)
+    setup = resolve(
+        load_target(target), base | typed, machine, files=files, out=out, given=[*given, *typed]
+    )
     if dry_run:
-        _print_plan(target, config, as_json)
+        _print_plan(setup, as_json)
     elif out is None:
         raise InputError("--out DIR is needed, to hold the run")
     else:
-        machine = Machine(device, threads, compiled)
         lender = Path(adder).expanduser() if adder else None
-        _print_results(
-            experiment.run(target, config, out, machine, seed_model, lender), out, as_json
-        )
+        results = run_and_draw(setup, out, machine, seed_model, lender, tensorboard)
+        _print_results(results, out, as_json)
 
 
 def _read_pair(pair: str) -> tuple[str, str]:
@@ -98,12 +117,13 @@ def _read_pair(pair: str) -> tuple[str, str]:
     return key.strip(), value.strip().strip("'\"")
 
 
-def _print_plan(target: str, config: Config, as_json: bool) -> None:
-    from csi_theory.runs.cost import estimate_cost
+def _print_plan(setup: "Setup", as_json: bool) -> None:
+    from csi_theory.runs.execute import estimate_cost
     from csi_theory.runs.preflight import preflight
 
-    preflight(target_of(target, config), config)
-    cost = estimate_cost(target, config)
+    for remark in preflight(setup):
+        click.echo(remark, err=True)
+    config, cost, helper = setup.config, estimate_cost(setup), setup.target.spec.helper
     settings = {key: value for key, value in settings_of(config).items() if key not in HASHES}
     if as_json:
         figures = {"parameters": cost.parameters, **cost.total._asdict()}
@@ -111,33 +131,65 @@ def _print_plan(target: str, config: Config, as_json: bool) -> None:
         return
     for key, value in settings.items():  # valid TOML, for --config
         click.echo(f"{key} = {json.dumps(value, ensure_ascii=False)}")
-    click.echo(
-        f"\n# parameters       {cost.parameters:,}\n# steps            {cost.total.steps:,}"
-        f"\n# training tokens  about {cost.total.tokens:.2e}"
-        f"\n# training FLOPs   about {cost.total.flops:.2e}"
-    )
-    if config.target == "multiplication" and config.adder == "learned":
-        click.echo("# The adder is a run of addition, which is not counted here.")
+    if cost.parameters:
+        about = "at most" if config.train.patience else "about"
+        click.echo(
+            f"\n# parameters       {cost.parameters:,}\n# steps            {cost.total.steps:,}"
+            f"\n# training tokens  {about} {cost.total.tokens:.2e}"
+            f"\n# training FLOPs   {about} {cost.total.flops:.2e}"
+        )
+    if setup.data:
+        click.echo("# Only the seed is counted: the data decide how many rounds follow.")
+    if helper and helper.learned(config):
+        click.echo(f"# The adder is a run of {helper.spec.name}, which is not counted here.")
 
 
 def _print_results(results: Results, out: Path, as_json: bool) -> None:
-    rows = [
-        r for r in results.metrics if r["round"] == results.config.rounds and r["slice"] == "all"
-    ]
-    accuracy = {write_size(row["size"]): row["correct"] / row["total"] for row in rows}
-    mean, sizes = sum(accuracy.values()) / len(accuracy), list(accuracy)
-    whole = [write_size(row["size"]) for row in results.sizes if row["trained_whole"]]
-    heatmap = str(out / "heatmap.png")
-    if as_json:
-        summary = {"mean_accuracy": mean, "accuracy": accuracy, "trained_whole": whole}
-        click.echo(json.dumps({**summary, "heatmap": heatmap}, indent=2))
-        return
-    worst = min(accuracy, key=accuracy.__getitem__)
-    lines = {
-        "mean accuracy": f"{mean:.4f} over sizes {sizes[0]} to {sizes[-1]}",
-        "largest size": f"{accuracy[sizes[-1]]:.4f} at {sizes[-1]} ({rows[-1]['total']:,} tests)",
-        "worst size": f"{accuracy[worst]:.4f} at {worst}",
-        "not held out": whole and f"{', '.join(whole)} (too few problems to spare any)",
-        "heatmap": heatmap,
+    from csi_theory.runs.execute import UNREACHED
+    from csi_theory.runs.summary import diagnose
+    from csi_theory.runs.truth import ALL, TEST
+
+    last = results.config.rounds
+    accuracy = {write_size(size): value for size, value in results.accuracy(last).items()}
+    agreement = {write_size(size): value for size, value in results.estimate(last).items()}
+    final = [row for row in results.metrics if row["round"] == last]
+    tests = [row for row in final if row["slice"] == TEST and results.config.data_hash]
+    correct, total = (sum(row[key] for row in tests) for key in ("correct", "total"))
+    sizes = [write_size(row["size"]) for row in results.sizes]
+    summary: dict[str, Any] = {
+        "mean_accuracy": fmean(accuracy.values()) if accuracy else None,
+        "accuracy": accuracy,
+        "test_accuracy": correct / total if total else None,
+        "unscored": [size for size in sizes if size not in accuracy],
+        "agreement": agreement,
+        "trained_whole": [write_size(row["size"]) for row in results.sizes if row["trained_whole"]],
+        "unreached": (out / UNREACHED).read_text().strip() if (out / UNREACHED).exists() else None,
+        "diagnosis": diagnose(results),
+        "heatmap": str(out / "heatmap.png"),
     }
-    click.echo("\n".join(f"{name:15}{text}" for name, text in lines.items() if text))
+    if as_json:
+        click.echo(json.dumps(summary, indent=2))
+        return
+    lines = [("test accuracy", f"{correct / total:.4f} on {total:,} problems")] if total else []
+    if scored := list(accuracy):
+        worst = min(accuracy, key=accuracy.__getitem__)
+        count = [row["total"] for row in final if row["slice"] == ALL][-1]
+        lines += [
+            ("mean accuracy", f"{summary['mean_accuracy']:.4f} over sizes {_span(scored)}"),
+            ("largest size", f"{accuracy[scored[-1]]:.4f} at {scored[-1]} ({count:,} tests)"),
+            ("worst size", f"{accuracy[worst]:.4f} at {worst}"),
+        ]
+    if unscored := summary["unscored"]:
+        lines.append(("unscored", f"sizes {_span(unscored)}, which have no true labels"))
+    if agreement:
+        mean = f"{fmean(agreement.values()):.4f} over sizes {_span(list(agreement))}"
+        lines.append(("agreement", f"{mean}; an estimate, where csi certify gives a bound"))
+    if whole := summary["trained_whole"]:
+        lines.append(("not held out", f"{', '.join(whole)} (too few problems to spare any)"))
+    lines += [("unreached", summary["unreached"])] if summary["unreached"] else []
+    lines += [("diagnosis", cause) for cause in summary["diagnosis"]]
+    click.echo("\n".join(f"{n:15}{text}" for n, text in [*lines, ("heatmap", summary["heatmap"])]))
+
+
+def _span(sizes: Sequence[str]) -> str:
+    return f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 2 else " and ".join(sizes)

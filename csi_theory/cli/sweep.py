@@ -11,9 +11,9 @@ from typing import Any
 
 import click
 
-from csi_theory import plugins
-from csi_theory.cli.run import UserPath
+from csi_theory.cli.options import UserPath
 from csi_theory.errors import InputError, RunError
+from csi_theory.extras import importing
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import Cell, read_sweep
 from csi_theory.sweeps.jobs import Job
@@ -159,10 +159,11 @@ class Sweeper:
         # A job that was given a GPU must fail rather than train on the CPU.
         device = devices[0] if devices else "cuda" if self.gpus else None
         minutes = self.minutes or DEFAULT_MINUTES
-        slurm: Workers = plugins.load("slurm")(
+        with importing("csi_theory"):
+            from csi_theory.sweeps.slurm import Slurm
+        return Slurm(
             self.partition, minutes, self.gpus or 0, options, device, self.jobs, self.threads
         )
-        return slurm
 
     def _print_cost(self, jobs: Sequence[Job]) -> None:
         estimate(jobs)

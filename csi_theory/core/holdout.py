@@ -12,6 +12,10 @@ from csi_theory.core.streams import stream
 FEWEST_TO_SPLIT = 200
 
 
+def in_tenth(identity: str) -> bool:
+    return int.from_bytes(blake2s(identity.encode(), digest_size=4).digest()) % 10 == 0
+
+
 class Holdout:
     """The split of one task into training and test problems. It is the same for every seed."""
 
@@ -32,8 +36,7 @@ class Holdout:
 
     def reserved(self, x: Any, size: Size) -> bool:
         """Whether `x` is kept from training."""
-        digest = blake2s(self._task.identity(x).encode(), digest_size=4).digest()
-        return int.from_bytes(digest) % 10 == 0 and not self.trained_whole(size)
+        return in_tenth(self._task.identity(x)) and not self.trained_whole(size)
 
     def tests(
         self, draw: Callable[[Random], Any], size: Size, count: int, rng: Random

@@ -1,12 +1,24 @@
 """A size is a number, such as 23, or a shape, such as 6x5."""
 
 from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+from csi_theory.errors import InputError
 
 Size = int | tuple[int, ...]
 
 
 def dimensions(size: Size) -> tuple[int, ...]:
     return size if isinstance(size, tuple) else (size,)
+
+
+def require_size(size: Any) -> Size:
+    if type(size) is int:
+        return size
+    if not all(isinstance(n, Integral) for n in dimensions(size)) or size == ():
+        raise InputError(f"size must return a whole number, or a tuple of them, not {size!r}")
+    return tuple(map(int, size)) if isinstance(size, tuple) else int(size)
 
 
 def write_size(size: Size) -> str:

@@ -5,7 +5,12 @@ from itertools import islice
 from random import Random
 from typing import Any, Self
 
-from csi_theory.core.contract import Parts, Rule
+from csi_theory.core.asking import Plan, Steps, make_plan
+from csi_theory.core.contract import Parts, Rule, asks_in_turn
+from csi_theory.core.values import fingerprint, same
+from csi_theory.errors import InputError
+
+TRIES = 20  # to draw a second cut that differs from the first
 
 
 class Direct(Rule):
@@ -37,6 +42,11 @@ class Unfiltered(_Wrapper):
     """Composes everything."""
 
     def __init__(self, rule: Rule) -> None:
+        if asks_in_turn(rule):
+            raise InputError(
+                f"the unfiltered strategy leaves out accept, but {type(rule).__name__} defines"
+                " compose, which has no separate filter; use the filtered strategy"
+            )
         super().__init__(rule)
         if hasattr(rule, "join"):
             self.join = rule.join
@@ -62,12 +72,10 @@ class Cuts(tuple[Any, ...]):
 class Agreement(_Wrapper):
     """Labels a problem through two different cuts, and keeps it only if they agree."""
 
-    TRIES = 20
-
     def split(self, x: Any, rng: Random) -> Cuts:
         first = self.rule.split(x, rng)
-        for _ in range(self.TRIES):
-            if list(second := self.rule.split(x, rng)) != list(first):
+        for _ in range(TRIES):
+            if not same(list(second := self.rule.split(x, rng)), list(first)):
                 return Cuts([first, second])
         return Cuts([first])
 
@@ -79,17 +87,37 @@ class Agreement(_Wrapper):
         in_a_row = (label for row in labels for label in row)
         verdicts = iter(self.rule.combine_all(cuts, [list(islice(in_a_row, len(c))) for c in cuts]))
         by_problem = [list(islice(verdicts, len(parts.cuts))) for parts in splits]
-        return [row[0] if all(v == row[0] for v in row) else None for row in by_problem]
+        return [row[0] if all(same(v, row[0]) for v in row) else None for row in by_problem]
+
+
+class AgreementInTurn(_Wrapper):
+    """The same for a rule that asks in turn. Two cuts differ if their first questions do."""
+
+    def compose(self, x: Any, rng: Random) -> Steps:
+        plans = _two_plans(self.rule, x, rng)
+        if not plans or (first := (yield from plans[0]())) is None:
+            return None
+        return first if same(first, (yield from plans[1]())) else None
+
+
+def _two_plans(rule: Rule, x: Any, rng: Random) -> list[Plan]:
+    by_question = {}
+    for _ in range(1 + TRIES):
+        plan = make_plan(rule, x, rng)
+        by_question[fingerprint(list(next(plan(), ())))] = plan
+        if len(by_question) == 2:
+            return list(by_question.values())
+    return []
 
 
 STRATEGIES: dict[str, Callable[[Rule], Rule]] = {
     "filtered": lambda rule: rule,
     "unfiltered": Unfiltered,
     "direct": lambda rule: Direct(),
-    "agreement": Agreement,
+    "agreement": lambda rule: AgreementInTurn(rule) if asks_in_turn(rule) else Agreement(rule),
 }
 
 
 def offers_several_cuts(rule: Rule, problems: Sequence[Any], rng: Random) -> bool:
-    """Whether `Agreement` has anything to compare on any of these problems."""
-    return any(len(Agreement(rule).split(x, rng).cuts) > 1 for x in problems)
+    """Whether agreement has anything to compare on any of these problems."""
+    return any(_two_plans(rule, x, rng) for x in problems)

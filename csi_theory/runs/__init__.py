@@ -1,1 +1,1 @@
-"""Configs, run directories and the runs that fill them."""
+"""Assemble an experiment, train it, and open it again."""

@@ -1,101 +1,71 @@
-"""One whole run, from a resolved config to a finished directory."""
+"""An `Experiment` is all that training needs. Nothing in it knows a name, a path or a flag."""
 
-import re
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from random import Random
 
-from csi_theory import plugins
-from csi_theory.core.sizes import span
+from csi_theory.config.keys import Config
+from csi_theory.config.schedule import Schedule, quota
+from csi_theory.core.contract import Example, Rule, Task, Text, text_of
+from csi_theory.core.listed import Listed
+from csi_theory.core.proposals import Problems, Sampled, Source
+from csi_theory.core.sizes import Size, covered, dimensions
 from csi_theory.core.strategies import STRATEGIES
-from csi_theory.errors import RunError
-from csi_theory.runs import provenance, storage
-from csi_theory.runs.borrowing import ADDER, borrow, read_borrowed
-from csi_theory.runs.config import Config
-from csi_theory.runs.directory import WEIGHTS, RunDirectory
-from csi_theory.runs.machine import Machine
-from csi_theory.runs.preflight import preflight
-from csi_theory.runs.reporter import reporting
-from csi_theory.runs.results import Results, read_config
-from csi_theory.runs.schedule import Schedule
-from csi_theory.runs.settings import adder_config, target_of
-from csi_theory.runs.training import Training
-from csi_theory.tasks import Addition, Multiplication
-from csi_theory.tasks.multiplication import Adder
-from csi_theory.tasks.targets import blaming
+from csi_theory.learners.protocol import Kind
+from csi_theory.runs.observers import Agreement, Audit, Observer, Scores
+from csi_theory.runs.resolve import Setup
+from csi_theory.runs.truth import Files, Solver, Truth
+from csi_theory.tasks.spec import Predict
 
 
-def run(
-    target: str,
-    config: Config,
-    out: Path,
-    machine: Machine,
-    seed_model: Path | None = None,
-    adder: Path | None = None,
-) -> Results:
-    """Train what `out` still lacks of the run. `config` is `resolve(target, ...)`."""
-    loans = borrow(config, out, seed_model, adder)
-    config, directory = loans.config, RunDirectory(out)
-    directory.refuse_unless_for(config)
-    loaded = target_of(target, config)
-    cautions = preflight(loaded, config)
-    hardware = machine.hardware()
-
-    with directory.claim(config), blaming(loaded.file), _naming_memory():
-        directory.verify()
-        loans.copy_into(out)
-        if loaded.file:
-            directory.keep_source(loaded.file, config)
-        done = directory.rounds()
-        if done <= config.rounds:
-            if config.target == "multiplication" and config.adder == "learned" and config.rounds:
-                loaded = target_of(target, config, _learned_adder(config, out, machine))
-            directory.record_attempt(provenance.attempt(str(hardware), machine.threads, done))
-            with reporting(out / "log.txt") as reporter:
-                going_on = f", going on from round {done}" if done else ""
-                reporter.say(
-                    f"{config.target}, {config.strategy}, preset {config.preset},"
-                    f" seed {config.seed}, on {hardware}{going_on}"
-                )
-                for caution in cautions:
-                    reporter.warn(caution)
-                training = Training(config, loaded.task, directory, hardware, reporter)
-                training.run(STRATEGIES[config.strategy](loaded.only_rule()))
-        directory.remove_checkpoints()
-        directory.write_tables([directory.tables(number) for number in range(config.rounds + 1)])
-        results = Results.read(out)
-        picture = out / "heatmap.png"
-        plugins.load("draw_run")(results, storage.temporary(picture))
-        storage.temporary(picture).replace(picture)
-    return results
+@dataclass(frozen=True)
+class Experiment:
+    config: Config
+    problems: Source
+    truth: Truth
+    text: Text
+    rule: Rule  # with the strategy applied
+    schedule: Schedule
+    learner: Kind
+    observers: Sequence[Observer]
 
 
-@contextmanager
-def _naming_memory() -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        # Torch reports this as a RuntimeError, in words that depend on the device.
-        if isinstance(error, MemoryError) or re.search("out of memory|allocate memory", str(error)):
-            raise RunError("out of memory; the finished rounds are intact") from None
-        raise
-
-
-def _learned_adder(config: Config, out: Path, machine: Machine) -> Adder:
-    """The borrowed addition model, or else one that is trained in `out/adder`."""
-    if config.adder_hash:
-        read_borrowed(out, ADDER, "config.json")  # names the file if it is damaged
-        theirs, weights = read_config(out / ADDER), read_borrowed(out, ADDER, WEIGHTS)
+def assemble(setup: Setup, helper: Predict, observers: Sequence[Observer] = ()) -> Experiment:
+    """`helper` answers for the model that the rule calls, if it calls one."""
+    config, task, text = setup.config, setup.task, text_for(setup)
+    truth: Truth
+    if setup.data:
+        truth = files = Files(task, config, setup.data)
+        schedule = Schedule(sorted(files.labelled.by_size, key=dimensions), [], files.sizes)
+        overlap = any(covered(size, schedule.seed) for size in files.unlabelled.by_size)
+        listed = [x for x, _ in files.unlabelled.training]
+        problems: Source = Listed(listed, text.size, config.rounds, config.seed, overlap)
     else:
-        theirs = adder_config(config)
-        run("addition", theirs, out / "adder", machine)
-        weights = RunDirectory(out / "adder").weights(theirs.rounds)
-    known = span(Schedule.of(theirs, Addition()).trained(theirs.rounds))[-1]
-    needed = 2 * Schedule.of(config, Multiplication()).largest
-    if known < needed:
-        print(f"warning: the adder knows {known} digits, but sums reach {needed}", file=sys.stderr)
-    adder: Adder = plugins.load("load_learner")(
-        theirs, Addition(), weights, machine.hardware()
-    ).predict
-    return adder
+        schedule = Schedule.of(config, task)
+        truth = Solver(task, config, schedule.seed)
+        problems = Sampled(
+            *(Problems.of(task), schedule.rounds, partial(quota, config)),
+            *(config.seed, config.propose, config.refresh),
+        )
+    own_rule = setup.target.spec.rule(config, helper)
+    rule = STRATEGIES[config.strategy](own_rule)
+    watching = [
+        Scores(config, truth, schedule),
+        Agreement(config, truth, schedule, [own_rule]),
+        Audit(truth, rule),
+        *observers,
+    ]
+    return Experiment(config, problems, truth, text, rule, schedule, setup.learner, watching)
+
+
+def text_for(setup: Setup) -> Text:
+    if setup.files:
+        return text_of(setup.task)
+    return text_of(setup.task, _specimen(setup.task, Schedule.of(setup.config, setup.task).seed[0]))
+
+
+def _specimen(task: Task, size: Size) -> Example:
+    rng = Random(0)
+    problems = (task.sample(size, rng) for _ in range(1000))
+    return next(((x, y) for x in problems if (y := task.solve(x)) is not None), ("", ""))

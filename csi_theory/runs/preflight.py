@@ -1,115 +1,166 @@
-"""Faults in a task or rule that would spoil a run, found before any training.
+"""Faults in a task, rule or learner that would spoil a run, found before any training.
 
 `csi check` is the thorough test; this tries a few problems, at the run's own sizes.
 """
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
+from numbers import Integral
 from random import Random
 from typing import Any
 
-from csi_theory.checks.properties import contents
-from csi_theory.core.contract import Rule, Task
-from csi_theory.core.sizes import span, write_size
+from csi_theory.checks.labelled import check_rows
+from csi_theory.core.asking import compose_one, require_parts
+from csi_theory.core.contract import Example, Rule, Task, Text, asks_in_turn
+from csi_theory.core.sizes import require_size, span, write_size
 from csi_theory.core.strategies import offers_several_cuts
+from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError
-from csi_theory.runs.config import Config
-from csi_theory.runs.schedule import Schedule
-from csi_theory.tasks.targets import Target, blaming
+from csi_theory.runs.experiment import Experiment, assemble
+from csi_theory.runs.resolve import Setup
+from csi_theory.runs.truth import ALL
+from csi_theory.targets.data import Data
 
 TRIALS = 20
+MOST_ROWS = 20_000  # of a labelled file, to test the rule on
 
 
-def preflight(loaded: Target, config: Config) -> list[str]:
-    """Raise on a fault; return warnings."""
-    with blaming(loaded.file):
-        cautions = _try(config, loaded.task, loaded.only_rule())
-    return [*cautions, *_uncopied_imports(loaded.file)] if loaded.file else cautions
+def preflight(setup: Setup) -> list[str]:
+    """Raise on a fault; return lines to be shown."""
+    with setup.blaming():
+        helper = setup.target.exact_helper()
+        experiment, rule = assemble(setup, helper), setup.target.spec.rule(setup.config, helper)
+        if setup.data:
+            return _try_files(setup, setup.data, experiment, rule)
+        return _try_sampler(setup, experiment, rule)
 
 
-def _try(config: Config, task: Task, rule: Rule) -> list[str]:
-    schedule, rng = Schedule.of(config, task), Random(0)
+def _try_files(setup: Setup, data: Data, experiment: Experiment, rule: Rule) -> list[str]:
+    task, text, config = setup.task, experiment.text, setup.config
+    examples = [(i.problem, i.label) for i in data.labelled.values()]
+    problems = [i.problem for i in data.unlabelled.values()]
+    for example in examples[:: len(examples) // TRIALS + 1]:
+        _check_example(text, *example)
+    if config.strategy == "agreement":
+        widest = span(experiment.schedule.tested)
+        _check_cuts(setup, rule.within(widest), problems[:: len(problems) // 100 + 1])
+    unseen = [*problems, *(i.problem for i in data.test.values())]
+    remarks = setup.learner.vet(config, text, examples + [(x, None) for x in unseen])
+    found = check_rows(task, rule, data.labelled, config.seed, MOST_ROWS)
+    if found.wrong and rule.exact and config.strategy != "direct":
+        raise InputError(
+            f"{setup.files and setup.files.labelled}: {found.counterexample(task)}; mend the rule"
+            f" or the row ({len(found.wrong):,} in all), or set exact = False in the rule"
+        )
+    return [str(found), *remarks]
+
+
+def _try_sampler(setup: Setup, experiment: Experiment, rule: Rule) -> list[str]:
+    task, text, config, schedule = setup.task, experiment.text, setup.config, experiment.schedule
+    examples: list[Example] = []
+    rng = Random(0)
     for size in schedule.seed:
         for x in (task.sample(size, rng) for _ in range(TRIALS)):
-            if task.size(x) != size:
+            if require_size(task.size(x)) != size:
                 raise InputError(
                     f"sample({write_size(size)}) gave {x!r}, whose size is {task.size(x)};"
                     " define size(self, x) in the task"
                 )
-            _check_text("label", _call(task.solve, x), task.write_label, task.read_label)
-            _check_text("problem", x, task.write_problem, task.read_problem)
+            if (label := _call(task.solve, x)) is not None:
+                _check_example(text, x, label)
+                examples.append((x, label))
+    if not examples:
+        raise InputError("the task gave None as a label at every seed size; is a return missing?")
+    for size in schedule.tested:
+        for name in experiment.truth.slices(size):
+            if name == ALL or not re.fullmatch(
+                r"\w[^\x00-\x1f]*", name if type(name) is str else ""
+            ):
+                raise InputError(
+                    f"a slice cannot be called {name!r}; begin with a letter or digit, and"
+                    f" leave {ALL!r} to the full distribution"
+                )
+    large = [task.sample(size, rng) for size in schedule.tested[-3:] for _ in range(TRIALS)]
+    remarks = setup.learner.vet(config, text, examples + [(x, None) for x in large])
     if config.strategy == "agreement":
         for number, sizes in enumerate(schedule.rounds):
             problems = [task.sample(size, rng) for size in sizes for _ in range(3)]
-            if not offers_several_cuts(rule.within(span(schedule.trained(number))), problems, rng):
-                raise InputError(
-                    f"agreement compares different cuts, but at size {write_size(sizes[0])}"
-                    f" {type(rule).__name__} always cuts a problem the same way; {_remedy(config)}"
-                )
+            _check_cuts(setup, rule.within(span(schedule.trained(number))), problems)
     if config.strategy == "direct" or not schedule.rounds:
-        return []
+        return remarks
     seen = span(schedule.seed)
     problems = [task.sample(min(schedule.rounds[0]), rng) for _ in range(TRIALS)]
-    parts = [part for x in problems for part in _compose(task, rule.within(seen), x, rng)]
-    least = span(map(task.size, parts))[0]
-    if least < seen[0] and config.model.codec != "addition":  # which pads short addends
-        return [f"round 1 has parts of size {least}, below the seed sizes; expect wrong labels"]
-    return []
+    parts = [part for x in problems for part in _compose(task, text, rule.within(seen), x, rng)]
+    least = span(map(task.size, parts))[0] if parts else seen[0]
+    if least < seen[0] and not setup.learner.pads(config):
+        remarks += [f"warning: round 1 has parts of size {least}, below the seed sizes"]
+    return remarks
 
 
-def _remedy(config: Config) -> str:
-    if config.source_hash:
-        return "its split must choose the cut with rng"
-    return "widen seed_sizes" if config.rule.cut == "random" else "set rule.cut = random"
+def _check_cuts(setup: Setup, rule: Rule, problems: Sequence[Any]) -> None:
+    if offers_several_cuts(rule, problems, Random(0)):
+        return
+    remedy = "it must choose the cut with rng"
+    if "rule.cut" in setup.target.spec.keys:
+        remedy = (
+            "widen seed_sizes" if setup.config.rule.cut == "random" else "set rule.cut = random"
+        )
+    raise InputError(
+        f"agreement compares different cuts, but at size {write_size(setup.task.size(problems[0]))}"
+        f" {type(rule).__name__} always cuts a problem the same way; {remedy}"
+    )
 
 
-def _uncopied_imports(file: Path) -> Iterator[str]:
-    """A warning for each module that `file` took from its own folder."""
-    for name, module in list(sys.modules.items()):
-        if name != "__main__" and getattr(module, "__file__", None) == str(
-            file.resolve().with_name(f"{name}.py")
-        ):
-            yield (
-                f"{name}.py is not copied into the run directory: keep it unchanged, and put its"
-                " folder on PYTHONPATH for csi predict"
-            )
-
-
-def _compose(task: Task, rule: Rule, x: Any, rng: Random) -> Sequence[Any]:
+def _compose(task: Task, text: Text, rule: Rule, x: Any, rng: Random) -> Sequence[Any]:
     """Label `x` once from true parts, and return the parts."""
-    parts = _call(rule.split, x, rng=rng)
-    if not isinstance(parts, Sequence) or not parts:
-        raise InputError(f"split must return a tuple or list of parts, not {parts!r}")
-    labels = [task.solve(part) for part in parts]
-    if _call(rule.accept, parts, labels):
-        (label,) = _call(rule.combine_all, [parts], [labels])
-        if label is not None:
-            hint = "combine must return the same type as solve"
-            _check_text("label", label, task.write_label, task.read_label, hint)
+    if asks_in_turn(rule):
+        before = fingerprint(x)
+        _, parts, _, label = compose_one(rule, x, rng, task.solve)
+        if fingerprint(x) != before:
+            raise InputError("compose changes its arguments; it must work on a copy")
+    else:
+        parts = require_parts(rule, _call(rule.split, x, rng=rng))
+        labels = [task.solve(part) for part in parts]
+        accepted = all(label is not None for label in labels) and _call(rule.accept, parts, labels)
+        label = _call(rule.combine_all, [parts], [labels])[0] if accepted else None
+    if label is not None:
+        hint = "the rule must return the same type as solve"
+        _check_text("label", label, text.write_label, text.read_label, hint)
     return parts
 
 
 def _call(method: Callable[..., Any], *arguments: Any, rng: Random | None = None) -> Any:
     """A method that changed its arguments would corrupt the examples without a sign."""
-    before = contents(arguments)
+    before = fingerprint(arguments)
     result = method(*arguments, rng) if rng else method(*arguments)
-    if contents(arguments) != before:
+    if fingerprint(arguments) != before:
         name = method.__name__.removesuffix("_all")
         raise InputError(f"{name} changes its arguments; it must work on a copy")
     return result
 
 
+def _check_example(text: Text, x: Any, label: Any) -> None:
+    _check_text("label", label, text.write_label, text.read_label)
+    _check_text("problem", x, text.write_problem, text.read_problem)
+    if not isinstance(text.write_answer(label), str):
+        raise InputError("write_answer must return a string")
+    places = text.positions(text.write_problem(x), 3)
+    if places is not None and not (
+        hasattr(places, "__len__") and all(isinstance(place, Integral) for place in places)
+    ):
+        raise InputError(f"positions must return a list of whole numbers, not {places!r:.60}")
+
+
 def _check_text(
     noun: str, value: Any, write: Callable[[Any], str], read: Callable[[str], Any], hint: str = ""
 ) -> None:
-    if value is None:
-        raise InputError(f"the task gave None as a {noun}; is a return missing?")
+    if not isinstance(written := write(value), str):
+        raise InputError(f"write_{noun} must return a string, not {written!r:.60}")
     with suppress(ValueError):
-        if contents(read(write(value))) == contents(value):
+        if fingerprint(read(written)) == fingerprint(value):
             return
     raise InputError(
-        f"the {noun} {value!r} does not survive being written and read, so it cannot be stored;"
+        f"the {noun} {value!r:.80} does not survive being written and read, so it cannot be stored;"
         f" {hint or f'define write_{noun} and read_{noun} in the task'}"
     )

@@ -17,7 +17,20 @@ from rich.progress import (
 )
 
 
-class Reporter:
+class Silent:
+    """Leaves warnings to the caller, and says nothing else."""
+
+    def say(self, line: str) -> None:
+        pass
+
+    def warn(self, message: object, *_: object, **__: object) -> None:
+        warnings.warn(str(message), stacklevel=2)
+
+    def show(self, activity: str, done: float) -> None:
+        """`done` is the share of this attempt's work that is finished."""
+
+
+class Reporter(Silent):
     def __init__(self, log: Path, bar: Progress) -> None:
         self._log, self._bar = log, bar
         self._task = bar.add_task("starting", total=1)
@@ -31,7 +44,6 @@ class Reporter:
         self.say(f"warning: {message}")
 
     def show(self, activity: str, done: float) -> None:
-        """`done` is the share of this attempt's work that is finished."""
         self._bar.update(self._task, description=activity, completed=done)
 
 

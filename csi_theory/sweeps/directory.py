@@ -6,13 +6,11 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from csi_theory.config.keys import Config
+from csi_theory.config.settings import Stored
 from csi_theory.errors import InputError
-from csi_theory.runs import storage
-from csi_theory.runs.config import Config
-from csi_theory.runs.directory import config_json
-from csi_theory.runs.results import read_config
+from csi_theory.store import storage
+from csi_theory.store.results import read_config
 from csi_theory.sweeps.jobs import Job
 
 RECORD, LOCK, TABLE = ".csi-sweep.json", ".csi-sweep.lock", "results.csv"
@@ -36,11 +34,7 @@ class SweepDirectory:
     @contextmanager
     def claim(self) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / LOCK).acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"{self.path} is in use by another sweep") from None
-        with lock:
+        with storage.locked(self.path / LOCK, "sweep"):
             self._save(dict.fromkeys(self._names, "") | self._record())
             self.runs.mkdir(exist_ok=True)
             yield
@@ -60,8 +54,8 @@ class SweepDirectory:
         """Make room for the job's log, and write the file for its --config."""
         file = self.logs / f"{job.name}.json"
         file.parent.mkdir(parents=True, exist_ok=True)
-        if job.config is not None:
-            storage.write_file(file, config_json(job.config))
+        if job.setup is not None:
+            storage.write_file(file, Stored(job.setup.config, job.setup.given).json())
         return file
 
     def write_table(self, data: bytes) -> Path | None:

@@ -9,14 +9,15 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from csi_theory import plugins
+from csi_theory.config.keys import Config, Train
+from csi_theory.config.presets import presets
+from csi_theory.config.schema import build, flatten
+from csi_theory.config.settings import read_toml
 from csi_theory.errors import InputError
-from csi_theory.runs.config import Config, Train
 from csi_theory.runs.preflight import preflight
-from csi_theory.runs.schema import build, flatten
-from csi_theory.runs.settings import read_toml, resolve, target_of
-from csi_theory.runs.storage import digest
-from csi_theory.tasks.targets import BUILT_IN, parse_target
+from csi_theory.runs.resolve import Setup, resolve
+from csi_theory.store.storage import digest
+from csi_theory.targets.load import load_target, parse_target
 
 MOST_RUNS = 10_000
 LONGEST_NAME = 150
@@ -28,7 +29,11 @@ Settings = dict[str, Any]
 class Cell(NamedTuple):
     name: str  # made of its own axis values alone, so it stays when an axis grows
     target: str  # as `csi run` takes it, from any working directory
-    config: Config
+    setup: Setup
+
+    @property
+    def config(self) -> Config:
+        return self.setup.config
 
 
 class Block(NamedTuple):
@@ -122,14 +127,14 @@ def _cells(block: Block, folder: Path) -> Iterator[Cell]:
         target = str(settings.pop("target"))
         name = _name(block.name, target, varied)
         try:
-            if target not in BUILT_IN:
-                file, rule = parse_target(target)
+            file, _, rule = parse_target(target)
+            if file:
                 target = str((folder / file).absolute()) + (f":{rule}" if rule else "")
-            config = resolve(target, _for_preset(settings))
-            if (kind := replace(config, seed=0, train=Train())) not in tried:
-                preflight(target_of(target, config), config)
+            setup = resolve(load_target(target), _for_preset(settings))
+            if (kind := replace(setup.config, seed=0, train=Train())) not in tried:
+                preflight(setup)
                 tried.add(kind)
-            yield Cell(name, target, config)
+            yield Cell(name, target, setup)
         except InputError as error:
             raise InputError(f"in {name}: {error}") from None
 
@@ -138,11 +143,12 @@ def _for_preset(settings: Settings) -> Settings:
     """`if.PRESET.KEY` sets KEY under that preset alone."""
     plain = {key: value for key, value in settings.items() if not key.startswith("if.")}
     for key in [key for key in settings if key not in plain]:
-        preset, _, inner = key.removeprefix("if.").partition(".")
-        # A slip shows whichever preset is in use. Addition has every preset.
-        plugins.load("preset")(preset, "addition")
+        name, _, inner = key.removeprefix("if.").partition(".")
+        # A slip shows whichever preset is in use.
+        if name not in presets():
+            raise InputError(f"there is no preset {name!r}; choose from {', '.join(presets())}")
         build(Config, {inner: settings[key]})
-        if preset == plain.get("preset", Config.preset):
+        if name == plain.get("preset", Config.preset):
             plain[inner] = settings[key]
     return plain
 

@@ -4,9 +4,10 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from csi_theory.config.keys import Config
 from csi_theory.errors import InputError
-from csi_theory.runs.config import Config
-from csi_theory.runs.results import Results
+from csi_theory.runs.resolve import Setup
+from csi_theory.store.results import Results
 
 
 @dataclass(eq=False)
@@ -14,10 +15,14 @@ class Job:
     name: str  # its folder, under the sweep's runs/
     folder: Path
     command: list[str]  # the words after `csi`
-    config: Config | None = None  # None for a command other than `run`
+    setup: Setup | None = None  # None for a command other than `run`
     needs: dict[str, "Job"] = field(default_factory=dict)  # by the flag that names the lender
     steps: int = 0  # with `flops`, the training that is still to do
     flops: int = 0
+
+    @property
+    def config(self) -> Config | None:
+        return self.setup.config if self.setup else None
 
     def results(self) -> Results | None:
         try:

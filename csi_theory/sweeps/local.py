@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from csi_theory import plugins
 from csi_theory.errors import InputError
+from csi_theory.extras import importing
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.guard import guard
 from csi_theory.sweeps.jobs import Job, environment
@@ -66,7 +66,9 @@ class Local:
 
 def find_devices(names: Sequence[str]) -> list[str]:
     """The named devices, each tried. 'cuda' means every GPU, and so does no name if any exists."""
-    hardware, found = plugins.load("hardware"), []
+    with importing("neural"):
+        from neural.hardware import choose_hardware as hardware
+    found = []
     for name in [str(hardware(name).device) for name in names] or [str(hardware().device)]:
         if name != "cuda":
             found.append(name)

@@ -3,19 +3,21 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from csi_theory.config.keys import Config
+from csi_theory.config.schema import build, settings_of
+from csi_theory.config.settings import differences
 from csi_theory.errors import InputError
-from csi_theory.runs.borrowing import ADDER, FLAGS, SEED_MODEL
-from csi_theory.runs.config import Config
-from csi_theory.runs.cost import estimate_cost
-from csi_theory.runs.directory import RunDirectory
-from csi_theory.runs.results import read_config
-from csi_theory.runs.schema import build, settings_of
-from csi_theory.runs.settings import adder_config, differences, seed_settings
-from csi_theory.runs.storage import digest
-from csi_theory.runs.trainable import Work
+from csi_theory.learners.protocol import Work
+from csi_theory.runs.execute import estimate_cost
+from csi_theory.runs.resolve import Setup, helper_settings, resolve
+from csi_theory.store.borrowing import ADDER, FLAGS, SEED_MODEL
+from csi_theory.store.directory import RunDirectory
+from csi_theory.store.results import read_config
+from csi_theory.store.storage import digest
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import ADDERS, SEED_MODELS, Cell, slug
 from csi_theory.sweeps.jobs import Job
+from csi_theory.targets.load import Target
 
 SEED_TESTS = 100  # only for a shared seed model's own log: each borrower scores it in full
 
@@ -30,7 +32,7 @@ def plan(cells: Iterable[Cell], directory: SweepDirectory) -> list[Job]:
         """A run is known by its config, so one begun under another name is taken up."""
         if cell.config not in by_config:
             name = begun.get(cell.config, cell.name)
-            jobs.append(Job(name, directory.runs / name, ["run", cell.target], cell.config))
+            jobs.append(Job(name, directory.runs / name, ["run", cell.target], cell.setup))
             by_config[cell.config] = jobs[-1]
             _refuse_if_taken(jobs[-1], cell.config)
         return by_config[cell.config]
@@ -38,18 +40,18 @@ def plan(cells: Iterable[Cell], directory: SweepDirectory) -> list[Job]:
     for cell in cells:
         job_for(cell)
     for job in jobs:  # the list grows: an adder needs a seed model too
-        config, target = job.config, job.command[1]
-        if config is None or not config.rounds or job.finished():
+        if job.setup is None or not job.setup.config.rounds or job.finished():
             continue
+        config, helper = job.setup.config, job.setup.target.spec.helper
         stored = read_config(job.folder) if config in begun else None
         # A run that began by training its own model goes on that way.
         if (not stored or stored.seed_model_hash) and not (job.folder / SEED_MODEL).exists():
-            job.needs[FLAGS[SEED_MODEL]] = job_for(_seed_model(target, config))
-        sums = config.target == "multiplication" and config.adder == "learned"
-        if sums and (not stored or stored.adder_hash) and not (job.folder / ADDER).exists():
-            adder = adder_config(config)
-            name = f"{ADDERS}/preset={adder.preset},seed={adder.seed}"
-            job.needs[FLAGS[ADDER]] = job_for(Cell(name, "addition", adder))
+            job.needs[FLAGS[SEED_MODEL]] = job_for(_seed_model(job.command[1], job.setup))
+        lacks = (not stored or stored.adder_hash) and not (job.folder / ADDER).exists()
+        if helper and helper.learned(config) and lacks:
+            adder = resolve(Target(helper.spec), helper_settings(config))
+            name = f"{ADDERS}/preset={adder.config.preset},seed={adder.config.seed}"
+            job.needs[FLAGS[ADDER]] = job_for(Cell(name, helper.spec.name, adder))
     return jobs
 
 
@@ -57,10 +59,10 @@ def estimate(jobs: Iterable[Job]) -> None:
     """Give each job the cost of the rounds that it has yet to train."""
     costs: dict[Config, list[Work]] = {}
     for job in jobs:
-        if job.config is not None and not job.finished():
-            alike = replace(job.config, seed=0, strategy="filtered", seed_accuracy=0)
+        if job.setup is not None and not job.finished():
+            alike = replace(job.setup.config, seed=0, strategy="filtered", seed_accuracy=0)
             if alike not in costs:
-                costs[alike] = estimate_cost(job.command[1], alike).rounds
+                costs[alike] = estimate_cost(job.setup.but(config=alike)).rounds
             results = job.results()
             first = len(results.rounds) if results else int(FLAGS[SEED_MODEL] in job.needs)
             left = sum(costs[alike][first:], Work())
@@ -96,12 +98,12 @@ def _refuse_if_taken(job: Job, config: Config) -> None:
         )
 
 
-def _seed_model(target: str, config: Config) -> Cell:
+def _seed_model(target: str, setup: Setup) -> Cell:
     """The run of no rounds that serves every config with these seed settings."""
-    usual = settings_of(Config())
-    settings = {k: v for k, v in seed_settings(config).items() if v != usual[k]}
+    config, usual = setup.config, settings_of(Config())
+    settings = {k: v for k, v in setup.seed_settings().items() if v != usual[k]}
     settings["preset"] = config.preset
     mark = digest(repr(sorted(settings.items())).encode())[:8]
     settings |= {"rounds": 0, "train.batch": config.train.seed_batch, "test.problems": SEED_TESTS}
     name = f"{SEED_MODELS}/{slug(config.target)[:100]}-{mark},seed={config.seed}"
-    return Cell(name, target, build(Config, settings))
+    return Cell(name, target, setup.but(config=build(Config, settings), given=()))

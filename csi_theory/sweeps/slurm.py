@@ -1,5 +1,6 @@
 """Workers on a Slurm cluster, through submitit: one Slurm job a job."""
 
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -15,7 +16,6 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError
 
-from csi_theory.cli.main import main
 from csi_theory.errors import InputError
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.guard import guard
@@ -37,7 +37,7 @@ class Command(submitit.helpers.Checkpointable):
         # In this process, not a child, so that submitit's signal handlers cover the run.
         sys.argv = ["csi", *self.arguments]
         try:
-            main()
+            runpy.run_module("csi_theory", run_name="__main__")
         except SystemExit as stop:
             if stop.code:
                 raise

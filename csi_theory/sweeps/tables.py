@@ -5,11 +5,11 @@ from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
+from csi_theory.config.keys import HASHES
+from csi_theory.config.schema import settings_of
 from csi_theory.core.sizes import write_size
 from csi_theory.errors import InputError
-from csi_theory.runs.results import COLUMNS, Results, Row
-from csi_theory.runs.schema import settings_of
-from csi_theory.runs.settings import HASHES
+from csi_theory.store.results import COLUMNS, Results, Row
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import SEED_MODELS
 from csi_theory.sweeps.jobs import Job

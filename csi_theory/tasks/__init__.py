@@ -1,13 +1,16 @@
 """The paper's three tasks and their rules."""
 
-from csi_theory.tasks.addition import Addition, Blocks, Sum
-from csi_theory.tasks.long_runs import LongRuns, MergedRun
+from csi_theory.tasks import addition, multiplication, run_length
+from csi_theory.tasks.addition import Addition, Blocks, Carry, Sum
 from csi_theory.tasks.multiplication import Multiplication, Product, Schoolbook, Trace, exact_adder
-from csi_theory.tasks.run_length import LongerRun, RunLength
+from csi_theory.tasks.run_length import LongerRun, LongRuns, MergedRun, RunLength
+
+BUILT_IN = {spec.name: spec for spec in (addition.SPEC, run_length.SPEC, multiplication.SPEC)}
 
 __all__ = [
     "Addition",
     "Blocks",
+    "Carry",
     "LongRuns",
     "LongerRun",
     "MergedRun",

@@ -1,14 +1,16 @@
 """Addition of two decimal numbers, composed from blocks of digits."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from functools import partial
 from random import Random
 from typing import NamedTuple
 
-from csi_theory.core.contract import Task
+from csi_theory.config.keys import Config
+from csi_theory.core.contract import Rule, Task
 from csi_theory.errors import InputError
 from csi_theory.tasks.cuts import Cutting, pieces
 from csi_theory.tasks.digits import random_digits, random_number, read_operands, read_result
+from csi_theory.tasks.spec import CUT_KEYS, Predict, Spec
 
 
 class Sum(NamedTuple):
@@ -24,8 +26,16 @@ class Sum(NamedTuple):
         return cls(str(a).zfill(width), str(b).zfill(width))
 
 
-class Addition(Task):
-    """A problem is a `Sum`, its size the addends' width, its label an integer."""
+class Addition(Task[Sum, int]):
+    """A problem is a `Sum`, its size the addends' width, its label an integer.
+
+    `more_slices` adds test sets of sums that chance seldom draws.
+    """
+
+    more_slices = False
+
+    def __init__(self, more_slices: bool = False) -> None:
+        self.more_slices = more_slices
 
     def sample(self, size: int, rng: Random) -> Sum:
         return Sum(random_digits(size, rng), random_digits(size, rng))
@@ -43,10 +53,11 @@ class Addition(Task):
         """With and without a carry across the middle cut."""
         if size < 2:
             return {}
+        rare = {"repeated-digits": repeated_digits, "carry-chain": carry_chain}
         return {
             "carry": partial(self._sample_by_carry, size, True),
             "no-carry": partial(self._sample_by_carry, size, False),
-        }
+        } | {name: partial(draw, size) for name, draw in rare.items() if self.more_slices}
 
     def _sample_by_carry(self, size: int, carry: bool, rng: Random) -> Sum:
         middle = size // 2
@@ -63,6 +74,22 @@ class Addition(Task):
 
     def read_label(self, text: str) -> int:
         return read_result(text)
+
+
+def repeated_digits(size: int, rng: Random) -> Sum:
+    """Each addend repeats one digit, as in 99…9 + 99…9, but for its last two."""
+    a, b = (rng.choice("123456789") * size + random_digits(2, rng) for _ in range(2))
+    return Sum(a[-size:], b[-size:])
+
+
+def carry_chain(size: int, rng: Random) -> Sum:
+    """A carry that passes through a run of columns that sum to 9, at least half of them all."""
+    length = rng.randint(size // 2, size - 1)
+    start = rng.randint(0, size - 1 - length)
+    a, b = list(random_digits(size, rng)), list(random_digits(size, rng))
+    b[start : start + length] = [str(9 - int(digit)) for digit in a[start : start + length]]
+    a[start + length], b[start + length] = rng.choices("56789", k=2)
+    return Sum("".join(a), "".join(b))
 
 
 class Blocks(Cutting):
@@ -107,5 +134,51 @@ class Blocks(Cutting):
         return Sum("".join(x.a for x in parts), "".join(x.b for x in parts))
 
 
+class Carry(Cutting):
+    """Add block by block, and pass a carry on by asking the model to add 1 to the next block's sum.
+
+    It needs no filter, and only cuts and joins digits. `parts` and `cut` are as in `Blocks`.
+
+    >>> steps = Carry().compose(Sum("1199", "2211"), Random(0))
+    >>> next(steps), steps.send([33, 110])
+    ([Sum(a='11', b='22'), Sum(a='99', b='11')], [Sum(a='33', b='01')])
+    """
+
+    def compose(self, x: Sum, rng: Random) -> Generator[list[Sum], Sequence[int], int | None]:
+        widths = self.widths(len(x.a), rng)
+        totals = yield list(map(Sum, pieces(x.a, widths), pieces(x.b, widths)))
+        digits, carry = "", ""
+        for width, total in reversed(list(zip(widths, totals, strict=True))):
+            overflow, block = _cut_off(total, width)
+            if carry:
+                (raised,) = yield [Sum.of(block, "1")]
+                further, block = _cut_off(raised, width)
+                overflow += further
+            if overflow not in ("", "1"):  # no true sums give this
+                return None
+            digits, carry = block + digits, overflow
+        return int(carry + digits)
+
+
+def _cut_off(total: int, width: int) -> tuple[str, str]:
+    """The digits beyond `width`, and those within it."""
+    digits = str(total).zfill(width) if _are_sums([total]) else "?" * (width + 1)
+    return digits[:-width], digits[-width:]
+
+
 def _are_sums(labels: Sequence[object]) -> bool:
     return all(isinstance(label, int) and label >= 0 for label in labels)
+
+
+def _rule(config: Config, helper: Predict) -> Rule:
+    return (Carry if config.rule.carry else Blocks)(config.rule.parts, config.rule.cut)
+
+
+SPEC = Spec(
+    "addition",
+    task=lambda config: Addition(config.test.more_slices),
+    rule=_rule,
+    keys=(*CUT_KEYS, "rule.carry", "test.more_slices"),
+    variants={"Blocks": {"rule.carry": False}, "Carry": {"rule.carry": True}},
+    unit="digits",
+)

@@ -6,6 +6,7 @@ from random import Random
 from csi_theory.tasks.digits import random_digits
 
 SYMBOLS = "0123456789"
+CENTRAL_LENGTHS = range(2, 9)
 
 
 def no_boundary(size: int, rng: Random) -> str:
@@ -35,7 +36,11 @@ def excesses(size: int) -> range:
 
 def excess_run(size: int, excess: int, rng: Random) -> str:
     """A run across the cut that is exactly `excess` longer than the longer half."""
-    length = (size + 1) // 2 + excess
+    return central_run(size, (size + 1) // 2 + excess, rng)
+
+
+def central_run(size: int, length: int, rng: Random) -> str:
+    """A run of exactly `length` across the cut, among uniform symbols."""
     while True:
         symbol, before, after = _place(size, length, rng)
         rest = random_digits(size, rng)

@@ -6,9 +6,11 @@ from typing import NamedTuple, Self
 
 from csi_theory.core.contract import Task
 from csi_theory.core.sizes import Size
+from csi_theory.tasks import addition
 from csi_theory.tasks.addition import Sum
 from csi_theory.tasks.cuts import Cutting, pieces
 from csi_theory.tasks.digits import random_digits, random_number, read_operands, read_result
+from csi_theory.tasks.spec import CUT_KEYS, Helper, Spec
 
 Adder = Callable[[Sequence[Sum]], Sequence[int | None]]
 
@@ -22,7 +24,7 @@ class Product(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """A label with its working: a partial product for each digit of the shorter factor, units
+    """A label with its scratchpad: a partial product for each digit of the shorter factor, units
     first, and the running sum after each but the first."""
 
     partials: tuple[int, ...]
@@ -33,7 +35,7 @@ class Trace(NamedTuple):
         return (self.sums or self.partials)[-1]
 
 
-class Multiplication(Task):
+class Multiplication(Task[Product, Trace]):
     """A problem is a `Product`, its size a shape (n, m), its label a `Trace`."""
 
     def sample(self, size: tuple[int, int], rng: Random) -> Product:
@@ -127,7 +129,7 @@ class Schoolbook(Cutting):
     def combine_all(
         self, splits: Sequence[Terms], labels: Sequence[Sequence[Trace]]
     ) -> list[Trace | None]:
-        """One call of the adder for each row of the working, across the whole batch."""
+        """One call of the adder for each row of the scratchpad, across the whole batch."""
         totals = {i: [row[0].product] for i, row in enumerate(labels)}
         for j in range(1, max(map(len, splits), default=0)):
             live = [i for i in totals if j < len(splits[i])]
@@ -145,7 +147,7 @@ class Schoolbook(Cutting):
 
 
 def _trace(x: Product, labels: Sequence[Trace], totals: Sequence[int]) -> Trace | None:
-    """The label, or None if a number has more digits than its place in the working."""
+    """The label, or None if a number has more digits than its place in the scratchpad."""
     if len(x.b) == 1:
         trace = Trace((totals[-1],))
     else:
@@ -159,3 +161,14 @@ def _trace(x: Product, labels: Sequence[Trace], totals: Sequence[int]) -> Trace 
 def exact_adder(sums: Sequence[Sum]) -> list[int]:
     """Python's own sums: for checking the rule, and for the ablation `--adder exact`."""
     return [int(x.a) + int(x.b) for x in sums]
+
+
+SPEC = Spec(
+    "multiplication",
+    task=lambda config: Multiplication(),
+    rule=lambda config, adder: Schoolbook(adder, config.rule.parts, config.rule.cut),
+    keys=(*CUT_KEYS, "adder"),
+    variants={"Schoolbook": {}},
+    largest=20,
+    helper=Helper(addition.SPEC, lambda config: config.adder == "learned", lambda n: 2 * n),
+)

@@ -6,18 +6,32 @@ from functools import partial
 from itertools import pairwise
 from random import Random
 
-from csi_theory.core.contract import Task
+from csi_theory.config.keys import Config
+from csi_theory.core.contract import Rule, Task
+from csi_theory.errors import InputError
 from csi_theory.numerals import ascii_digits
 from csi_theory.tasks import boundary_runs
 from csi_theory.tasks.cuts import Cutting, pieces
 from csi_theory.tasks.digits import MOST_DIGITS, random_digits
+from csi_theory.tasks.spec import CUT_KEYS, Predict, Spec
+
+MOST_RUN = 100  # the run-length codec has a token for each length up to this
+PLANTED_SHARE = 0.5
 
 Run = tuple[str, int]  # symbol, length
 _REPEATS = re.compile(r"((.)\2+)")
 
 
-class RunLength(Task):
-    """A problem is a string of digits, its label (symbol, length), written `1|3`."""
+class RunLength(Task[str, Run]):
+    """A problem is a string of digits, its label (symbol, length), written `1|3`.
+
+    `more_slices` adds test sets with a short run across the middle.
+    """
+
+    more_slices = False
+
+    def __init__(self, more_slices: bool = False) -> None:
+        self.more_slices = more_slices
 
     def sample(self, size: int, rng: Random) -> str:
         return random_digits(size, rng)
@@ -32,13 +46,21 @@ class RunLength(Task):
         """The slices of the paper's Figure 7, around the middle cut."""
         if size < 2:
             return {}
-        return {
-            "no-boundary": partial(boundary_runs.no_boundary, size),
-            "critical-boundary": partial(boundary_runs.critical_boundary, size),
-        } | {
-            f"excess-{excess}": partial(boundary_runs.excess_run, size, excess)
-            for excess in boundary_runs.excesses(size)
-        }
+        return (
+            {
+                "no-boundary": partial(boundary_runs.no_boundary, size),
+                "critical-boundary": partial(boundary_runs.critical_boundary, size),
+            }
+            | {
+                f"excess-{excess}": partial(boundary_runs.excess_run, size, excess)
+                for excess in boundary_runs.excesses(size)
+            }
+            | {
+                f"run-{length}": partial(boundary_runs.central_run, size, length)
+                for length in boundary_runs.CENTRAL_LENGTHS
+                if self.more_slices and length <= size
+            }
+        )
 
     def write_label(self, label: Run) -> str:
         return f"{label[0]}|{label[1]}"
@@ -78,3 +100,81 @@ class LongerRun(Cutting):
 
     def join(self, parts: Sequence[str]) -> str:
         return "".join(parts)
+
+
+_APART = LongerRun()  # for parts that share no run
+
+
+class LongRuns(RunLength):
+    """Half of the training strings hold a planted run, of any length. Tests stay uniform."""
+
+    def sample(self, size: int, rng: Random) -> str:
+        x = random_digits(size, rng)
+        if rng.random() >= PLANTED_SHARE:
+            return x
+        length = rng.randint(1, size)
+        start = rng.randint(0, size - length)
+        return x[:start] + x[start] * length + x[start + length :]
+
+    def sample_test(self, size: int, rng: Random) -> str:
+        return random_digits(size, rng)
+
+
+class MergedRun(Cutting):
+    """`LongerRun` in two parts, which also labels a run across the cut.
+
+    Where the symbols at the cut are equal, each part is asked again without that symbol. If both
+    answers drop by one, both longest runs touch the cut, and their lengths add. The rule reads no
+    more of the input than those two symbols.
+
+    >>> rule = MergedRun()
+    >>> parts = rule.split("0111112", Random(0))
+    >>> parts, rule.combine(parts, [("1", 2), ("1", 3), ("0", 1), ("1", 2)])
+    (('011', '1112', '01', '112'), ('1', 5))
+    """
+
+    def __init__(self, cut: str = "middle") -> None:
+        super().__init__(2, cut)
+
+    def split(self, x: str, rng: Random) -> tuple[str, ...]:
+        halves = pieces(x, self.widths(len(x), rng))
+        least = self.trained[0] if self.trained else 1
+        if _APART.accept(halves, []) or min(map(len, halves)) <= least:
+            return tuple(halves)
+        left, right = halves
+        return left, right, left[:-1], right[1:]
+
+    def accept(self, parts: Sequence[str], labels: Sequence[Run]) -> bool:
+        if len(parts) <= 2:
+            return _APART.accept(parts, labels)
+        left, right, left_less, right_less = (length for _, length in labels)
+        return labels[0][0] == labels[1][0] and (left_less, right_less) == (left - 1, right - 1)
+
+    def combine(self, parts: Sequence[str], labels: Sequence[Run]) -> Run:
+        if len(parts) <= 2:
+            return _APART.combine(parts, labels)
+        (symbol, before), (_, after) = labels[:2]
+        return symbol, before + after
+
+
+def _rule(config: Config, helper: Predict) -> Rule:
+    rule = config.rule
+    return MergedRun(rule.cut) if rule.merge else LongerRun(rule.parts, rule.cut)
+
+
+def _check(config: Config, largest: int) -> None:
+    if config.rule.merge and (config.rule.parts != 2 or config.propose == "join"):
+        raise InputError("rule.merge needs rule.parts = 2 and propose = 'cut'")
+    if config.data.long_runs and config.model.codec == "run-length" and largest > MOST_RUN:
+        raise InputError(f"runs would reach length {largest}; the limit is {MOST_RUN}")
+
+
+SPEC = Spec(
+    "run-length",
+    task=lambda config: (LongRuns if config.data.long_runs else RunLength)(config.test.more_slices),
+    rule=_rule,
+    keys=(*CUT_KEYS, "rule.merge", "data.long_runs", "test.more_slices"),
+    variants={"LongerRun": {"rule.merge": False}, "MergedRun": {"rule.merge": True}},
+    unit="string length",
+    check=_check,
+)

@@ -1,5 +1,10 @@
 """Codecs for addition and multiplication: units first, zero-padded, placed by significance."""
 
+from collections.abc import Sequence
+from typing import Any
+
+from csi_theory.config.keys import Model
+from csi_theory.core.contract import Example, Text
 from csi_theory.tasks import Product, Sum, Trace
 from neural.codecs.base import Codec, Layout
 
@@ -14,11 +19,16 @@ class AdditionCodec(Codec):
     """`120+345` is `021543=`, and 465 is `5640`. Digits of one significance share a position."""
 
     alphabet = DIGITS + "="
+    target, pads = "addition", True
 
-    def __init__(self, least_width: int, leading_zero: bool) -> None:
-        super().__init__()
+    def __init__(self, model: Model, text: Text, least_width: int) -> None:
+        super().__init__(model, text)
         self.least_width = least_width  # shorter addends are padded to a width the model knows
-        self.lead = "0" * leading_zero  # with it, the sum's last digit is a column like any other
+        self.lead = "0" * model.leading_zero  # so the sum's last digit is a column like any other
+
+    @classmethod
+    def survey(cls, text: Text, examples: Sequence[Example]) -> dict[str, Any]:
+        return {"least_width": min(len(x.a) for x, _ in examples)}
 
     def prompt(self, x: Sum) -> str:
         a, b = (self.lead + addend.zfill(self.least_width) for addend in x)
@@ -47,6 +57,7 @@ class MultiplicationCodec(Codec):
     """
 
     alphabet = DIGITS + "*+"
+    target = "multiplication"
 
     def prompt(self, x: Product) -> str:
         long, short = x.longer_first()

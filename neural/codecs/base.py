@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import numpy.typing as npt
+
+from csi_theory.config.keys import Model
+from csi_theory.core.contract import Example, Text
 
 # Private-use characters, so that they clash with no task's text.
 START, EQUALS, END, PAD, UNKNOWN = map(chr, range(0xE000, 0xE005))
@@ -28,14 +31,26 @@ class Codec(ABC):
     """One character of `alphabet` is one token."""
 
     alphabet: str
+    target: ClassVar[str] = ""  # the one task that it can write; empty for any
+    pads: ClassVar[bool] = False  # whether a short problem is padded to a trained size
     label_class = slice(None)  # the answer tokens that `train.rebalance` counts
 
-    def __init__(self) -> None:
+    def __init__(self, model: Model, text: Text) -> None:
+        self.text = text
         codes = [ord(character) for character in self.alphabet]
         self._codes = np.array(codes, dtype="<u4")
         self._tokens = np.full(max(codes) + 2, self.token(UNKNOWN), dtype=np.int16)
         self._tokens[codes] = range(len(codes))
         self._layouts: dict[Hashable, Layout] = {}
+
+    @classmethod
+    def survey(cls, text: Text, examples: Sequence[Example]) -> dict[str, Any]:
+        """Further arguments of `__init__`, from the seed data. They are stored with the weights."""
+        return {}
+
+    def unseen(self, text: str) -> str:
+        """What kind of token in `text` the seed data never held; empty if none."""
+        return ""
 
     @abstractmethod
     def prompt(self, x: Any) -> str: ...

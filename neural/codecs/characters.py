@@ -1,4 +1,4 @@
-"""The default codec: any task's own text forms, a token for each character."""
+"""The codecs for any task's own text: a token for each character, or for each word."""
 
 import math
 import string
@@ -6,53 +6,80 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
-from csi_theory import Task
-from csi_theory.core.contract import Example
+from csi_theory.config.keys import Model
+from csi_theory.core.contract import Example, Text
 from csi_theory.errors import InputError
 from neural.codecs.base import END, EQUALS, PAD, START, UNKNOWN, Codec, Layout
 
+MOST_TOKENS = 30_000
+_FIRST_WORD = 0x10000  # words stand as the characters from here on
+
 
 class CharacterCodec(Codec):
-    """`seen` holds the seed data's characters; `stretch` is its largest ratio of a label's length
-    to its problem's. `bare` leaves out a label's working and every hint of position."""
+    """`seen` holds the seed data's tokens; `stretch` is its largest ratio of a label's length to
+    its problem's."""
 
-    def __init__(self, task: Task, seen: str, stretch: float, bare: bool) -> None:
-        self.task, self.stretch, self.bare = task, stretch, bare
-        self.write = task.write_answer if bare else task.write_label
-        characters = sorted(
-            {*seen, *string.digits, *string.ascii_letters, *string.punctuation, " "}
-        )
-        self.alphabet = START + EQUALS + END + PAD + UNKNOWN + "".join(characters)
-        super().__init__()
+    bare = False  # leave out a label's scratchpad and every hint of position
+    unit, separator = "characters", ""
+
+    def __init__(self, model: Model, text: Text, seen: Sequence[str], stretch: float) -> None:
+        self.seen, self.stretch = set(seen), stretch
+        self.write = text.write_answer if self.bare else text.write_label
+        self.alphabet = START + EQUALS + END + PAD + UNKNOWN + self._characters()
+        super().__init__(model, text)
+
+    @classmethod
+    def survey(cls, text: Text, examples: Sequence[Example]) -> dict[str, Any]:
+        pairs = [
+            (cls.split(text.write_problem(x)), cls.split(text.write_label(y))) for x, y in examples
+        ]
+        seen = {token for pair in pairs for tokens in pair for token in tokens}
+        if len(seen) > MOST_TOKENS:
+            raise InputError(f"the data has {len(seen):,} {cls.unit}; the limit is {MOST_TOKENS:,}")
+        stretch = max(len(label) / max(len(problem), 1) for problem, label in pairs)
+        return {"seen": cls.split(cls.separator.join(sorted(seen))), "stretch": stretch}
 
     @staticmethod
-    def survey(task: Task, examples: Sequence[Example]) -> dict[str, Any]:
-        """`seen` and `stretch`, from the seed data."""
-        texts = [(task.write_problem(x), task.write_label(label)) for x, label in examples]
-        return {
-            "seen": "".join(sorted(set("".join(problem + label for problem, label in texts)))),
-            "stretch": max(len(label) / max(len(problem), 1) for problem, label in texts),
-        }
+    def split(text: str) -> Sequence[str]:
+        return text
+
+    def _characters(self) -> str:
+        usual = string.digits + string.ascii_letters + string.punctuation + " "
+        return "".join(sorted({*self.seen, *usual}))
+
+    def _spell(self, text: str) -> str:
+        """A character for each token."""
+        return text
+
+    def _unspell(self, characters: str) -> str:
+        return characters
+
+    def unseen(self, text: str) -> str:
+        return "" if self.seen.issuperset(self.split(text)) else self.unit
 
     def prompt(self, x: Any) -> str:
-        return START + self.task.write_problem(x) + EQUALS
+        return START + self._spell(self.text.write_problem(x)) + EQUALS
 
     def answer(self, x: Any, label: Any) -> str:
-        return self.write(label) + END
+        return self._spell(self.write(label)) + END
 
     def read(self, x: Any, answer: str) -> Any:
-        text, ended, _ = answer.partition(END)
-        if not ended or any(mark in text for mark in (START, EQUALS, PAD, UNKNOWN)):
+        spelt, ended, _ = answer.partition(END)
+        if not ended or any(mark in spelt for mark in (START, EQUALS, PAD, UNKNOWN)):
             return None
         try:
-            label = self.task.read_label(text)
+            label = self.text.read_label(self._unspell(spelt))
         except (ValueError, LookupError):
             return None
-        return label if self.write(label) == text else None  # one spelling for each label
+        return label if self._spell(self.write(label)) == spelt else None  # one spelling a label
 
     def shape(self, x: Any, prompt: str) -> tuple[int, tuple[int, ...] | None]:
         length = len(prompt) - 2
-        own = None if self.bare else self.task.positions(prompt[1:-1], self._limit(length))
+        own = (
+            None
+            if self.bare
+            else self.text.positions(self.text.write_problem(x), self._limit(length))
+        )
         return length, None if own is None else tuple(own)
 
     def layout(self, shape: tuple[int, tuple[int, ...] | None]) -> Layout:
@@ -60,10 +87,10 @@ class CharacterCodec(Codec):
         limit = self._limit(length)
         if own is not None and len(own) != length + limit:
             raise InputError(
-                f"positions() gave {len(own)} positions for a problem of {length} characters and"
+                f"positions() gave {len(own)} positions for a problem of {length} {self.unit} and"
                 f" an answer of {limit}; it must give one for each"
             )
-        # From `=` on, a token takes the position of the character that it predicts.
+        # From `=` on, a token takes the position of the token that it predicts.
         positions: list[tuple[int, ...]]
         if own is None:
             # Counted from each end of the problem, since an answer may follow it either way.
@@ -80,3 +107,28 @@ class CharacterCodec(Codec):
 
     def _limit(self, length: int) -> int:
         return math.ceil(2 * self.stretch * length) + 8
+
+
+class AnswerCodec(CharacterCodec):
+    bare = True
+
+
+class WordCodec(CharacterCodec):
+    """Words are parted by white space, and written back with one space between them."""
+
+    unit, separator = "words", " "
+
+    @staticmethod
+    def split(text: str) -> Sequence[str]:
+        return text.split()
+
+    def _characters(self) -> str:
+        self._words = sorted(self.seen)
+        self._character = {word: chr(_FIRST_WORD + i) for i, word in enumerate(self._words)}
+        return "".join(self._character.values())
+
+    def _spell(self, text: str) -> str:
+        return "".join([self._character.get(word, UNKNOWN) for word in text.split()])
+
+    def _unspell(self, characters: str) -> str:
+        return " ".join(self._words[ord(c) - _FIRST_WORD] for c in characters)

@@ -2,12 +2,12 @@ from collections import Counter
 from random import Random
 
 import pytest
+from csi_theory.runs.evaluation import audit, seed_examples
 
 from csi_theory import Problems, Progress, Round, Rule, Task, self_improve
 from csi_theory.core.holdout import Holdout
 from csi_theory.core.strategies import STRATEGIES, Agreement
 from csi_theory.errors import InputError, RunError
-from csi_theory.runs.evaluation import audit, seed_examples
 from csi_theory.tasks import Addition, Blocks, Multiplication, RunLength, Sum
 
 ADDITION = Addition()

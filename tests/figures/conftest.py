@@ -6,11 +6,11 @@ from functools import cache
 
 import pytest
 
+from csi_theory.config.schedule import Schedule
+from csi_theory.config.settings import resolve
 from csi_theory.core.sizes import dimensions, write_size
-from csi_theory.runs.results import FORMAT, write_table
-from csi_theory.runs.schedule import Schedule
-from csi_theory.runs.settings import resolve
-from csi_theory.tasks.targets import load_target
+from csi_theory.store.results import FORMAT, write_table
+from csi_theory.targets.load import load_target
 
 
 def like_the_paper(config, number, size, name, age):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import matplotlib
 import pytest
 
-from csi_theory.runs.results import Results
+from csi_theory.store.results import Results
 from paper_figs import style
 from paper_figs.draw import BEYOND, FIGURES, RECORDED
 from paper_figs.grids import Grid

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from csi_theory.runs.results import read_config
+from csi_theory.store.results import read_config
 from csi_theory.sweeps.file import read_sweep
 from paper_figs.claims import claims
 from paper_figs.draw import RECORDED

@@ -3,8 +3,8 @@ from random import Random
 import pytest
 import torch
 
-from csi_theory.runs.settings import resolve
-from csi_theory.tasks.targets import load_target
+from csi_theory.config.settings import resolve
+from csi_theory.targets.load import load_target
 from neural.hardware import Hardware
 from neural.learner import Transformer
 

@@ -11,7 +11,7 @@ import pytest
 from filelock import FileLock
 
 from csi_theory.runs import storage, training
-from csi_theory.runs.directory import LOCK, RunDirectory
+from csi_theory.store.directory import LOCK, RunDirectory
 
 ROOT = Path(__file__).parents[2]
 SAME = ["metrics.csv", "curve.csv", "counts.csv", "round-02/weights.safetensors"]

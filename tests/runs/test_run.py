@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from csi_theory.runs.directory import RunDirectory
-from csi_theory.runs.results import Results
+from csi_theory.store.directory import RunDirectory
+from csi_theory.store.results import Results
 from csi_theory.tasks import Addition, Multiplication
 
 REVERSE = Path(__file__).parents[2] / "examples" / "reverse.py"
@@ -93,8 +93,8 @@ def test_a_broken_adder_breaks_multiplication(csi, tmp_path, tiny, adder):
 
 
 def test_multiplication_trains_its_own_adder(csi, tmp_path, tiny, monkeypatch):
+    from csi_theory.config.settings import resolve
     from csi_theory.runs import experiment
-    from csi_theory.runs.settings import resolve
 
     brief = {"preset": "smoke", "rounds": 0, "train.seed_steps": 60, "test.problems": 5}
     monkeypatch.setattr(experiment, "adder_config", lambda config: resolve("addition", brief))

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from csi_theory.runs.results import read_config
-from csi_theory.runs.schedule import Schedule
-from csi_theory.runs.settings import read_settings, resolve, seed_settings
-from csi_theory.tasks.targets import load_target
+from csi_theory.config.schedule import Schedule
+from csi_theory.config.settings import read_settings, resolve, seed_settings
+from csi_theory.store.results import read_config
+from csi_theory.targets.load import load_target
 
 
 def schedule(target, **settings):

@@ -3,12 +3,12 @@ from random import Random
 
 import pytest
 import safetensors.torch
+from csi_theory.runs.machine import Machine
+from csi_theory.runs.trained import Trained
 
 from csi_theory.runs import training
-from csi_theory.runs.directory import RunDirectory
-from csi_theory.runs.machine import Machine
-from csi_theory.runs.results import Results
-from csi_theory.runs.trained import Trained
+from csi_theory.store.directory import RunDirectory
+from csi_theory.store.results import Results
 
 WEIGHTS = "round-01/weights.safetensors"
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from csi_theory import plugins
+from csi_theory.config.settings import read_settings, resolve, seed_settings
 from csi_theory.errors import InputError
-from csi_theory.runs.directory import config_json
-from csi_theory.runs.settings import read_settings, resolve, seed_settings
+from csi_theory.store.directory import config_json
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import Cell, read_sweep
 from csi_theory.sweeps.jobs import Job

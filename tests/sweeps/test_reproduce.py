@@ -3,7 +3,7 @@ import json
 import pytest
 
 from csi_theory import plugins
-from csi_theory.runs.settings import resolve
+from csi_theory.config.settings import resolve
 from csi_theory.sweeps.file import read_sweep
 from paper_figs.study import ABLATIONS, departures
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from csi_theory.cli.bounds.text import count, paragraph, table, up
 from csi_theory.numerals import read_whole
-from csi_theory.runs.results import Results
+from csi_theory.store.results import Results
 
 COUNTS = ("accepted", "parts", "wrong_parts", "rule_failures", "wrong_labels")
 RATES = ("m", "eps", "xi", "noise_bound", "noise")

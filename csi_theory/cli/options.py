@@ -1,0 +1,77 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from csi_theory.config.keys import MOST_SIZE
+from csi_theory.config.schedule import read_range
+from csi_theory.errors import InputError
+from csi_theory.numerals import read_whole
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class UserPath(click.Path):
+    """A path whose `~` is expanded even where the shell left it, as in --out=~/run."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Path:
+        if not str(value):
+            self.fail("the path is empty", param, ctx)
+        return Path(value).expanduser()
+
+
+class Whole(click.ParamType):  # type: ignore[type-arg]
+    """A whole number as people type it."""
+
+    name = "N"
+
+    def __init__(self, least: int = 0, most: int | None = None) -> None:
+        self.least, self.most = least, most
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> int:
+        return read_whole(value, param.opts[0], self.least, self.most)
+
+
+def read_sizes(text: str) -> range:
+    try:
+        return read_range(text)
+    except InputError:
+        raise InputError(
+            f"--sizes must rise to at most {MOST_SIZE}, as in 2..64, not {text!r}"
+        ) from None
+
+
+def together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+columns = click.option(
+    "--columns", metavar="IN,OUT", help="Of the data files.  [default: problem,label]"
+)
+threads = click.option("--threads", type=Whole(1, 1024), default=1, help="[default: 1]")
+remote_code = click.option(
+    "--trust-remote-code", is_flag=True, help="Let a Hugging Face model run its own code."
+)
+stored_run = together(
+    click.argument("folder", metavar="DIR", type=UserPath()),
+    click.option(
+        "--round",
+        type=Whole(-1001),
+        default=-1,
+        help="Use this round's model.  [default: the last]",
+    ),
+    click.option(
+        "--device", metavar="NAME", default="cpu", help="Any torch device.  [default: cpu]"
+    ),
+    threads,
+    remote_code,
+)

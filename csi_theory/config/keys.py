@@ -1,0 +1,126 @@
+"""Everything that decides a run's results, and nothing else: device and threads are not here.
+
+A stored config may lack keys that were added after it, so a new key's default must keep the old
+behaviour.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from csi_theory.config.schema import Between
+
+MOST_SIZE = 2000
+MOST_ROUNDS = 1000
+MOST_EXAMPLES = 1_000_000
+MOST_STEPS = 10_000_000
+
+
+@dataclass(frozen=True)
+class RuleOptions:
+    """For the built-in rules."""
+
+    parts: Annotated[int, Between(2, 64)] = 2
+    cut: Literal["middle", "random", "unbalanced"] = "middle"
+    merge: bool = False  # run-length: label a run across the cut too
+    carry: bool = False  # addition: pass a carry on, in place of rejecting it
+
+
+@dataclass(frozen=True)
+class Data:
+    seed_examples: Annotated[int, Between(1, MOST_EXAMPLES)] = 5000  # for each seed size
+    examples: Annotated[int, Between(1, MOST_EXAMPLES)] = 2500  # kept for each new size
+    budget: Annotated[int, Between(0, 10**9)] = 0  # if set, a size n keeps at most budget / n
+    long_runs: bool = False  # run-length: plant a run of any length in half of the strings
+
+
+@dataclass(frozen=True)
+class Test:
+    problems: Annotated[int, Between(1, 100_000)] = 1000  # for each size
+    slice_problems: Annotated[int, Between(0, 100_000)] = 0  # for each size and slice
+    more_slices: bool = False  # the built-in tasks' slices beyond the paper's
+    curve_points: Annotated[int, Between(0, 100)] = 0  # scorings of the slices within a round
+    sizes: tuple[Annotated[int, Between(1, MOST_SIZE)], ...] = ()  # scored, but never trained
+    ahead: bool = True  # false: before the last round, sizes not yet trained are not scored
+    every: Annotated[int, Between(1, 1000)] = 1  # the rounds between score their new sizes alone
+
+
+@dataclass(frozen=True)
+class Model:
+    codec: str = "characters"
+    leading_zero: bool = False  # the addition codec: one more digit on each addend
+    layers: Annotated[int, Between(1, 64)] = 2
+    width: Annotated[int, Between(8, 4096)] = 64
+    heads: Annotated[int, Between(1, 64)] = 4
+    gated: bool = False  # a SwiGLU MLP and norms with gains, as in Llama
+    window: Annotated[int, Between(0, 64)] = 0  # of a causal convolution before the first block
+    rotary_base: Annotated[float, Between(0, 1e9)] = 1000.0  # 0: no rotary positions
+    rotary_rate: Annotated[float, Between(0.001, 3.2)] = 1.0  # radians a place, at the fastest
+    rotary_share: Annotated[float, Between(0.01, 1)] = 1.0  # of each head's pairs, those that turn
+    learned_positions: Annotated[int, Between(0, 100_000)] = 0  # rows of the learned tables
+    distance_penalty: Annotated[float, Between(0, 100)] = 0.0  # off an attention score, a place
+    init_std: Annotated[float, Between(0, 10)] = 0.0  # if set, all weights start normal, as Llama's
+
+
+@dataclass(frozen=True)
+class Train:
+    optimiser: Literal["muon", "adamw"] = "muon"
+    seed_steps: Annotated[int, Between(1, MOST_STEPS)] = 1000
+    steps: Annotated[int, Between(1, MOST_STEPS)] = 300
+    seed_batch: Annotated[int, Between(1, 65_536)] = 64
+    batch: Annotated[int, Between(1, 65_536)] = 64
+    batch_tokens: Annotated[int, Between(0, 10**8)] = 0  # if set, long problems get fewer rows
+    groups: Annotated[int, Between(1, 256)] = 4  # sizes in a batch
+    seed_rate: Annotated[float, Between(0, 1e6)] = 0.02
+    rate: Annotated[float, Between(0, 1e6)] = 0.02
+    weight_decay: Annotated[float, Between(0, 10)] = 0.0
+    beta2: Annotated[float, Between(0, 0.9999)] = 0.98
+    warmup: Annotated[int, Between(1, MOST_STEPS)] = 20
+    decay_share: Annotated[float, Between(0.001, 1)] = 0.5  # of a round, with a falling rate
+    new_share: Annotated[float, Between(0, 1)] = 1 / 3  # of the batches; 0: by number of examples
+    rebalance: Annotated[float, Between(0, 1)] = 0.0  # how strongly rare labels are repeated
+    patience: Annotated[int, Between(0, MOST_STEPS)] = 0  # if set, the steps are only a cap
+    replay: Annotated[int, Between(0, MOST_EXAMPLES)] = 0  # if set, seed examples a size later on
+    seed_warmup: Annotated[int, Between(0, MOST_STEPS)] = 0  # 0: as `warmup`
+    decay: Literal["linear", "cosine"] = "linear"
+    epsilon: Annotated[float, Between(1e-30, 1)] = 1e-8  # Adam's
+
+
+@dataclass(frozen=True)
+class Config:
+    target: str = ""  # a built-in task, or a file's name without its folder, and the rule
+    preset: str = "laptop"
+    learner: str = "transformer"  # or hf:NAME, or a file's name without its folder, and the class
+    strategy: Literal["filtered", "unfiltered", "direct", "agreement"] = "filtered"
+    propose: Literal["cut", "join"] = "cut"
+    refresh: bool = False  # each round labels afresh at all sizes so far
+    seed: Annotated[int, Between(0, 2**63 - 1)] = 0
+    seed_sizes: str = "4..8"
+    seed_accuracy: Annotated[float, Between(0, 1)] = 0.0  # if set, a seed model about this good
+    start: Annotated[int, Between(0, MOST_SIZE)] = 0  # the first new size; 0: just past the seed's
+    step: Annotated[int, Between(1, MOST_SIZE)] | Literal["double"] = 2
+    rounds: Annotated[int, Between(0, MOST_ROUNDS)] = 6
+    adder: Literal["learned", "exact"] = "learned"  # multiplication's sums
+    voters: Annotated[int, Between(1, 25)] = 1  # separately trained models, which answer as one
+    quorum: Annotated[float, Between(0.501, 1)] = 0.8  # the share of them that must agree
+    rule: RuleOptions = field(default_factory=RuleOptions)
+    data: Data = field(default_factory=Data)
+    test: Test = field(default_factory=Test)
+    model: Model = field(default_factory=Model)
+    train: Train = field(default_factory=Train)
+    # SHA-256 of what was copied into the run directory. These are worked out, never set.
+    source_hash: str = ""
+    seed_model_hash: str = ""
+    adder_hash: str = ""
+    beside_hash: str = ""
+    data_hash: str = ""
+    learner_hash: str = ""
+
+
+HASHES = {
+    "source_hash": "task file",
+    "seed_model_hash": "borrowed seed model",
+    "adder_hash": "borrowed adder",
+    "beside_hash": "set of modules and files that the task reads from its folder",
+    "data_hash": "data",
+    "learner_hash": "learner's file",
+}

@@ -1,0 +1,92 @@
+"""Which sizes a config trains in which round, and which it tests."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+
+from csi_theory.config.keys import MOST_SIZE, Config
+from csi_theory.core.contract import Task
+from csi_theory.core.sizes import Size, dimensions, span
+from csi_theory.errors import InputError
+
+
+@dataclass(frozen=True)
+class Schedule:
+    seed: list[Size]
+    rounds: list[list[Size]]
+    tested: list[Size]
+
+    @classmethod
+    def of(cls, config: Config, task: Task) -> "Schedule":
+        def shapes(sizes: list[int]) -> list[Size]:
+            return [size for stage in task.stages(sizes) for size in stage]
+
+        seed = read_range(config.seed_sizes)
+        stages = (stage for sizes in _growth(config, seed[-1]) for stage in task.stages(sizes))
+        rounds = list(islice(stages, config.rounds))
+        skipped = list(range(seed[-1] + 1, config.start)) if rounds else []
+        tested = {*shapes([*seed, *skipped, *config.test.sizes]), *(s for r in rounds for s in r)}
+        return cls(shapes(list(seed)), rounds, sorted(tested, key=dimensions))
+
+    def new(self, number: int) -> list[Size]:
+        """The sizes that round `number` adds; round 0 is the seed."""
+        return self.rounds[number - 1] if number else self.seed
+
+    def trained(self, number: int) -> list[Size]:
+        """The sizes trained by the end of round `number`."""
+        return [size for t in range(number + 1) for size in self.new(t)]
+
+    @property
+    def largest(self) -> int:
+        return span(self.tested)[-1]
+
+
+def _growth(config: Config, largest: int) -> Iterator[list[int]]:
+    largest = max(largest, config.start - 1)
+    for number in count(1):
+        if config.step == "double":
+            # A few sizes are enough: the model fills in between them.
+            sizes = sorted({largest + -(-largest * k // 4) for k in (1, 2, 3, 4)})
+        else:
+            sizes = list(range(largest + 1, largest + config.step + 1))
+        largest = sizes[-1]
+        if largest > MOST_SIZE:
+            raise InputError(
+                f"round {number} would reach size {largest:,}; the limit is {MOST_SIZE:,}"
+            )
+        yield sizes
+
+
+def read_range(text: str) -> range:
+    """
+    >>> read_range("4..8"), read_range(" 4 - 8 "), read_range("5")
+    (range(4, 9), range(4, 9), range(5, 6))
+    """
+    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:\.{2,3}|[-–…])\s*(\d{1,9})\s*)?", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= MOST_SIZE:
+        raise InputError(
+            f"seed_sizes must be a rising range within 1..{MOST_SIZE}, as in 4..8, not {text!r}"
+        )
+    return range(int(match[1]), int(match[2] or match[1]) + 1)
+
+
+def write_range(sizes: Sequence[int] | str | int) -> str:
+    """Seed sizes from Python, as the config holds them."""
+    if isinstance(sizes, str | int):
+        return str(sizes)
+    if not len(sizes) or list(sizes) != list(range(sizes[0], sizes[-1] + 1)):
+        raise InputError(f"seed_sizes must be consecutive, as in range(4, 9), not {sizes!r}")
+    return f"{sizes[0]}..{sizes[-1]}"
+
+
+def quota(config: Config, size: Size) -> int:
+    """How many examples a new size keeps."""
+    if not config.data.budget:
+        return config.data.examples
+    return max(1, min(config.data.examples, config.data.budget // max(dimensions(size))))
+
+
+def scored_fully(config: Config, number: int) -> bool:
+    """Whether round `number` scores more than its own new sizes."""
+    return number % config.test.every == 0 or number == config.rounds

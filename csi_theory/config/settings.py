@@ -1,0 +1,99 @@
+"""Settings by dotted key: from a file, over a preset, and beside those of a run already begun."""
+
+import json
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from csi_theory.config.keys import HASHES, Config
+from csi_theory.config.schedule import read_range
+from csi_theory.config.schema import build, flatten, settings_of
+from csi_theory.errors import InputError
+from csi_theory.text import decode
+
+FORMAT = 2
+NEVER_INHERITED = ("target", "preset", "learner", "strategy", "seed", *HASHES)
+
+Settings = dict[str, Any]
+
+
+class Stored(NamedTuple):
+    """A config.json."""
+
+    config: Config
+    given: Collection[str]  # the keys that the user set, where the preset set the others
+    format: int = FORMAT
+
+    @classmethod
+    def read(cls, file: Path) -> "Stored":
+        try:
+            stored = json.loads(file.read_bytes())
+            if stored["format"] <= FORMAT:
+                config = build(Config, flatten(stored["config"]))
+                return cls(config, [*stored.get("given", [])], stored["format"])
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{file} is damaged, or is not a run's config ({error})") from None
+        raise InputError(f"{file} has format {stored['format']}; upgrade csi, which reads {FORMAT}")
+
+    def json(self) -> bytes:
+        stored = {"format": FORMAT, "config": asdict(self.config), "given": sorted(self.given)}
+        return (json.dumps(stored, indent=2) + "\n").encode()
+
+    def inherited(self, config: Config, given: Collection[str]) -> Settings:
+        """The stored settings that only a change of preset has altered in `config`."""
+        ours, theirs = settings_of(config), settings_of(self.config)
+        if any(ours[key] != theirs[key] for key in ("target", "preset", "learner", "strategy")):
+            return {}
+        chosen = {*given, *self.given, *NEVER_INHERITED}
+        if self.format == 1:  # it did not keep what a task reads from its folder
+            chosen -= {"beside_hash"}
+        return {k: v for k, v in theirs.items() if k not in chosen and v != ours[k]}
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    try:
+        # Numbers stay as they were typed, since 2.000 may be meant as two thousand.
+        return tomllib.loads(decode(file.read_bytes()), parse_float=str)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file} is not valid TOML: {error}") from None
+
+
+def read_settings(file: Path) -> tuple[Settings, Collection[str]]:
+    """The settings of a TOML file or a run's config.json, and which of them a user chose."""
+    if file.suffix.lower() != ".json":
+        settings = flatten(read_toml(file))
+        return settings, list(settings)
+    stored = Stored.read(file)
+    return {k: v for k, v in settings_of(stored.config).items() if k not in HASHES}, stored.given
+
+
+def over_preset(preset: Mapping[str, Any], settings: Mapping[str, Any]) -> Settings:
+    """`settings` over `preset`, less the parts of it that make sense only beside other parts."""
+    asked, preset = build(Config, settings), dict(preset)
+    seed_sizes = read_range(asked.seed_sizes if "seed_sizes" in settings else preset["seed_sizes"])
+    if seed_sizes != read_range(preset["seed_sizes"]):
+        preset["start"] = 0
+    if asked.strategy in ("direct", "agreement") or asked.rule.carry:
+        preset["propose"] = "cut"
+    if "train.patience" not in settings and {"train.steps", "train.seed_steps"} & {*settings}:
+        preset["train.patience"] = 0  # steps that are asked for are taken
+    if not {**preset, **settings}.get("train.patience"):
+        preset |= {k.removeprefix("fixed."): v for k, v in preset.items() if k[:6] == "fixed."}
+    preset = {key: value for key, value in preset.items() if not key.startswith("fixed.")}
+    return {**preset, **settings, "seed_sizes": f"{seed_sizes[0]}..{seed_sizes[-1]}"}
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """Empty if the settings are equal."""
+    found = [
+        f"the {HASHES[key]} differs"
+        if key in HASHES
+        else f"{key} is {old.get(key)!r}, not {new.get(key)!r}"
+        for key in {**old, **new}
+        if old.get(key) != new.get(key)
+    ]
+    return "; ".join(found[:3]) + (f"; and {len(found) - 3} more" if len(found) > 3 else "")

@@ -1,0 +1,160 @@
+"""Run a rule on a batch of problems, with one `predict` for each wave of questions."""
+
+from collections.abc import Callable, Generator, Hashable, Sequence
+from functools import partial
+from itertools import islice
+from random import Random
+from typing import Any, NamedTuple
+
+from csi_theory.core.contract import Parts, Predictor, Rule, asks_in_turn
+from csi_theory.core.values import fingerprint
+from csi_theory.errors import InputError
+
+MOST_WAVES = 2500
+
+Steps = Generator[Parts, Sequence[Any], Any]
+Plan = Callable[[], Steps]  # one way to compose one problem; each call starts it afresh
+
+
+class Composition(NamedTuple):
+    problem: Any
+    parts: Parts  # all that was asked
+    part_labels: Sequence[Any]
+    label: Any  # None if it is rejected
+
+    @property
+    def unreadable(self) -> bool:
+        return any(label is None for label in self.part_labels)
+
+
+class _Accepted(NamedTuple):
+    """Left for `combine_all`, which takes the whole batch."""
+
+    parts: Parts
+    labels: Sequence[Any]
+
+
+def make_plan(rule: Rule, x: Any, rng: Random) -> Plan:
+    """Every draw from `rng` is made now, so the order in which plans are run changes nothing."""
+    if asks_in_turn(rule):
+        return partial(_in_turn, rule, x, rng.getrandbits(64))
+    return plan_of_parts(rule, rule.split(x, rng))
+
+
+def plan_of_parts(rule: Rule, parts: Parts) -> Plan:
+    return partial(_at_once, rule, parts)
+
+
+def _in_turn(rule: Rule, x: Any, seed: int) -> Steps:
+    steps = rule.compose(x, Random(seed))
+    if not isinstance(steps, Generator):
+        raise InputError("compose must be a generator, as in: labels = yield [left, right]")
+    return steps
+
+
+def _at_once(rule: Rule, parts: Parts) -> Steps:
+    labels = yield parts
+    return _Accepted(parts, labels) if rule.accept(parts, labels) else None
+
+
+def compose_all(
+    rule: Rule,
+    problems: Sequence[Any],
+    plans: Sequence[Plan],
+    model: Predictor,
+    most_waves: int = MOST_WAVES,
+) -> list[Composition]:
+    """Advance all plans together. A part with no label rejects its problem."""
+    parts: list[list[Any]] = [[] for _ in plans]
+    labels: list[list[Any]] = [[] for _ in plans]
+    results: dict[int, Any] = {}
+    steps = [plan() for plan in plans]
+    replies: dict[int, Any] = dict.fromkeys(range(len(plans)))
+    for _ in range(most_waves + 1):
+        questions = {}
+        for i, reply in replies.items():
+            try:
+                questions[i] = require_parts(rule, steps[i].send(reply))
+            except StopIteration as stop:
+                results[i] = stop.value
+        if not questions:
+            break
+        answers = iter(ask(model, [part for asked in questions.values() for part in asked]))
+        replies = {}
+        for i, asked in questions.items():
+            reply = list(islice(answers, len(asked)))
+            parts[i] += asked
+            labels[i] += reply
+            if all(label is not None for label in reply):
+                replies[i] = reply
+    else:
+        raise InputError(
+            f"the rule was still asking after {most_waves:,} waves of questions about"
+            f" {problems[next(iter(questions))]!r:.60}; compose must come to a return"
+        )
+    accepted = {i: result for i, result in results.items() if isinstance(result, _Accepted)}
+    if accepted:
+        splits, rows = map(list, zip(*accepted.values(), strict=True))
+        results |= zip(accepted, rule.combine_all(splits, rows), strict=True)
+    return [
+        Composition(x, accepted[i].parts if i in accepted else parts[i], labels[i], results.get(i))
+        for i, x in enumerate(problems)
+    ]
+
+
+def require_parts(rule: Rule, parts: Any) -> Parts:
+    sequence = hasattr(parts, "__getitem__") and hasattr(parts, "__len__")
+    if asks_in_turn(rule) if isinstance(parts, str) else not (sequence and len(parts)):
+        verb = "compose must yield" if asks_in_turn(rule) else "split must return"
+        raise InputError(f"{verb} a tuple or list of parts, not {parts!r:.60}")
+    return parts  # type: ignore[no-any-return]
+
+
+def ask(model: Predictor, problems: Sequence[Any]) -> Sequence[Any]:
+    labels = model.predict(problems) if problems else []
+    labels = list(labels) if hasattr(labels, "__iter__") and not isinstance(labels, str) else []
+    if len(labels) != len(problems):
+        raise InputError(
+            f"predict gave {len(labels):,} labels for {len(problems):,} problems;"
+            " it must return a list with a label, or None, for each"
+        )
+    return labels
+
+
+def answering(steps: Steps, answer: Callable[[Parts], Steps]) -> Steps:
+    """`steps`, with each question put to the generator `answer`, which may return None."""
+    labels = None
+    while True:
+        try:
+            parts = steps.send(labels)  # type: ignore[arg-type]
+        except StopIteration as stop:
+            return stop.value
+        if (labels := (yield from answer(parts))) is None:
+            return None
+
+
+class Memo:
+    """Asks `model` once for each distinct problem."""
+
+    def __init__(self, model: Predictor) -> None:
+        self._model = model
+        self._labels: dict[Hashable, Any] = {}
+
+    def predict(self, problems: Sequence[Any]) -> list[Any]:
+        keys = [fingerprint(x) for x in problems]
+        new = {key: x for key, x in zip(keys, problems, strict=True) if key not in self._labels}
+        self._labels.update(zip(new, ask(self._model, list(new.values())), strict=True))
+        return [self._labels[key] for key in keys]
+
+
+class Oracle(NamedTuple):
+    """A function of one problem, as a predictor."""
+
+    answer: Callable[[Any], Any]
+
+    def predict(self, problems: Sequence[Any]) -> list[Any]:
+        return [self.answer(x) for x in problems]
+
+
+def compose_one(rule: Rule, x: Any, rng: Random, answer: Callable[[Any], Any]) -> Composition:
+    return compose_all(rule, [x], [make_plan(rule, x, rng)], Oracle(answer))[0]

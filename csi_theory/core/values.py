@@ -1,0 +1,84 @@
+"""Problems and labels are any Python values. These compare and write them by content."""
+
+import ast
+import copy
+from collections.abc import Hashable, Mapping, Set
+from enum import Enum
+from typing import Any
+
+
+def fingerprint(value: Any) -> Hashable:
+    """Equal for equal contents, also for lists, arrays, NaN and objects without `__eq__`."""
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, float):
+        return value if value == value else (float, "nan")
+    if isinstance(value, tuple):
+        return tuple([fingerprint(item) for item in value])
+    if isinstance(value, list):
+        return list, *[fingerprint(item) for item in value]
+    if isinstance(value, Mapping):
+        return dict, frozenset((key, fingerprint(item)) for key, item in value.items())
+    if isinstance(value, Set):
+        return frozenset(value)
+    if hasattr(value, "tolist"):
+        return fingerprint(value.tolist())
+    if isinstance(value, Hashable) and (_compares(value) or not hasattr(value, "__dict__")):
+        return copy.deepcopy(value)
+    state = vars(value) if hasattr(value, "__dict__") else repr(value)
+    return repr(type(value)), fingerprint(state)
+
+
+def _compares(value: Any) -> bool:
+    return isinstance(value, Enum) or any("__eq__" in vars(c) for c in type(value).__mro__[:-1])
+
+
+def same(a: Any, b: Any) -> bool:
+    equal = a == b
+    # Arrays give no one verdict, and NaN differs from itself.
+    return equal is True or fingerprint(a) == fingerprint(b)
+
+
+def write_value(value: Any) -> str:
+    """`str`, but with one spelling for a set, and plain numbers for numpy's.
+
+    >>> write_value([{"b", "a"}, (1,)])
+    "[{'a', 'b'}, (1,)]"
+    """
+    return value if isinstance(value, str) else str(_plain(value))
+
+
+class _Sorted(list[Any]):
+    def __repr__(self) -> str:
+        return "{" + ", ".join(sorted(map(repr, self))) + "}" if self else "set()"
+
+
+def _plain(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    if type(value) is dict:
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if type(value) in (set, frozenset):
+        return _Sorted(map(_plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def read_like(specimen: Any, text: str) -> Any:
+    """Undo `write_value` for a value of the same type as `specimen`, or raise ValueError."""
+    if isinstance(specimen, str):
+        return text
+    plain = specimen.tolist() if hasattr(specimen, "tolist") else specimen
+    kinds: Any = {float: int | float, frozenset: set}.get(type(plain), type(plain))
+    try:
+        if isinstance(plain, float) and text.strip() in ("nan", "inf", "-inf"):
+            return float(text)
+        value = ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        value = None
+    if not isinstance(value, kinds):
+        raise ValueError(f"{text[:60]!r} is not written like {write_value(specimen)[:60]}")
+    if isinstance(plain, list) and plain is not specimen:
+        import numpy as np
+
+        return np.array(value)
+    return frozenset(value) if isinstance(plain, frozenset) else value

@@ -1,0 +1,193 @@
+"""A run directory. Its progress is whatever rounds it holds; the tables are rebuilt from them."""
+
+import errno
+import gzip
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from csi_theory.config.keys import Config
+from csi_theory.config.schema import settings_of
+from csi_theory.config.settings import Stored, differences
+from csi_theory.core.contract import Example, Text
+from csi_theory.errors import InputError, RunError
+from csi_theory.store import storage
+from csi_theory.store.results import COLUMNS, Tables, read_config, write_table
+from csi_theory.store.storage import Files
+
+LOCK, CONFIG = ".csi.lock", "config.json"
+EXAMPLES, TABLES = "examples.json.gz", "tables.json"
+LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory", ".gitkeep", ".ipynb_checkpoints")
+
+
+class RunDirectory:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def stored(self) -> Stored | None:
+        return Stored.read(self.path / CONFIG) if (self.path / CONFIG).exists() else None
+
+    @contextmanager
+    def claim(self, run: Stored) -> Iterator[None]:
+        """Hold the directory for `run`: a new one, or the one begun there, perhaps made longer."""
+        self.refuse_unless_for(run.config)  # before the lock, which would litter a user's folder
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with storage.locked(self.path / LOCK, "process"):
+                self.refuse_unless_for(run.config)
+                try:
+                    storage.remove_temporaries(self.path)
+                    if begun := self.stored():
+                        self.verify()
+                    if not begun or begun.config != run.config:
+                        storage.write_file(self.path / CONFIG, run.json())
+                    yield
+                finally:
+                    storage.remove_temporaries(self.path)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise RunError(
+                f"cannot write to {self.path}: {error.strerror}. The finished rounds are intact;"
+                " make room, and the same command goes on"
+            ) from None
+
+    def refuse_unless_for(self, config: Config) -> None:
+        if begun := self.stored():
+            longer = replace(begun.config, rounds=max(begun.config.rounds, config.rounds))
+            old = begun.config if longer.rounds > config.rounds else longer
+            if found := differences(settings_of(old), settings_of(config)):
+                raise InputError(f"{self.path} holds another run ({found}); choose another --out")
+        elif self.path.is_dir():
+            names = sorted(p.name for p in self.path.iterdir() if p.name not in (LOCK, *LITTER))
+            if foreign := [n for n in names if not n.startswith((storage.TEMPORARY, "._"))]:
+                raise InputError(
+                    f"{self.path} holds {foreign[0]} but no config.json, so it is not a run's"
+                    " folder; choose a new or empty --out"
+                )
+        elif self.path.exists():
+            raise InputError(f"{self.path} is a file; --out needs a folder")
+
+    def end_after(self, number: int) -> None:
+        """Record that round `number` was the last, for a source that ran out."""
+        if (run := self.stored()) and run.config.rounds != number:
+            ended = run._replace(config=replace(run.config, rounds=number))
+            storage.write_file(self.path / CONFIG, ended.json())
+
+    def keep(self, copies: Mapping[str, bytes | Files]) -> None:
+        """Copy in files and folders that the run needs, so that it opens without the originals."""
+        for name, content in copies.items():
+            if content and not (self.path / name).exists():
+                if isinstance(content, bytes):
+                    storage.write_file(self.path / name, content)
+                else:
+                    storage.write_folder(self.path / name, content)
+
+    def kept(self, name: str, digest: str) -> Path:
+        """A copy that `keep` made, if it is still the one that the config names."""
+        copy, remedy = self.path / name, "move it away, and the csi run command restores it"
+        if copy.is_dir():
+            files = storage.read_folder(copy, f"for {copy}: {remedy}")
+        else:
+            files = {name: copy.read_bytes()} if copy.exists() else {}
+        if not files or storage.digest_all(files) != digest:
+            raise InputError(f"{copy} is missing, or is not the run's own copy; {remedy}")
+        return copy
+
+    def rounds(self) -> int:
+        """How many rounds are finished, the seed's included."""
+        names = [p.name for p in self.path.iterdir() if re.fullmatch(r"round-\d+", p.name)]
+        last = read_config(self.path).rounds
+        if stray := [name for name in names if int(name[6:]) > last]:
+            raise InputError(
+                f"{self.path / stray[0]} is no part of this run, which ends with round {last};"
+                " move it away"
+            )
+        for number in range(len(names)):
+            if not self._round(number).is_dir():
+                raise InputError(f"{self._round(number)} is missing; {self._remedy(number)}")
+        return len(names)
+
+    def save_round(
+        self, number: int, text: Text, examples: Sequence[Example], model: Files, tables: Tables
+    ) -> None:
+        texts = [(text.write_problem(x), text.write_label(label)) for x, label in examples]
+        packed = gzip.compress(json.dumps(texts).encode(), compresslevel=1, mtime=0)
+        files = {**model, EXAMPLES: packed, TABLES: json.dumps(tables).encode()}
+        storage.write_folder(self._round(number), files)
+
+    def model(self, number: int) -> Files:
+        """The files that the learner saved after a round."""
+        folder, remedy = self._round(number), self._remedy(number)
+        return storage.read_folder(folder, remedy, lambda name: name not in (EXAMPLES, TABLES))
+
+    def written_examples(self, number: int) -> list[tuple[str, str]]:
+        return list(map(tuple, json.loads(gzip.decompress(self._read(number, EXAMPLES)))))
+
+    def examples(self, number: int, text: Text) -> list[Example]:
+        written = self.written_examples(number)
+        try:
+            return [(text.read_problem(x), text.read_label(label)) for x, label in written]
+        except ValueError as error:
+            raise InputError(f"the task cannot read round {number}'s examples: {error}") from None
+
+    def tables(self, number: int) -> Tables:
+        tables: Tables = json.loads(self._read(number, TABLES))
+        return tables
+
+    def verify(self) -> None:
+        for number in range(self.rounds()):
+            self.model(number), self._read(number, EXAMPLES), self._read(number, TABLES)
+
+    def table_files(self, by_round: Sequence[Tables]) -> Files:
+        """The CSV files. A round may restate the table of sizes, and the latest holds."""
+        rows = {name: [r for tables in by_round for r in tables.get(name, [])] for name in COLUMNS}
+        rows["sizes"] = next((t["sizes"] for t in reversed(by_round) if "sizes" in t), [])
+        return {f"{name}.csv": write_table(name, rows[name]) for name in COLUMNS}
+
+    def write_tables(self, by_round: Sequence[Tables]) -> None:
+        for name, data in self.table_files(by_round).items():
+            storage.write_file(self.path / name, data)
+
+    def save_checkpoint(self, number: int, step: int, files: Mapping[str, bytes]) -> None:
+        """Part of a round. The older checkpoint goes only once this one is whole."""
+        folder = self.path / f"checkpoint-{number:02}-{step:08}"
+        storage.write_folder(folder, files)
+        self.remove_checkpoints(keep=folder)
+
+    def checkpoint(self, number: int) -> Files:
+        """The round's latest checkpoint; empty if it has none."""
+        if (folder := max(self._checkpoints(f"{number:02}"), default=None)) is None:
+            return {}
+        return storage.read_folder(folder, f"delete {folder} to start that round again")
+
+    def remove_checkpoints(self, keep: Path | None = None) -> None:
+        for folder in self._checkpoints(r"\d+"):
+            if folder != keep:
+                storage.remove_folder(folder)
+
+    def record_attempt(self, attempt: Mapping[str, Any]) -> None:
+        file = self.path / "attempts.json"
+        try:
+            attempts = [*json.loads(file.read_bytes()), attempt] if file.exists() else [attempt]
+        except (ValueError, TypeError):
+            raise InputError(f"{file} is damaged; delete it to go on without that record") from None
+        storage.write_file(file, (json.dumps(attempts, indent=2) + "\n").encode())
+
+    def _checkpoints(self, number: str) -> list[Path]:
+        return [
+            p for p in self.path.iterdir() if re.fullmatch(rf"checkpoint-{number}-\d{{8}}", p.name)
+        ]
+
+    def _round(self, number: int) -> Path:
+        return self.path / f"round-{number:02}"
+
+    def _read(self, number: int, name: str) -> bytes:
+        return storage.read_checked(self._round(number) / name, self._remedy(number))
+
+    def _remedy(self, number: int) -> str:
+        return f"delete {self._round(number).name} and any later rounds to train them again"

@@ -1,0 +1,109 @@
+"""A run's config and tables, read without its weights: all that a figure needs."""
+
+import csv
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from csi_theory.config.keys import Config
+from csi_theory.config.settings import Stored
+from csi_theory.core.sizes import Size, read_size
+from csi_theory.errors import InputError
+from csi_theory.tables import csv_bytes
+
+SOLVED = 0.9  # the paper calls a size solved above this accuracy
+Row = dict[str, Any]
+Tables = dict[str, list[Row]]
+
+REQUIRED = {
+    # Slice 'all' at the sizes that `test.ahead` and `test.every` ask for; other slices at a round's
+    # new sizes. After the last round, all of them at every size.
+    "metrics": ("round", "size", "slice", "correct", "total"),
+    # The slices at the round's largest new size, `step` steps into the round.
+    "curve": ("round", "step", "size", "slice", "correct", "total"),
+    # `parts` and the last three count among accepted examples, for Proposition B.1. The last three
+    # are empty without true labels.
+    "counts": (
+        *("round", "size", "proposed", "rejected", "unreadable", "accepted"),
+        *("parts", "wrong_parts", "rule_failures", "wrong_labels"),
+    ),
+    # `flops` is this round's training; `seed_accuracy` the worst on the seed sizes, in round 0.
+    "rounds": (
+        *("round", "examples", "steps", "examples_seen", "tokens", "flops", "seed_accuracy"),
+        *("seconds", "cpu_seconds"),
+    ),
+    # `round` first trains the size (empty if none does); tests of a `trained_whole` size were seen.
+    "sizes": ("size", "round", "trained_whole"),
+}
+OPTIONAL = {  # tables and columns that older runs lack
+    # `held_out` is exact match on the round's own held-out examples, where the learner keeps some.
+    "training": ("round", "step", "loss", "held_out"),
+    # At sizes without true labels: how often the model's answer is its own composition.
+    "agreement": ("round", "size", "problems", "reached", "agreed"),
+}
+COLUMNS = {name: (*REQUIRED.get(name, ()), *OPTIONAL.get(name, ())) for name in REQUIRED | OPTIONAL}
+
+
+@dataclass(frozen=True)
+class Results:
+    """Each table is a list of rows with the keys in `COLUMNS`. An empty cell is None."""
+
+    config: Config
+    metrics: list[Row]
+    curve: list[Row]
+    counts: list[Row]
+    rounds: list[Row]
+    sizes: list[Row]
+    training: list[Row] = field(default_factory=list)
+    agreement: list[Row] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Results":
+        return cls(read_config(folder), **{name: _read_table(folder, name) for name in COLUMNS})
+
+    @property
+    def finished(self) -> bool:
+        return len(self.rounds) > self.config.rounds
+
+    def accuracy(self, number: int, slice_: str = "all") -> dict[Size, float]:
+        rows = (row for row in self.metrics if (row["round"], row["slice"]) == (number, slice_))
+        return {row["size"]: row["correct"] / row["total"] for row in rows}
+
+    def estimate(self, number: int) -> dict[Size, float]:
+        """The agreement, which estimates accuracy where there is no true label."""
+        rows = (row for row in self.agreement if row["round"] == number and row["reached"])
+        return {row["size"]: row["agreed"] / row["reached"] for row in rows}
+
+
+def read_config(folder: Path) -> Config:
+    if not (folder / "config.json").is_file():
+        raise InputError(f"{folder} is not a run directory: it has no config.json")
+    return Stored.read(folder / "config.json").config
+
+
+def write_table(name: str, rows: Iterable[Mapping[str, Any]]) -> bytes:
+    return csv_bytes(rows, COLUMNS[name])
+
+
+def _read_table(folder: Path, name: str) -> list[Row]:
+    file = folder / f"{name}.csv"
+    if name not in REQUIRED and not file.exists():
+        return []
+    try:
+        with file.open(encoding="utf-8-sig", newline="") as lines:
+            rows = [dict.fromkeys(OPTIONAL.get(name, ()), "") | r for r in csv.DictReader(lines)]
+        table = [{key: _read_cell(key, row[key]) for key in COLUMNS[name]} for row in rows]
+        if any(not 0 <= r["correct"] <= r["total"] > 0 for r in table if "correct" in r):
+            raise ValueError
+        return table
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, csv.Error):
+        raise InputError(f"{file} is missing or damaged; its csi run command rebuilds it") from None
+
+
+def _read_cell(key: str, text: str) -> Any:
+    if key == "slice":
+        return text
+    if key == "size":
+        return read_size(text)
+    return None if text == "" else int(text) if text.isdigit() else float(text)

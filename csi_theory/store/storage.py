@@ -1,0 +1,116 @@
+"""Writes that happen whole or not at all, and reads that notice damage."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from csi_theory.errors import InputError
+
+TEMPORARY = ".csi-tmp-"
+SUMS = "SHA256SUMS"
+
+Files = dict[str, bytes]  # by their path within a folder
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def digest_all(files: Mapping[str, bytes]) -> str:
+    """Of a lone file, its own digest; of none, the empty string."""
+    digests = [digest(files[name]) for name in sorted(files)]
+    return digest("".join(digests).encode()) if len(digests) > 1 else "".join(digests)
+
+
+def temporary(path: Path) -> Path:
+    return path.with_name(TEMPORARY + path.name)
+
+
+def write_file(file: Path, data: bytes) -> None:
+    _write(temporary(file), data)
+    temporary(file).replace(file)
+    _sync(file.parent)
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """A new folder of `files` and their checksums, in the format of `sha256sum`."""
+    sums = "".join(f"{digest(data)}  {name}\n" for name, data in files.items())
+    temporary(folder).mkdir()
+    for name, data in {**files, SUMS: sums.encode()}.items():
+        (temporary(folder) / name).parent.mkdir(parents=True, exist_ok=True)
+        _write(temporary(folder) / name, data)
+    _sync(temporary(folder))
+    temporary(folder).rename(folder)
+    _sync(folder.parent)
+
+
+def remove_folder(folder: Path) -> None:
+    """Renamed first, so that a kill never leaves half of it under its own name."""
+    if folder.exists():
+        shutil.rmtree(folder.rename(temporary(folder)))
+
+
+def remove_temporaries(folder: Path) -> None:
+    for path in folder.glob(TEMPORARY + "*"):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def read_folder(folder: Path, remedy: str, only: Callable[[str], bool] = bool) -> Files:
+    """The files that `write_folder` wrote, or those of them whose names pass `only`."""
+    sums = folder / SUMS
+    if not sums.is_file():
+        raise InputError(f"{sums} is missing; {remedy}")
+    text = sums.read_text("utf-8", "replace")
+    listed = [re.fullmatch(r"([0-9a-f]{64}) [ *](.+)", line) for line in text.splitlines()]
+    if not text.endswith("\n") or not all(m and ".." not in Path(m[2]).parts for m in listed):
+        raise InputError(f"{sums} is damaged; {remedy}")
+    files = {}
+    for expected, name in (match.groups() for match in listed if match and only(match[2])):
+        if not (folder / name).is_file():
+            raise InputError(f"{folder / name} is missing; {remedy}")
+        files[name] = (folder / name).read_bytes()
+        if digest(files[name]) != expected:
+            raise InputError(f"{folder / name} is damaged (it does not match {SUMS}); {remedy}")
+    return files
+
+
+def read_checked(file: Path, remedy: str) -> bytes:
+    if not (files := read_folder(file.parent, remedy, file.name.__eq__)):
+        raise InputError(f"{file.with_name(SUMS)} is damaged; {remedy}")
+    return files[file.name]
+
+
+@contextmanager
+def locked(file: Path, holder: str) -> Iterator[None]:
+    try:
+        lock = FileLock(file).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{file.parent} is in use by another {holder}") from None
+    with lock:
+        yield
+
+
+def _sync(folder: Path) -> None:
+    """Without this, a power cut can undo a rename. Some systems cannot sync a folder."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _write(file: Path, data: bytes) -> None:
+    with file.open("wb") as stream:
+        stream.write(data)
+        stream.flush()
+        os.fsync(stream.fileno())

@@ -1,0 +1,155 @@
+"""A TARGET names a task and a rule: `addition`, `addition:Carry`, `file.py` or `file.py:Rule`."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple, TypeVar
+
+from csi_theory.config.keys import Config
+from csi_theory.config.schema import build, settings_of
+from csi_theory.core.asking import Oracle
+from csi_theory.core.contract import Rule, Task
+from csi_theory.errors import InputError
+from csi_theory.targets.blame import blaming
+from csi_theory.targets.source import execute, make, watching
+from csi_theory.tasks import BUILT_IN
+from csi_theory.tasks.spec import Predict, Spec
+
+T = TypeVar("T")
+
+
+class Words(Task[str, str]):
+    """The task of a file that defines none, where a token is a word. Otherwise it is `Task`."""
+
+    def size(self, x: str) -> int:
+        return len(x.split())
+
+    def read_problem(self, text: str) -> str:
+        return " ".join(text.split())
+
+    read_label = read_problem
+
+
+@dataclass(frozen=True)
+class Target:
+    spec: Spec
+    settings: Mapping[str, Any] = field(default_factory=dict)  # what NAME:RULE stands for
+    file: Path | None = None
+    beside: Mapping[str, bytes] = field(default_factory=dict)  # what the file reads from its folder
+    digest: str = ""  # of the code of a task and rule that are in no file
+
+    @classmethod
+    def of(cls, name: str, task: Task | None, rule: Rule, **rest: Any) -> "Target":
+        def make_task(config: Config) -> Task:
+            plain = Words() if config.model.codec == "words" else Task()
+            return plain if task is None else task
+
+        return cls(Spec(name, make_task, lambda config, helper: rule), **rest)
+
+    def refuse_foreign_keys(self, config: Config) -> None:
+        settings, defaults = settings_of(config), settings_of(Config())
+        for key in (key for spec in BUILT_IN.values() for key in spec.keys):
+            if key not in self.spec.keys and settings[key] != defaults[key]:
+                owners = ", ".join(spec.name for spec in BUILT_IN.values() if key in spec.keys)
+                raise InputError(f"{key} serves {owners} alone")
+
+    def exact_helper(self) -> Predict:
+        """The solver in place of the helper model: for checks, certificates and the ablation."""
+        return (
+            Oracle(self.spec.helper.spec.task(Config()).solve).predict
+            if self.spec.helper
+            else no_helper
+        )
+
+    def pair(self, settings: Mapping[str, Any] | None = None) -> tuple[Task, Rule]:
+        """The task and rule under these settings, to be checked outside a run."""
+        config = build(Config, {**self.settings, **(settings or {})})
+        self.refuse_foreign_keys(config)
+        self.spec.check(config, 0)
+        return self.spec.task(config), self.spec.rule(config, self.exact_helper())
+
+
+def no_helper(problems: Sequence[Any]) -> Sequence[Any]:
+    raise InputError("the rule needs a helper model, and none was given")
+
+
+class UserFile(NamedTuple):
+    task: Task | None
+    rules: dict[str, Rule]  # by class name
+    beside: dict[str, bytes]
+
+
+def load_file(file: Path, wanted: str = "") -> UserFile:
+    """The file's task, if it has one, and its rules, or the one that is `wanted`."""
+    with blaming(file), watching(file) as beside:
+        module = execute(file)
+        tasks = _classes(module, Task, ("solve",)) or _classes(module, Task, tuple(vars(Task)))
+        # Of a task and its subclass, the subclass is meant.
+        tasks = [t for t in tasks if not any(o is not t and issubclass(o, t) for o in tasks)]
+        if len(tasks) > 1:
+            found = ", ".join(task.__name__ for task in tasks)
+            raise InputError(f"{file} must hold one Task; found {found}")
+        rules = {rule.__name__: rule for rule in _classes(module, Rule, ("split", "compose"))}
+        if wanted and wanted not in rules:
+            raise InputError(f"{file} has no Rule {wanted}; found {', '.join(rules) or 'none'}")
+        made = {name: make(rule, file) for name, rule in rules.items() if wanted in ("", name)}
+        task = make(tasks[0], file) if tasks else None
+        with suppress(Exception):  # a task may open its files at first use; a fault shows later
+            getattr(task, "_specimen", None)
+    return UserFile(task, made, beside)
+
+
+def parse_target(target: str) -> tuple[Path | None, str, str]:
+    """Its file if it has one, its name, and the rule that it names ('' for none)."""
+    whole = target.endswith(".py") or ":" not in target
+    name, _, rule = (target, "", "") if whole else target.rpartition(":")
+    if name.endswith(".py"):
+        return Path(name).expanduser(), name, rule
+    if name not in BUILT_IN:
+        close = difflib.get_close_matches(name, BUILT_IN, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"use {', '.join(BUILT_IN)} or FILE.py"
+        raise InputError(f"unknown target {target!r}; {hint}")
+    return None, name, rule
+
+
+def load_targets(target: str) -> list[Target]:
+    """One for each rule of a file, unless `target` names one."""
+    file, name, wanted = parse_target(target)
+    if file is None:
+        variants = {key.lower(): value for key, value in BUILT_IN[name].variants.items()}
+        if wanted and wanted.lower() not in variants:
+            found = ", ".join(BUILT_IN[name].variants)
+            raise InputError(f"{name} has no rule {wanted}; choose from {found}")
+        return [Target(BUILT_IN[name], variants.get(wanted.lower(), {}))]
+    task, rules, beside = load_file(file, wanted)
+    if not rules:
+        raise InputError(f"{file} has no Rule with split or compose")
+    return [
+        Target.of(f"{file.name}:{key}", task, rule, file=file, beside=beside)
+        for key, rule in rules.items()
+    ]
+
+
+def load_target(target: str) -> Target:
+    first, *others = load_targets(target)
+    if others:
+        names = [each.spec.name.rpartition(":")[2] for each in (first, *others)]
+        raise InputError(
+            f"{first.file} has several rules ({', '.join(names)});"
+            f" name one, as in {first.file}:{names[0]}"
+        )
+    return first
+
+
+def _classes(module: ModuleType, base: type[T], members: Sequence[str]) -> list[type[T]]:
+    """The public subclasses of `base` that the module defines, or else those that it imports."""
+    found = dict.fromkeys(
+        value
+        for name, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, base) and not name.startswith("_")
+        if any(getattr(value, m) is not getattr(base, m) for m in members if m[0] != "_")
+    )
+    return [cls for cls in found if cls.__module__ == module.__name__] or list(found)

@@ -1,0 +1,100 @@
+"""The transformer as a kind of learner. Torch is imported only once a model is needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from csi_theory.config.keys import Config
+from csi_theory.core.contract import Example, Text
+from csi_theory.core.proposals import Rounds
+from csi_theory.errors import InputError
+from csi_theory.extras import importing
+from csi_theory.learners.protocol import WEIGHTS, Cost, Kind, Machine, Trainable, Work
+from csi_theory.store.storage import Files
+from neural.codecs import CODECS
+
+if TYPE_CHECKING:
+    from neural.hardware import Hardware
+
+MOST_PARAMETERS = 1_000_000_000
+AFTER_THE_SEED = ("train.steps", "train.batch", "train.rate", "train.replay")
+
+
+@dataclass
+class TransformerKind(Kind):
+    machine: Machine
+
+    @cached_property
+    def _hardware(self) -> "Hardware":
+        with importing("neural"):
+            from neural.hardware import choose_hardware
+        return choose_hardware(self.machine.device, self.machine.threads, self.machine.compile)
+
+    def hardware(self) -> str:
+        return str(self._hardware)
+
+    def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable:
+        with importing("neural"):
+            from neural.committee import new_learner
+        return new_learner(config, text, seed_examples, self._hardware)
+
+    def load(self, config: Config, text: Text, files: Files) -> Trainable:
+        with importing("neural"):
+            from neural.committee import load_learner
+        return load_learner(config, text, files[WEIGHTS], self._hardware)
+
+    def cost(self, config: Config, text: Text, fits: Sequence[Rounds]) -> Cost:
+        with importing("neural"):
+            from neural.hardware import META
+            from neural.learner import Transformer
+        learner = Transformer.new(config, text, fits[0][0], META)
+        work = [sum([learner.estimate(rounds)] * config.voters, Work()) for rounds in fits]
+        return Cost(config.voters * sum(p.numel() for p in learner.model.parameters()), work)
+
+    def decides_seed_model(self, key: str) -> bool:
+        ours = key in ("voters", "quorum") or key.startswith(("model.", "train."))
+        return ours and key not in AFTER_THE_SEED
+
+    def pads(self, config: Config) -> bool:
+        return CODECS[config.model.codec].pads
+
+    def vet(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
+        codec, known = CODECS[config.model.codec], [e for e in examples if e[1] is not None]
+        if not config.data_hash:  # a sampler's few examples do not show all of its tokens
+            return []
+        unseen = codec(config.model, text, **codec.survey(text, known)).unseen
+        written = (text.write_problem(x) for x, label in examples if label is None)
+        if strange := [problem for problem in written if unseen(problem)]:
+            return [
+                f"warning: {len(strange):,} problems, such as {strange[0]!r:.60}, have"
+                f" {unseen(strange[0])} that no labelled example has; expect errors on them"
+            ]
+        return []
+
+    def resolve(self, config: Config) -> Config:
+        model, train = config.model, config.train
+        if model.codec not in CODECS:
+            raise InputError(f"model.codec must be one of {', '.join(CODECS)}, not {model.codec!r}")
+        if CODECS[model.codec].target not in ("", config.target):
+            raise InputError(
+                f"model.codec {model.codec!r} cannot write problems of {config.target}"
+            )
+        if model.leading_zero and not CODECS[model.codec].pads:
+            raise InputError("model.leading_zero serves the addition codec alone")
+        if model.width % (2 * model.heads):
+            raise InputError(f"model.width {model.width} must be a multiple of 2 × model.heads")
+        if train.batch % train.groups or train.seed_batch % train.groups:
+            raise InputError(
+                "train.batch and train.seed_batch must be multiples of train.groups,"
+                f" {train.groups}"
+            )
+        per_width = (
+            16 * model.layers + 2 * model.window
+        ) * model.width + 2 * model.learned_positions
+        if (parameters := config.voters * per_width * model.width) > MOST_PARAMETERS:
+            raise InputError(
+                f"this run would have about {parameters:,} parameters;"
+                f" the limit is {MOST_PARAMETERS:,}"
+            )
+        return config
