@@ -23,7 +23,8 @@ def round_line(config: Config, tables: Tables, new: Sequence[Size]) -> str:
         f"to {write_size(new[-1])}",
         f"kept {summary['examples']:,}/{proposed:,}" if proposed else "seed",
     ]
-    if fresh := [value for size, value in scores.items() if size in names]:
+    fresh = [value for size, value in scores.items() if size in names]
+    if fresh := fresh if summary["round"] else [summary["seed_accuracy"]]:
         words.append(f"worst new {min(fresh):.3f}")
     if reached := _total(agreement, "reached"):
         words.append(f"agreement {_total(agreement, 'agreed') / reached:.3f} (an estimate)")
