@@ -23,6 +23,8 @@ from neural.optimiser import Optimiser
 from neural.pace import Pace
 from neural.packing import pack, unpack
 
+FEWEST_ROWS = 32  # decoded together, however long they are
+
 Batch = Sequence[tuple[Tensor, Layout]]
 
 
@@ -156,7 +158,7 @@ class Transformer(Trainable):
         if not texts:
             return []
         tokens = torch.from_numpy(self.codec.encode(texts)).to(self.hardware.device)
-        return [chunk.long() for chunk in tokens.split(max(rows, 1))]
+        return [chunk.long() for chunk in tokens.split(max(rows, FEWEST_ROWS))]
 
     def _plan(self, rounds: Sequence[Sequence[Example]]) -> Plan:
         train, device = self.config.train, self.hardware.device

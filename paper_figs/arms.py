@@ -73,7 +73,7 @@ def rivals(study: Study) -> dict[float, Arms]:
 
     by_identity: dict[Hashable, Runs] = defaultdict(list)
     for run in chain(*study.main.values(), *study.others.values()):
-        if run.config.target == "addition":
+        if run.config.model.codec == "addition":
             by_identity[identity(run.config)].append(run)
     additions = [sorted(runs, key=lambda run: run.config.seed) for runs in by_identity.values()]
     panels = {}

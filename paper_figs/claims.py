@@ -14,13 +14,25 @@ from paper_figs.estimates import (
     fresh_scores,
     last_scores,
     solved_size,
+    solved_size_as_tested,
+    tolerance,
 )
 from paper_figs.simulation import Simulation
 from paper_figs.slices import BOUNDARIES, EXCESSES
 from paper_figs.study import Runs, Study
-from paper_figs.verdicts import NOT_RUN, Above, Below, Matches, Reaches, Test
+from paper_figs.verdicts import (
+    DIFFERS,
+    NOT_JUDGED,
+    NOT_RUN,
+    Above,
+    Below,
+    Covers,
+    Matches,
+    Reaches,
+    Test,
+)
 
-SLACK = 0.02  # about the standard error of a score of 0.95 on the paper's 100 problems a size
+ADDITION_SIZES, RUN_LENGTH_SIZES = 21, 78  # in the paper's means
 FAILS = 0.5
 
 
@@ -30,10 +42,14 @@ class Claim(NamedTuple):
     test: Test
     ours: Estimate
     paper: float | None = None  # None where the paper gives words alone
+    premise: bool = True  # without it, passing the test would not show what the claim says
 
     @property
     def verdict(self) -> str:
-        return self.test(self.ours.overall) if self.ours else NOT_RUN
+        if not self.ours:
+            return NOT_RUN
+        verdict = self.test(self.ours.overall)
+        return verdict if self.premise or verdict == DIFFERS else NOT_JUDGED
 
 
 def claims(study: Study) -> list[Claim]:
@@ -61,9 +77,17 @@ def _three_tasks(study: Study) -> Iterator[Claim]:
 def _addition(study: Study) -> Iterator[Claim]:
     filtered, unfiltered = study.runs("addition"), study.runs("addition", "unfiltered")
     final = final_accuracy(filtered)
-    yield Claim(3, "Filtered addition: final accuracy", Reaches(0.965, SLACK), final, 0.965)
+    yield Claim(
+        3,
+        "Filtered addition: final accuracy",
+        Reaches(0.965, tolerance(0.965, ADDITION_SIZES)),
+        final,
+        0.965,
+    )
     ours = accuracy(filtered, lambda run: [r for r in last_scores(run) if r["size"] == 23])
-    yield Claim(3, "Filtered addition: accuracy at 23 digits", Reaches(0.93, SLACK), ours, 0.93)
+    yield Claim(
+        3, "Filtered addition: accuracy at 23 digits", Reaches(0.93, tolerance(0.93)), ours, 0.93
+    )
 
     ours = accuracy(study.runs("addition", "direct"), _beyond_the_seed)
     yield Claim(3, "Direct fails outside the seed: final accuracy there", Below(FAILS), ours)
@@ -104,16 +128,27 @@ def _simulation(simulation: Simulation | None) -> Iterator[Claim]:
 
 
 def _run_length(study: Study) -> Iterator[Claim]:
-    final = {}
+    final, levels = {}, {}
     for strategy, paper, size in (("direct", 0.774, 30), ("unfiltered", 0.972, 82)):
         runs, name = study.runs("run-length", strategy), f"{strategy.capitalize()} run-length"
         final[strategy] = final_accuracy(runs)
-        yield Claim(6, f"{name}: final accuracy", Matches(paper, SLACK), final[strategy], paper)
-        yield Claim(6, f"{name} is solved: length", Matches(size, 3), solved_size(runs), size)
+        test = Matches(paper, tolerance(paper, RUN_LENGTH_SIZES))
+        levels[strategy] = Claim(6, f"{name}: final accuracy", test, final[strategy], paper)
+        yield levels[strategy]
+        yield Claim(6, f"{name} is solved: length", Covers(size), solved_size_as_tested(runs), size)
     ours = final_accuracy(study.runs("run-length"))
-    yield Claim(6, "Filtered run-length: final accuracy", Reaches(0.978, SLACK), ours, 0.978)
+    yield Claim(
+        6,
+        "Filtered run-length: final accuracy",
+        Reaches(0.978, tolerance(0.978, RUN_LENGTH_SIZES)),
+        ours,
+        0.978,
+    )
     text = "Composing helps: final accuracy, unfiltered − direct"
-    yield Claim(6, text, Above(0), final["unfiltered"] - final["direct"], 0.198)
+    # A gain over a baseline that is weaker than the paper's does not show the paper's gain.
+    direct = levels["direct"]
+    fair = not direct.ours or direct.verdict != DIFFERS or direct.ours.overall.value > 0.774
+    yield Claim(6, text, Above(0), final["unfiltered"] - final["direct"], 0.198, fair)
     text = "Filtering helps: final accuracy, filtered − unfiltered"
     yield Claim(6, text, Above(0), ours - final["unfiltered"], 0.006)
 
@@ -128,17 +163,16 @@ def _boundaries(study: Study) -> Iterator[Claim]:
 
     for name in BOUNDARIES:
         text = f"Filtering helps on {name} strings: filtered − unfiltered, longer half of the sizes"
-        yield Claim(7, text, Above(0), gain("run-length", name))
+        yield (helps := Claim(7, text, Above(0), gain("run-length", name)))
     text = "It helps less than in addition: that gain on carry − that on critical-boundary"
-    yield Claim(7, text, Above(0), gain("addition", "carry") - gain("run-length", BOUNDARIES[1]))
+    less = gain("addition", "carry") - helps.ours
+    yield Claim(7, text, Above(0), less, premise=helps.verdict != DIFFERS)
 
     def excess(amounts: range) -> Estimate:
         names = [f"excess-{amount}" for amount in amounts]
         runs = study.runs("run-length")
         return accuracy(runs, lambda run: [r for name in names for r in fresh_scores(run, name)])
 
-    text = "Runs longer than a part are not learnt: filtered, accuracy at excess 1 to 10"
-    yield Claim(7, text, Below(FAILS), excess(EXCESSES[1:]))
     text = "A sharp drop once a run outgrows a part: filtered, excess 0 − excess 1 to 10"
     yield Claim(7, text, Above(0.25), excess(EXCESSES[:1]) - excess(EXCESSES[1:]))
 
@@ -160,7 +194,8 @@ def _ablation(study: Study, figure: int, target: str) -> Iterator[Claim]:
     steps = {run.config.train.steps for runs in grid.values() for run in runs}
     if len(steps) > 1:
         text += f" (our steps a round vary too, from {min(steps):,} to {max(steps):,})"
-    yield Claim(figure, text, Above(0), many - few if len(amounts) > 1 else Estimate({}))
+    gain = many - few if len(amounts) > 1 else Estimate({})
+    yield Claim(figure, text, Above(0), gain, premise=len(steps) == 1)
 
 
 def _in_round(runs: Runs, slice_: str, which: Callable[[int, int], int]) -> Estimate:

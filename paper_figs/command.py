@@ -25,7 +25,7 @@ from csi_theory.errors import InputError
 )
 @click.option(
     "--preset",
-    type=click.Choice(["laptop", "paper", "smoke"]),
+    type=click.Choice(["laptop", "unaided", "paper", "smoke"]),
     help="Whose runs make the figures.  [default: the preset with most]",
 )
 def figures(numbers: tuple[str, ...], out: Path, runs: Path | None, preset: str | None) -> None:

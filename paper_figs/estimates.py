@@ -8,10 +8,11 @@ from statistics import fmean
 from typing import NamedTuple, Self
 
 from csi_theory.config.schedule import scored_fully
-from csi_theory.store.results import Results, Row
+from csi_theory.store.results import SOLVED, Results, Row
 from paper_figs.grids import Grid
 
 Z = 1.96  # for 95%
+PAPER_PROBLEMS = 100  # the authors' test problems a size
 
 
 class Interval(NamedTuple):
@@ -86,6 +87,24 @@ def final_accuracy(runs: Iterable[Results]) -> Estimate:
 def solved_size(runs: Iterable[Results]) -> Estimate:
     sizes = {run.config.seed: Grid.of([run]).solved_to(run.config.rounds) for run in runs}
     return Estimate({seed: Interval.exactly(size) for seed, size in sizes.items()})
+
+
+def tolerance(accuracy: float, sizes: int = 1) -> float:
+    """The 95% margin of the paper's own figure, where that is a mean over so many sizes."""
+    return Z * math.sqrt(accuracy * (1 - accuracy) / (PAPER_PROBLEMS * sizes))
+
+
+def solved_size_as_tested(runs: Iterable[Results]) -> Estimate:
+    """With the range that the paper's margin at one size gives, by moving the threshold."""
+    thresholds = (SOLVED, SOLVED + tolerance(SOLVED), SOLVED - tolerance(SOLVED))
+    return Estimate(
+        {
+            run.config.seed: Interval(
+                *(Grid.of([run]).solved_to(run.config.rounds, t) for t in thresholds)
+            )
+            for run in runs
+        }
+    )
 
 
 def label_noise(run: Results, number: int | None = None) -> float:

@@ -70,7 +70,7 @@ class Grid:
     def trained_to(self, number: int) -> int:
         return max((size for size, at in self.trained_in.items() if at <= number), default=0)
 
-    def solved_to(self, number: int) -> int:
+    def solved_to(self, number: int, threshold: float = SOLVED) -> int:
         """The largest size with no unsolved one between it and the smallest seed size, or 0."""
         reached, smallest = 0, min(self.trained_in, default=0)
         latest: dict[int, float] = {}
@@ -78,7 +78,7 @@ class Grid:
             latest |= self.accuracies(since)
         for size, accuracy in sorted(latest.items()):
             if size >= smallest:
-                if accuracy <= SOLVED:
+                if accuracy <= threshold:
                     break
                 reached = size
         return reached

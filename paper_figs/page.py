@@ -20,7 +20,7 @@ from paper_figs.estimates import (
 )
 from paper_figs.slices import by_excess
 from paper_figs.study import Runs, Study, departures
-from paper_figs.verdicts import DIFFERS, EXCEEDED, NOT_RUN, REPRODUCED
+from paper_figs.verdicts import DIFFERS, EXCEEDED, NOT_JUDGED, NOT_RUN, REPRODUCED
 
 Cell = Callable[[Results], str]
 
@@ -30,6 +30,8 @@ _HELP = (
 )
 CAVEATS = {
     "laptop": f"The `laptop` preset {_HELP} A higher number here does not mean a better method.",
+    "unaided": "The `unaided` preset has the authors' architecture and format, in a far smaller model"
+    " that trains on a far smaller budget.",
     "paper": "The `paper` preset follows the authors' published settings as far as we know them.",
     "smoke": "The `smoke` preset only shows that the code runs, so its verdicts say nothing about"
     f" the paper. Like `laptop`, it {_HELP}",
@@ -44,6 +46,12 @@ METHOD = """\
 - *Final accuracy* is the last round's mean over every size scored. A task is *solved* to the
   largest size before the first one, from the seed's up, that scores 0.9 or less; that interval is
   the range over seeds. We read "strong" multiplication as solved.
+- A tolerance is the 95% margin of the paper's own figure, which rests on 100 problems a size: for a
+  mean over S sizes, 1.96 √(p(1 − p) / 100 S). The interval of a baseline's solved size comes from
+  moving the threshold of 0.9 up and down by that margin at one size.
+- A claim is *not judged* if it passes only on a premise that fails here: a gain over a baseline
+  that is weaker than the paper's, a comparison with a gain that we did not find, or more examples
+  that come with more steps.
 - A claim that passes its test is *reproduced*. One that does not *differs*, also when the evidence
   is merely too weak; the interval shows which. Where the paper gives words, the threshold is ours.
 """
@@ -61,7 +69,9 @@ show how tight it is.
 def claims_page(study: Study) -> str:
     judged = claims(study)
     tally = Counter(claim.verdict for claim in judged)
-    counts = ", ".join(f"{tally[v]} {v}" for v in (REPRODUCED, EXCEEDED, DIFFERS, NOT_RUN))
+    counts = ", ".join(
+        f"{tally[v]} {v}" for v in (REPRODUCED, EXCEEDED, DIFFERS, NOT_JUDGED, NOT_RUN)
+    )
     heads = ["figure", "claim", "measure", "paper", "ours", "seeds", "preset", "test", "verdict"]
     blocks = [
         "# The paper's claims\n",

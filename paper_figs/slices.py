@@ -27,6 +27,7 @@ COMPOSING = ("unfiltered", "filtered")
 CARRIES = {"no-carry": "-", "carry": (0, (3, 1.5))}
 BOUNDARIES = ("no-boundary", "critical-boundary")
 EXCESSES = range(11)
+BY_RUN = ("excess", "run")  # slices named by a run's excess over the longer half, or its length
 
 
 def carries(study: Study) -> Drawing:
@@ -68,25 +69,29 @@ def carries(study: Study) -> Drawing:
 def boundaries(study: Study) -> Drawing:
     """Figure 7."""
     figure, rows, missing = style.new_figure(2.7), [], []
-    panels, used = figure.subplots(1, 3), []
-    names = (*BOUNDARIES, "excess")
+    required = (*BOUNDARIES, "excess")
+    short = any(_series(run, "run") for name in COMPOSING for run in study.runs("run-length", name))
+    names = (*required, "run") if short else required
+    panels, used = figure.subplots(1, len(names)), []
     for strategy in COMPOSING:
         runs = study.runs("run-length", strategy)
-        used.append([run for run in runs if all(_series(run, name) for name in names)])
+        used.append([run for run in runs if all(_series(run, name) for name in required)])
         if not used[-1]:
             missing.append(f"{strategy} run-length with test.slice_problems above 0")
         for axes, name in zip(panels, names, strict=True):
             values = over_seeds(_series(run, name) for run in used[-1])
-            marker = {"marker": "o" if strategy == "filtered" else "s"} if name == "excess" else {}
+            marker = {"marker": "o" if strategy == "filtered" else "s"} if name in BY_RUN else {}
             band(
                 axes, values, COLOURS[strategy], lw=1.1 if strategy == "filtered" else 1.6, **marker
             )
-            key = "excess" if name == "excess" else "size"
+            key = name if name in BY_RUN else "size"
             keys: Row = {"strategy": strategy, "slice": name, "size": None, "excess": None}
             rows += [keys | {key: x} | spread(values[x]) for x in sorted(values)]
-    accuracy_axes(panels[0], "string length", "a  No-boundary, last round")
-    accuracy_axes(panels[1], "string length", "a  Critical-boundary, last round")
-    accuracy_axes(panels[2], "merged run's excess over ⌈n/2⌉", "b  Long runs, mean of rounds")
+    accuracy_axes(panels[0], "string length, last round", "a  No-boundary")
+    accuracy_axes(panels[1], "string length, last round", "a  Critical-boundary")
+    accuracy_axes(panels[2], "run's excess over ⌈n/2⌉", "b  Long runs")
+    if short:
+        accuracy_axes(panels[3], "length of the run at the cut", "b  Shorter runs")
     # The strategies differ by little, so panel a shows only the part of the scale in use.
     lowest = min((row["min"] for row in rows if row["slice"] in BOUNDARIES), default=0)
     if (floor := min(int(10 * lowest), 8)) >= 3:
@@ -101,17 +106,19 @@ def boundaries(study: Study) -> Drawing:
 
 
 def _series(run: Results, name: str) -> dict[int, float]:
-    """A slice by size after the last round; or by excess, the mean over rounds' new sizes."""
-    if name != "excess":
+    """A slice by size after the last round; or by run, the mean over rounds' new sizes."""
+    if name not in BY_RUN:
         return {size: value for (_, size), value in scores(last_scores(run, name), name).items()}
-    return by_excess(run, fresh_scores)
+    return by_excess(run, fresh_scores, name)
 
 
-def by_excess(run: Results, select: Callable[[Results, str], list[Row]]) -> dict[int, float]:
+def by_excess(
+    run: Results, select: Callable[[Results, str], list[Row]], kind: str = "excess"
+) -> dict[int, float]:
     """The mean over rounds, of each round's mean over the selected sizes."""
     series = {}
     for excess in EXCESSES:
-        by_round, name = defaultdict(list), f"excess-{excess}"
+        by_round, name = defaultdict(list), f"{kind}-{excess}"
         for (number, _), value in scores(select(run, name), name).items():
             by_round[number].append(value)
         if by_round:

@@ -17,14 +17,14 @@ from csi_theory.targets.load import load_target
 from csi_theory.tasks import BUILT_IN
 from paper_figs.simulation import Simulation
 
-PRESETS = ("laptop", "paper", "smoke")
+PRESETS = ("laptop", "unaided", "paper", "smoke")
 STRATEGIES = ("direct", "unfiltered", "filtered")
 ABLATIONS = {  # the paper's seed strengths, and its examples kept a size
     "run-length": ((0.73, 0.81, 0.99), (250, 500, 2000)),
     "addition": ((0.75, 0.84, 0.995), (2500, 5000, 10000)),
 }
 _BOOKKEEPING = {"seed", "seed_model_hash", "adder_hash"}
-_SCORING = {"test.problems", "test.slice_problems", "test.curve_points"}
+_SCORING = {"test.problems", "test.slice_problems", "test.curve_points", "test.more_slices"}
 _ABLATED = {"seed_accuracy", "data.examples", "train.steps", "train.seed_steps"}
 
 Runs = list[Results]  # the same experiment under different seeds
@@ -62,7 +62,7 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
     """The figures show one preset: `preset`, or else the one that has most of the paper's runs."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    found = {path.relative_to(folder): Results.read(path) for path in _run_folders(folder)}
+    found = {path.relative_to(folder): _read_whole(path) for path in _run_folders(folder)}
     found = {path: run for path, run in found.items() if run.config.rounds > 0}
     papers = [run for run in found.values() if _is_main(run) or _is_ablation(run)]
     tally = Counter(run.config.preset for run in papers)
@@ -109,6 +109,29 @@ def _usual(target: str, preset: str, strategy: str) -> dict[str, Any]:
     return settings_of(
         resolve(load_target(target), {"preset": preset, "strategy": strategy}).config
     )
+
+
+def _read_whole(folder: Path) -> Results:
+    """A run whose tables lack no row that its config promises."""
+    run = Results.read(folder)
+    numbers = list(range(len(run.rounds)))
+    scored = {
+        (r["round"], r["size"])
+        for r in (*run.metrics, *run.agreement)
+        if r.get("slice", "all") == "all"
+    }
+    due = {(row["round"], row["size"]) for row in run.sizes if row["round"] in numbers}
+    due |= {(numbers[-1], row["size"]) for row in run.sizes if run.finished}
+    whole = {
+        "rounds": [row["round"] for row in run.rounds] == numbers
+        and {n for n, _ in scored} <= {*numbers},
+        "sizes": {size for _, size in scored} <= {row["size"] for row in run.sizes},
+        "metrics": due <= scored or bool(run.config.data_hash),  # a file's size may spare no test
+        "counts": {row["round"] for row in run.counts} == set(numbers[1:]),
+    }
+    for name in (name for name in whole if not whole[name]):
+        raise InputError(f"{folder / name}.csv lacks rows; its csi run command rebuilds it")
+    return run
 
 
 def _run_folders(folder: Path) -> Iterator[Path]:

@@ -21,9 +21,9 @@ def draw_sample_sizes(out: Path, trials: Path) -> Path:
     alphas = np.geomspace(tried[0], tried[-1], 200)
     curves = [
         ("the paper's eq. (1): pointwise noise", arrays.samples, VERMILION, "-"),
-        ("ours, C2: pointwise noise", arrays.samples_fast, BLUE, "-"),
-        ("ours, C3: average noise", arrays.samples_average, GREEN, "-"),
-        ("ours, C4: lower bound for the worst class", arrays.samples_lower, GREY, "--"),
+        ("our fast-rate bound", arrays.samples_fast, BLUE, "-"),
+        ("our average-noise bound", arrays.samples_average, GREEN, "-"),
+        ("our lower bound, for the worst class", arrays.samples_lower, GREY, "--"),
     ]
     cases = [
         ("rivals", "measured: hard class, random flips", BLUE, "o"),

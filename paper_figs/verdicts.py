@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from paper_figs.estimates import Interval
 
 REPRODUCED, EXCEEDED, DIFFERS, NOT_RUN = "reproduced", "exceeded", "differs", "not run"
+NOT_JUDGED = "not judged"  # it passes, but only on a premise that does not hold
 _ROUNDING = 1e-9
 
 
@@ -21,7 +22,7 @@ class Reaches:
         return REPRODUCED if ours.value >= self.paper - self.slack - _ROUNDING else DIFFERS
 
     def __str__(self) -> str:
-        return f"mean ≥ {self.paper - self.slack:g}; exceeded if interval > {self.paper:g}"
+        return f"mean ≥ {self.paper - self.slack:.3g}; exceeded if interval > {self.paper:g}"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,20 @@ class Matches:
         return REPRODUCED if abs(ours.value - self.paper) <= self.slack + _ROUNDING else DIFFERS
 
     def __str__(self) -> str:
-        return f"mean within {self.slack:g}"
+        return f"mean within {self.slack:.2g}"
+
+
+@dataclass(frozen=True)
+class Covers:
+    """For a baseline whose interval already allows for the paper's own uncertainty."""
+
+    paper: float
+
+    def __call__(self, ours: Interval) -> str:
+        return REPRODUCED if ours.low <= self.paper <= ours.high else DIFFERS
+
+    def __str__(self) -> str:
+        return f"interval holds {self.paper:g}"
 
 
 @dataclass(frozen=True)
@@ -60,4 +74,4 @@ class Below:
         return f"interval < {self.threshold:g}"
 
 
-Test = Reaches | Matches | Above | Below
+Test = Reaches | Matches | Covers | Above | Below

@@ -53,3 +53,9 @@ def adder(tmp_path_factory):
     arguments = ["run", "addition", "--preset=smoke", "--device=cpu", f"--out={out}"]
     group.main(arguments, standalone_mode=False)
     return out
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Drawing takes longer than a tiny run does."""
+    monkeypatch.setattr("paper_figs.one_run.draw_run", lambda results, folder: None)

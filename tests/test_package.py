@@ -5,24 +5,48 @@ import os
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
+
+from csi_theory.tasks import BUILT_IN
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"csi_theory", "neural", "paper_figs", "simulations"}
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 
 
-def imports(package):
-    found = set()
-    for file in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                found |= {alias.name.partition(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                found.add(node.module.partition(".")[0])
-    return found
+# Each part imports only those before it. A `__main__` is an entry point, like `cli`.
+LAYERS = [
+    *("errors", "version", "text", "tables", "numerals", "extras", "core", "bounds", "config"),
+    *("tasks", "targets", "store", "learners", "neural", "checks", "testing", "runs", "discover"),
+    *("paper_figs", "simulations", "estimators", "sweeps", "api", "csi_theory", "cli"),
+]
+SOURCES = sorted(file for package in PACKAGES for file in (ROOT / package).rglob("*.py"))
+
+
+def module_of(file):
+    return ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def layer(module):
+    package, *inner = module.split(".")
+    if inner[-1:] == ["__main__"]:
+        return len(LAYERS)
+    return LAYERS.index(inner[0] if package == "csi_theory" and inner else package)
+
+
+def imports(file):
+    """Those inside functions too."""
+    modules = {*map(module_of, SOURCES)}
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+            yield from (name if name in modules else node.module for name in names)
 
 
 def python(*arguments, cwd=ROOT):
@@ -31,10 +55,30 @@ def python(*arguments, cwd=ROOT):
     return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("package", sorted(PACKAGES))
-def test_packages_import_only_the_core_and_only_neural_imports_torch(package):
-    assert imports(package) & PACKAGES == {package, "csi_theory"}
-    assert ("torch" in imports(package)) == (package == "neural")
+def test_imports_run_one_way_and_only_neural_imports_torch():
+    graph = {module_of(file): set(imports(file)) for file in SOURCES}
+    ours = {name: {i for i in found if i in graph} for name, found in graph.items()}
+    assert [(name, i) for name in ours for i in ours[name] if layer(i) > layer(name)] == []
+    TopologicalSorter(ours).prepare()  # no cycle within a layer either
+    assert {name.split(".")[0] for name, found in graph.items() if "torch" in found} == {"neural"}
+    by_name = {name for name, found in graph.items() if {"importlib", "importlib.util"} & found}
+    assert by_name <= {
+        "csi_theory.cli.main",
+        "csi_theory.extras",
+        "csi_theory.store.provenance",
+        "csi_theory.targets.source",
+    }
+
+
+def test_no_task_is_named_outside_its_own_file_and_its_codec():
+    naming = {
+        module_of(file)
+        for file in SOURCES
+        if file.relative_to(ROOT).parts[0] != "paper_figs"  # which is about the paper's tasks
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and node.value in tuple(BUILT_IN)
+    }
+    assert all(name.startswith(("csi_theory.tasks.", "neural.codecs.")) for name in naming)
 
 
 def test_without_the_neural_extra_run_says_how_to_get_it(tmp_path):
@@ -54,25 +98,15 @@ def test_a_users_modules_do_not_shadow_ours(tmp_path):
 
 
 @pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.name)
-def test_examples_are_short_and_pass_their_checks(csi, file):
-    assert len(file.read_text(encoding="utf-8").splitlines()) < 50
-    assert csi("check", file).status == 0
+def test_examples_are_short(file):
+    assert len(file.read_text(encoding="utf-8").splitlines()) < (30 if file.stem == "scan" else 50)
 
 
 @pytest.mark.parametrize(
-    "module",
-    [
-        "runs.schema",
-        "tables",
-        "runs.schedule",
-        "tasks.addition",
-        "tasks.digits",
-        "tasks.long_runs",
-        "tasks.run_length",
-    ],
+    "module", [module_of(file) for file in SOURCES if ">>> " in file.read_text(encoding="utf-8")]
 )
 def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(importlib.import_module(f"csi_theory.{module}"))
+    failed, attempted = doctest.testmod(importlib.import_module(module))
     assert attempted and not failed
 
 

@@ -107,7 +107,7 @@ def run(
     else:
         lender = Path(adder).expanduser() if adder else None
         results = run_and_draw(setup, out, machine, seed_model, lender, tensorboard)
-        _print_results(results, out, as_json)
+        _print_results(results, out, setup.target.spec.caveat(setup.config), as_json)
 
 
 def _read_pair(pair: str) -> tuple[str, str]:
@@ -144,7 +144,7 @@ def _print_plan(setup: "Setup", as_json: bool) -> None:
         click.echo(f"# The adder is a run of {helper.spec.name}, which is not counted here.")
 
 
-def _print_results(results: Results, out: Path, as_json: bool) -> None:
+def _print_results(results: Results, out: Path, caveat: str, as_json: bool) -> None:
     from csi_theory.runs.execute import UNREACHED
     from csi_theory.runs.summary import diagnose
     from csi_theory.runs.truth import ALL, TEST
@@ -164,6 +164,7 @@ def _print_results(results: Results, out: Path, as_json: bool) -> None:
         "agreement": agreement,
         "trained_whole": [write_size(row["size"]) for row in results.sizes if row["trained_whole"]],
         "unreached": (out / UNREACHED).read_text().strip() if (out / UNREACHED).exists() else None,
+        "caveat": caveat or None,
         "diagnosis": diagnose(results),
         "heatmap": str(out / "heatmap.png"),
     }
@@ -186,7 +187,7 @@ def _print_results(results: Results, out: Path, as_json: bool) -> None:
         lines.append(("agreement", f"{mean}; an estimate, where csi certify gives a bound"))
     if whole := summary["trained_whole"]:
         lines.append(("not held out", f"{', '.join(whole)} (too few problems to spare any)"))
-    lines += [("unreached", summary["unreached"])] if summary["unreached"] else []
+    lines += [(key, summary[key]) for key in ("caveat", "unreached") if summary[key]]
     lines += [("diagnosis", cause) for cause in summary["diagnosis"]]
     click.echo("\n".join(f"{n:15}{text}" for n, text in [*lines, ("heatmap", summary["heatmap"])]))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from random import Random
 from typing import NamedTuple, Self
 
+from csi_theory.config.keys import Config
 from csi_theory.core.contract import Task
 from csi_theory.core.sizes import Size
 from csi_theory.tasks import addition
@@ -163,6 +164,12 @@ def exact_adder(sums: Sequence[Sum]) -> list[int]:
     return [int(x.a) + int(x.b) for x in sums]
 
 
+def _caveat(config: Config) -> str:
+    if config.model.codec == "answers":
+        return ""
+    return "tests of shapes nx1 and 1xn can occur as rows of the scratchpads that are trained on"
+
+
 SPEC = Spec(
     "multiplication",
     task=lambda config: Multiplication(),
@@ -171,4 +178,5 @@ SPEC = Spec(
     variants={"Schoolbook": {}},
     largest=20,
     helper=Helper(addition.SPEC, lambda config: config.adder == "learned", lambda n: 2 * n),
+    caveat=_caveat,
 )

@@ -30,3 +30,4 @@ class Spec:
     largest: int = MOST_SIZE
     check: Callable[[Config, int], None] = lambda config, largest: None  # raises InputError
     helper: Helper | None = None
+    caveat: Callable[[Config], str] = lambda config: ""  # on its scores

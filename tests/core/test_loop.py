@@ -2,12 +2,14 @@ from collections import Counter
 from random import Random
 
 import pytest
-from csi_theory.runs.evaluation import audit, seed_examples
 
 from csi_theory import Problems, Progress, Round, Rule, Task, self_improve
+from csi_theory.config.keys import Config
 from csi_theory.core.holdout import Holdout
 from csi_theory.core.strategies import STRATEGIES, Agreement
 from csi_theory.errors import InputError, RunError
+from csi_theory.runs.observers import audit
+from csi_theory.runs.truth import Solver, seed_examples
 from csi_theory.tasks import Addition, Blocks, Multiplication, RunLength, Sum
 
 ADDITION = Addition()
@@ -165,13 +167,15 @@ def test_the_audit_tells_wrong_parts_from_rule_failures():
     rule = STRATEGIES["unfiltered"](Blocks())
     learner = Scripted(lambda x: ADDITION.solve(x) + x.a.endswith("1"))
     harvest = improve(learner, rule, [[6]])[0].harvests[6]
-    row = audit(ADDITION, rule, 6, harvest)
+    row = audit(Solver(ADDITION, Config(), []), rule, 6, harvest)
     problems = [c.problem for c in harvest.accepted]
     assert row["wrong_parts"] == sum((x.a[2] == "1") + (x.a[5] == "1") for x in problems) > 0
     assert row["rule_failures"] == sum(
         ADDITION.solve(Sum(x.a[3:], x.b[3:])) > 999 for x in problems
     )
-    assert 0 < row["wrong_labels"] <= row["wrong_parts"] + row["rule_failures"]
+    assert row["wrong_labels"] == sum(
+        c.label != int(c.problem.a) + int(c.problem.b) for c in harvest.accepted
+    )
 
 
 @pytest.mark.parametrize("label", ["12", "", 12, 0, False, ("a", 3)])

@@ -7,9 +7,10 @@ from functools import cache
 import pytest
 
 from csi_theory.config.schedule import Schedule
-from csi_theory.config.settings import resolve
+from csi_theory.config.settings import FORMAT
 from csi_theory.core.sizes import dimensions, write_size
-from csi_theory.store.results import FORMAT, write_table
+from csi_theory.runs.resolve import resolve
+from csi_theory.store.results import write_table
 from csi_theory.targets.load import load_target
 
 
@@ -33,8 +34,8 @@ def like_the_paper(config, number, size, name, age):
 
 
 def write_run(folder, target, score=like_the_paper, last=None, **settings):
-    config = resolve(target, settings)
-    task = load_target(target).task
+    setup = resolve(load_target(target), settings)
+    config, task = setup.config, setup.task
     schedule = Schedule.of(config, task)
     slices = cache(lambda size: list(task.slices(size)) if config.test.slice_problems else [])
     ages = {size: t for t in range(config.rounds + 1) for size in schedule.new(t)}

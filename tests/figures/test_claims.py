@@ -7,12 +7,12 @@ from scipy.stats import binomtest
 
 from paper_figs.claims import claims
 from paper_figs.draw import RECORDED
-from paper_figs.estimates import Estimate, Interval, wilson
+from paper_figs.estimates import Estimate, Interval, tolerance, wilson
 from paper_figs.grids import Grid
 from paper_figs.page import claims_page
 from paper_figs.simulation import Simulation
 from paper_figs.study import Study, read_study
-from paper_figs.verdicts import Above, Below, Matches, Reaches
+from paper_figs.verdicts import Above, Below, Covers, Matches, Reaches
 
 SIMULATION = Simulation.read(RECORDED / "figure5")
 
@@ -55,6 +55,8 @@ def test_an_ablation_with_a_corner_missing_is_not_judged(paper):
         (Reaches(0.88, 0.02), "differs"),  # a wide interval earns nothing
         (Matches(0.83, 0.02), "reproduced"),
         (Matches(0.7, 0.02), "differs"),
+        (Covers(0.9), "reproduced"),
+        (Covers(0.91), "differs"),
         (Above(0.79), "reproduced"),
         (Above(0.8), "differs"),
         (Below(0.91), "reproduced"),
@@ -90,10 +92,24 @@ def test_the_page_gives_the_caveat_and_the_noise_beside_its_bound(paper):
     assert "| 4 | 200 | 2 | 0.04000 | 0.03000 | 0.11000 | 0.04000 |" in page
 
 
-def test_steps_that_grow_with_the_examples_are_declared(made_up_run, tmp_path):
+def test_steps_that_grow_with_the_examples_are_declared_and_not_judged(made_up_run, tmp_path):
     for examples, steps in ((2500, 40), (10_000, 160)):
         settings = {"seed_accuracy": 0.8, "data.examples": examples, "train.steps": steps}
         made_up_run(tmp_path / str(steps), "addition", **settings)
     strength, amount = claims(read_study(tmp_path))[-2:]
-    assert strength.verdict == "not run" and amount.verdict == "reproduced"
+    assert strength.verdict == "not run" and amount.verdict == "not judged"
     assert "from 40 to 160" in amount.statement
+
+
+def test_a_tolerance_shrinks_with_the_sizes_that_a_mean_covers(made_up_run, tmp_path):
+    assert tolerance(0.5) == pytest.approx(0.098)
+    made_up_run(tmp_path / "run", "run-length", lambda *_: 0.96)
+    (claim,) = (claim for claim in claims(read_study(tmp_path)) if claim.paper == 0.978)
+    assert claim.verdict == "differs"
+
+
+def test_a_gain_over_a_weaker_baseline_than_the_papers_is_not_judged(made_up_run, tmp_path):
+    made_up_run(tmp_path / "a", "run-length", lambda *_: 0.5, strategy="direct")
+    made_up_run(tmp_path / "b", "run-length", lambda *_: 0.97, strategy="unfiltered")
+    (claim,) = (claim for claim in claims(read_study(tmp_path)) if claim.paper == 0.198)
+    assert claim.verdict == "not judged"

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from csi_theory.errors import InputError
-from paper_figs.draw import RECORDED
 from paper_figs.study import read_study
 
 
@@ -68,7 +67,9 @@ def test_a_damaged_table_is_named(made_up_run, tmp_path):
         read_study(tmp_path)
 
 
-def test_recorded_results_are_small_and_hold_no_weights():
-    files = [file for file in RECORDED.rglob("*") if file.is_file()]
-    assert {file.suffix for file in files} == {".csv", ".json"}
-    assert sum(file.stat().st_size for file in files) < 3_000_000
+@pytest.mark.parametrize("table", ["metrics", "rounds", "counts", "sizes"])
+def test_a_table_that_lacks_rows_is_named(made_up_run, tmp_path, table):
+    file = made_up_run(tmp_path / "run", "addition") / f"{table}.csv"
+    file.write_text("".join(file.read_text().splitlines(keepends=True)[:3]))
+    with pytest.raises(InputError, match=rf"{table}\.csv lacks rows"):
+        read_study(tmp_path)

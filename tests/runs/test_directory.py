@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from csi_theory.runs import storage, training
+from csi_theory.runs import train
+from csi_theory.store import storage
 from csi_theory.store.directory import LOCK, RunDirectory
 
 ROOT = Path(__file__).parents[2]
@@ -26,8 +27,7 @@ def contents(folder):
 
 
 @pytest.fixture
-def run(csi, tiny, monkeypatch):
-    monkeypatch.setattr("paper_figs.heatmaps.draw_run", lambda results, file: file.touch())
+def run(csi, tiny, no_pictures):
     return lambda out, *flags: csi("run", "addition", *tiny, *flags, "--out", out)
 
 
@@ -57,7 +57,7 @@ def test_a_kill_during_a_write_changes_nothing(run, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(storage, "_write", write_and_copy)
-        patch.setattr(training, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(train, "CHECKPOINT_SECONDS", 0)
         run(tmp_path / "run", *brief)
     run(tmp_path / "whole", *brief)
     logs = [run(copy, *brief).err for copy in copies]
@@ -79,12 +79,10 @@ def test_a_weak_seed_model_goes_on_from_its_checkpoint(run, tmp_path, monkeypatc
 
     with monkeypatch.context() as patch:
         patch.setattr(RunDirectory, "save_checkpoint", save_and_copy)
-        patch.setattr(training, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(train, "CHECKPOINT_SECONDS", 0)
         run(tmp_path / "whole", *flags)
     assert "goes on from its checkpoint" in run(tmp_path / "killed", *flags).err
-    assert RunDirectory(tmp_path / "killed").weights(0) == RunDirectory(tmp_path / "whole").weights(
-        0
-    )
+    assert RunDirectory(tmp_path / "killed").model(0) == RunDirectory(tmp_path / "whole").model(0)
 
 
 def test_a_full_disk_is_named_and_the_run_goes_on_later(run, tmp_path, monkeypatch):

@@ -1,12 +1,13 @@
 import json
 import shutil
 from pathlib import Path
+from random import Random
 
 import pytest
 
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results
-from csi_theory.tasks import Addition, Multiplication
+from csi_theory.tasks import Addition, Multiplication, RunLength
 
 REVERSE = Path(__file__).parents[2] / "examples" / "reverse.py"
 
@@ -47,7 +48,7 @@ def test_the_directory_holds_the_tables_the_log_and_the_heatmap(adder):
 def test_strategies_share_the_seed_model_and_the_budget(csi, tmp_path, adder, strategy):
     flags = ["--preset=smoke", "--rounds=1", "--seed-model", adder, "--strategy", strategy]
     assert csi("run", "addition", *flags, "--device=cpu", "--out", tmp_path).status == 0
-    assert RunDirectory(tmp_path).weights(0) == RunDirectory(adder).weights(0)
+    assert RunDirectory(tmp_path).model(0) == RunDirectory(adder).model(0)
     ours, filtered = Results.read(tmp_path), Results.read(adder)
     for key in ("examples", "steps", "examples_seen"):
         assert [r[key] for r in ours.rounds] == [r[key] for r in filtered.rounds[:2]]
@@ -55,14 +56,33 @@ def test_strategies_share_the_seed_model_and_the_budget(csi, tmp_path, adder, st
     assert sum(r["wrong_labels"] for r in filtered.counts) < 100
 
 
-@pytest.mark.parametrize("propose", ["cut", "join"])
+@pytest.mark.parametrize(
+    ("target", "task", "flag"),
+    [
+        ("addition", Addition, "--set=propose=cut"),
+        ("addition", Addition, "--set=propose=join"),
+        ("addition", Addition, "--strategy=direct"),
+        ("addition:Carry", Addition, "--strategy=filtered"),
+        ("run-length", RunLength, "--strategy=filtered"),
+        ("run-length", RunLength, "--strategy=agreement"),
+    ],
+)
 def test_poisoning_solve_changes_no_pseudo_label_and_no_weight(
-    csi, tmp_path, tiny, monkeypatch, propose
+    csi, tmp_path, tiny, monkeypatch, no_pictures, target, task, flag
 ):
-    command = ["run", "addition", *tiny, f"--set=propose={propose}", "--out"]
+    command = [
+        "run",
+        target,
+        *tiny,
+        "--set=train.seed_steps=40",
+        "--set=train.patience=8",
+        flag,
+        "--out",
+    ]
     assert csi(*command, tmp_path / "clean").status == 0
-    solve = Addition.solve
-    monkeypatch.setattr(Addition, "solve", lambda self, x: solve(self, x) * (len(x.a) <= 4))
+    solve, largest = task.solve, {Addition: 4, RunLength: 10}[task]
+    poison = solve(task(), task().sample(2, Random(0)))
+    monkeypatch.setattr(task, "solve", lambda s, x: solve(s, x) if s.size(x) <= largest else poison)
     assert csi(*command, tmp_path / "poisoned").status == 0
     for name in (
         "round-01/examples.json.gz",
@@ -93,11 +113,9 @@ def test_a_broken_adder_breaks_multiplication(csi, tmp_path, tiny, adder):
 
 
 def test_multiplication_trains_its_own_adder(csi, tmp_path, tiny, monkeypatch):
-    from csi_theory.config.settings import resolve
-    from csi_theory.runs import experiment
 
     brief = {"preset": "smoke", "rounds": 0, "train.seed_steps": 60, "test.problems": 5}
-    monkeypatch.setattr(experiment, "adder_config", lambda config: resolve("addition", brief))
+    monkeypatch.setattr("csi_theory.runs.execute.helper_settings", lambda config: brief)
     result = csi(
         "run", "multiplication", *tiny, "--set=train.seed_steps=60", "--rounds=1", "--out", tmp_path
     )

@@ -4,16 +4,22 @@ from pathlib import Path
 import pytest
 
 from csi_theory.config.schedule import Schedule
-from csi_theory.config.settings import read_settings, resolve, seed_settings
+from csi_theory.config.settings import read_settings
+from csi_theory.runs import resolve as edge
 from csi_theory.store.results import read_config
 from csi_theory.targets.load import load_target
 
 
+def resolve(target, settings):
+    return edge.resolve(load_target(target), settings)
+
+
 def schedule(target, **settings):
-    return Schedule.of(resolve(target, settings), load_target(target).task)
+    setup = resolve(target, settings)
+    return Schedule.of(setup.config, setup.task)
 
 
-@pytest.mark.parametrize("preset", ["laptop", "paper"])
+@pytest.mark.parametrize("preset", ["laptop", "unaided", "paper"])
 def test_the_schedules_are_the_papers(preset):
     addition = schedule("addition", preset=preset)
     assert (addition.seed, addition.rounds[0], addition.rounds[-1]) == (
@@ -49,7 +55,10 @@ def test_flags_beat_the_file_which_beats_the_preset(csi, tmp_path, encoding):
 def test_a_dry_run_and_a_stored_config_can_be_given_back(csi, tmp_path, adder):
     (tmp_path / "plan.toml").write_text(csi("run", "addition", "--preset=smoke", "--dry-run").out)
     for file in (tmp_path / "plan.toml", adder / "config.json"):
-        assert resolve("addition", read_settings(file)) == resolve("addition", {"preset": "smoke"})
+        assert (
+            resolve("addition", read_settings(file)[0]).config
+            == resolve("addition", {"preset": "smoke"}).config
+        )
 
 
 @pytest.mark.parametrize(
@@ -61,6 +70,8 @@ def test_a_dry_run_and_a_stored_config_can_be_given_back(csi, tmp_path, adder):
         ("--set=train.steps=2.5", "train.steps must be a whole number"),
         ("--set=train.rate=nan", "train.rate must be a number"),
         ("--set=train.rate=0,02", "train.rate must be a number"),
+        ("--set=train.rate=1,500", "ambiguous"),
+        ("--set=data.examples=2.000", "ambiguous"),
         ("--set=model.gated=maybe", "true or false"),
         ("--set=model.width=50", "multiple of 2 × model.heads"),
         ("--set=model.codec=run-length", "cannot write problems of addition"),
@@ -73,7 +84,7 @@ def test_a_dry_run_and_a_stored_config_can_be_given_back(csi, tmp_path, adder):
         ("--rounds=900", "the limit is 1,000,000,000"),
         ("--preset=huge", "choose from laptop"),
         ("--config=absent.toml", "absent.toml: No such file"),
-        ("--adder=exact", "only multiplication"),
+        ("--adder=exact", "multiplication alone"),
         ("--set=rule.merge=true", "run-length alone"),
         ("--set=data.long_runs=true", "run-length alone"),
         ("--set=quorum=0.5", "quorum must be a number from 0.501 to 1"),
@@ -99,7 +110,9 @@ def test_a_stored_config_keeps_its_preset_and_names_the_cut_that_agreement_needs
 
 def test_a_run_can_be_repeated_from_its_own_copy_of_the_task():
     run = Path(__file__).parent / "stored" / "format-1" / "reverse"
-    assert resolve(str(run / "task.py"), read_settings(run / "config.json")) == read_config(run)
+    assert resolve(
+        str(run / "task.py"), read_settings(run / "config.json")[0]
+    ).config == read_config(run)
 
 
 def test_runs_past_the_codecs_lengths_are_refused(csi):
@@ -110,5 +123,22 @@ def test_runs_past_the_codecs_lengths_are_refused(csi):
 @pytest.mark.parametrize(("level", "shared"), [(0, True), (0.5, False)])
 def test_the_quorum_decides_a_seed_model_only_where_it_chooses_the_checkpoint(level, shared):
     settings = {"voters": 3, "seed_accuracy": level}
-    one, other = (seed_settings(resolve("addition", settings | {"quorum": q})) for q in (0.6, 1))
+    one, other = (resolve("addition", settings | {"quorum": q}).seed_settings() for q in (0.6, 1))
     assert (one == other) == shared
+
+
+@pytest.mark.parametrize(
+    ("toml", "message"),
+    [("data.examples = 2.000", "'2.000' is ambiguous"), ("seed_sizes = [3, 7]", 'as in "4..8"')],
+)
+def test_a_slip_in_a_config_file_is_named(csi, tmp_path, toml, message):
+    (tmp_path / "mine.toml").write_text(toml)
+    result = csi("run", "addition", "--config", tmp_path / "mine.toml", "--dry-run")
+    assert (result.status, message in result.err) == (2, True)
+
+
+def test_steps_that_are_asked_for_are_taken_and_others_are_a_cap():
+    reverse = str(Path(__file__).parents[2] / "examples" / "reverse.py")
+    assert resolve(reverse, {}).config.train.patience
+    fixed = resolve(reverse, {"train.steps": 7}).config.train
+    assert (fixed.patience, fixed.steps, fixed.seed_steps, fixed.rate) == (0, 7, 800, 0.02)

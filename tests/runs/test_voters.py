@@ -3,19 +3,18 @@ from random import Random
 
 import pytest
 import safetensors.torch
-from csi_theory.runs.machine import Machine
-from csi_theory.runs.trained import Trained
 
-from csi_theory.runs import training
+from csi_theory import open_run
+from csi_theory.runs import train
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results
+from csi_theory.tasks import RunLength
 
 WEIGHTS = "round-01/weights.safetensors"
 
 
 @pytest.fixture
-def run(csi, tiny, monkeypatch):
-    monkeypatch.setattr("paper_figs.heatmaps.draw_run", lambda results, file: file.touch())
+def run(csi, tiny, no_pictures):
     flags = [*tiny, "--strategy=direct", "--rounds=1", "--set=quorum=0.6"]
     return lambda out, *more: csi("run", "run-length", *flags, *more, "--out", out)
 
@@ -27,23 +26,21 @@ def test_voters_are_trained_apart_and_all_their_work_is_counted(run, tmp_path):
     one, three = (Results.read(tmp_path / name).rounds[0] for name in ("one", "three"))
     assert three["flops"] == 3 * one["flops"]
     lone, all_ = (
-        safetensors.torch.load(RunDirectory(tmp_path / name).weights(0))
+        safetensors.torch.load(RunDirectory(tmp_path / name).model(0)["weights.safetensors"])
         for name in ("one", "three")
     )
     same = [all_[f"{i}/head.weight"].equal(lone["head.weight"]) for i in range(3)]
     assert same == [True, False, False]
 
 
-def test_a_vote_is_scored_as_it_predicts(run, csi, tmp_path):
+def test_a_vote_answers_only_with_a_quorum(run, csi, tmp_path):
     run(tmp_path, "--set=voters=3", "--set=train.seed_steps=60", "--rounds=0", "--set=quorum=1")
-    model, rng = Trained.open(tmp_path, Machine("cpu")), Random(0)
-    problems = [model.task.sample(8, rng) for _ in range(200)]
-    examples = [(x, model.task.solve(x)) for x in problems]
-    model.learner.steady()
-    labels = model.learner.predict(problems)
-    hits = [label == truth for label, (_, truth) in zip(labels, examples, strict=True)]
-    assert model.learner.reproduces(examples) == hits
-    assert set(hits) == {True, False}
+    opened, rng = open_run(tmp_path), Random(0)
+    problems = [RunLength().sample(8, rng) for _ in range(200)]
+    ballots = zip(*(voter.predict(problems) for voter in opened.model.voters), strict=True)
+    labels = opened.predict(problems)
+    assert labels == [a if a == b == c else None for a, b, c in ballots]
+    assert {label is None for label in labels} == {True, False}
     disputed = csi("predict", tmp_path, problems[labels.index(None)])
     assert (disputed.out, "too few voters agree" in disputed.err) == ("?\n", True)
 
@@ -59,7 +56,7 @@ def test_a_vote_goes_on_from_a_checkpoint(run, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(RunDirectory, "save_checkpoint", save_and_copy)
-        patch.setattr(training, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(train, "CHECKPOINT_SECONDS", 0)
         run(tmp_path / "whole", *flags)
     for copy in (tmp_path / "3", tmp_path / "6"):
         assert "goes on from its checkpoint" in run(copy, *flags).err

@@ -1,0 +1,189 @@
+import hashlib
+import json
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+from csi_theory import open_run
+from csi_theory.store.results import Results
+from csi_theory.targets.rows import read_rows
+from paper_figs.heatmaps import run_figure
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_rounds_follow_the_data_until_none_is_left(csi, folder):
+    folder.unlabelled([3, 6, 8, 12, 16, 100])
+    result = csi(*folder.command("--json"))
+    summary, run = json.loads(result.out), open_run(folder.out)
+    assert "256 of 336 labelled rows have parts that are labelled too" in result.err
+    assert [sorted({len(x) for x, _ in run.examples(n)}) for n in range(run.round + 1)] == [
+        [2, 3, 4],
+        [6, 8],
+        [12, 16],
+    ]
+    assert all(label == x[::-1] for x, label in run.examples())
+    assert summary["unreached"].endswith("have a part larger than any trained size")
+    assert summary["unscored"] == ["6", "8", "12", "16", "100"]
+    assert summary["agreement"] == {"6": 1, "8": 1, "12": 1, "16": 1, "100": 0}
+    assert "agreement 1.000 (an estimate)" in result.err
+    assert {row["wrong_labels"] for row in Results.read(folder.out).counts} == {None}
+    trained = {x for x, _ in run.examples()}
+    for problems in (folder.small, [x for x in folder.large if 4 < len(x) < 100]):
+        assert 0.8 < len(trained & {*problems}) / len(problems) < 0.97
+    legend = run_figure([Results.read(folder.out)]).legends[0]
+    assert any("estimate" in text.get_text() for text in legend.texts)
+
+
+def test_the_test_file_is_scored_and_changes_no_training(csi, folder):
+    tests = [x for x in folder.strings([12, 16], 1) if x not in folder.large]
+    folder.label("test.csv", tests)
+    result = csi(*folder.command("--test", folder.path / "test.csv"))
+    assert f"test accuracy  1.0000 on {len(tests)} problems" in result.out
+    assert open_run(folder.out, 0).accuracy()[16] == 0
+    examples, folder.out = open_run(folder.out).examples(), folder.path / "other"
+    csi(*folder.command())
+    assert open_run(folder.out).examples() == examples
+
+
+def test_the_run_keeps_its_data_and_goes_on_from_anywhere(csi, folder, tmp_path):
+    assert "would need more rounds" in csi(*folder.command("--rounds=1")).out
+    moved = folder.out.rename(tmp_path / "moved")
+    shutil.rmtree(folder.path)
+    again = ["run", moved / "task.py", "--config", moved / "config.json", "--out", moved]
+    assert "unreached" not in csi(*again, "--rounds=9").out
+    assert (open_run(moved).round, open_run(moved).finished) == (2, True)
+    (tmp_path / "ask.csv").write_text("label;problem\n700;007\n")
+    assert csi("predict", moved, "--file", tmp_path / "ask.csv") == (
+        0,
+        "700\n",
+        "correct: 1/1 (100.0%)\n",
+    )
+
+
+def test_other_data_is_refused_but_the_same_data_saved_otherwise_is_not(csi, folder):
+    first = csi(*folder.command())
+    lines = [json.dumps({"Problem": x, "label": x[::-1]}) for x in folder.small]
+    (folder.path / "small.jsonl").write_text("\n".join(lines))
+    assert csi(*folder.command(labelled="small.jsonl")).out == first.out
+    folder.unlabelled([6])
+    assert "the data differs" in csi(*folder.command()).err
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.csv", b'problem,label\n007,"7,0"\n'),
+        ("a.csv", b"\xef\xbb\xbfsep=;\r\nLabel;Problem;\r\n7,0;007;\r\n;;\r\n"),
+        ("a.csv", b'My data\n\nid, problem, label\n1, 007, "7,0"\nid, problem, label\n'),
+        ("a.txt", "problem\tlabel\r\n007\t7,0\r\n".encode("utf-16")),
+        ("a.jsonl", b'{"problem": "007", "label": "7,0", "more": [1]}\n\n'),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    assert [row[1:] for row in read_rows(tmp_path / name, labelled=True)] == [("007", "7,0")]
+
+
+def test_a_json_number_keeps_its_spelling(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"problem": [1.50, 2], "label": 1e3}')
+    assert read_rows(tmp_path / "a.jsonl")[0][1:] == ("[1.50, 2]", "1e3")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("question,answer\n01,10\n", "no column 'problem' and 'label' among 'question', 'answer'"),
+        ("problem,label\n01,10\n12\n", "line 3: the label is empty"),
+        ("problem,label\n01,10,3\n", "line 2: 3 cells under 2 columns"),
+        ('problem,label\n01,10\n"12,21\n', "line 3: unexpected end of data"),
+        ("problem,label\n01,10\n\n01,11\n", "lines 2 and 4 give '01' two labels"),
+        ("problem,label\n01,10\n0101,0000\n", "line 3: the rule labels '0101' as '1010'"),
+        (f"problem,label\n{'0' * 2001},0\n", "line 2: size 2001 is outside the limits"),
+        ("problem,label\n", "holds no problem"),
+    ],
+)
+def test_a_bad_file_is_named_before_any_training(csi, folder, text, cause):
+    (folder.path / "small.csv").write_text(text)
+    result = csi(*folder.command())
+    assert (result.status, result.err.count("\n"), folder.out.exists()) == (2, 1, False)
+    assert cause in result.err
+
+
+def test_a_test_problem_that_is_trained_on_is_refused(csi, folder):
+    folder.label("test.csv", ["2" * 9, folder.large[4]])
+    result = csi(*folder.command("--test", folder.path / "test.csv"))
+    assert "test.csv: line 3: this test problem is also on line 5 of" in result.err
+
+
+def test_where_solve_knows_nothing_a_size_is_unscored(csi, folder):
+    source = (EXAMPLES / "reverse.py").read_text()
+    (folder.path / "task.py").write_text(
+        source.replace("x[::-1]", "x[::-1] if len(x) < 9 else None")
+    )
+    flags = ["--preset=smoke", *folder.learner, "--json", "--out", folder.out]
+    summary = json.loads(csi("run", folder.path / "task.py", *flags).out)
+    assert (summary["mean_accuracy"], summary["unscored"]) == (1, ["9", "10", "11", "12"])
+    assert summary["agreement"]["12"] == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        (
+            "mine.py",
+            "self.longest = max",
+            "self.longest = self.longest or max",
+            "examples not fitted",
+        ),
+        (
+            "mine.py",
+            "if len(x) <= self.longest",
+            "if len(x) <= self.longest and x[0] < '7'",
+            "examples not fitted: the seed",
+        ),
+    ],
+)
+def test_a_weak_run_ends_with_a_diagnosis(csi, folder, file, old, new, cause):
+    (folder.path / file).write_text((folder.path / file).read_text().replace(old, new))
+    assert f"diagnosis      {cause}" in csi(*folder.command()).out
+
+
+def test_scan_is_the_published_length_split():
+    """The digests are of the published files' lines, sorted."""
+    commands = sorted(runpy.run_path(str(EXAMPLES / "data" / "scan.py"))["commands"]().items())
+    digests = [
+        hashlib.sha256(
+            "".join(
+                f"IN: {x} OUT: {y}\n" for x, y in commands if (len(y.split()) > 22) == long
+            ).encode()
+        ).hexdigest()[:16]
+        for long in (False, True)
+    ]
+    assert digests == ["7ffb97f45029871c", "3297fd0b676c391f"]
+
+
+def test_a_hard_part_of_a_labelled_size_is_split_further(csi, folder):
+    runpy.run_path(str(EXAMPLES / "data" / "scan.py"))["write"](folder.path)
+    (folder.path / "mine.py").write_text(
+        "class Reverser(dict):\n"
+        "    def fit(self, rounds): self.update(rounds[-1])\n"
+        "    def predict(self, problems): return [self.get(x, 'I_WALK') for x in problems]\n"
+        "    def save(self, folder): pass\n"
+        "    def load(self, folder): pass\n"
+    )
+    files = ["--labelled", folder.path / "short.csv", "--unlabelled", folder.path / "long.txt"]
+    csi(
+        "run",
+        EXAMPLES / "scan.py",
+        *files,
+        *folder.learner,
+        "--set=test.problems=5",
+        "--out",
+        folder.out,
+    )
+    truth = runpy.run_path(str(EXAMPLES / "data" / "scan.py"))["commands"]()
+    examples = open_run(folder.out).examples(1)
+    assert len(examples) > 1700 and all(truth[x] == label for x, label in examples)

@@ -1,0 +1,179 @@
+"""Runs from Python, runs that go on, and users' files of many kinds."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from csi_theory import improve, open_run
+from csi_theory.errors import InputError
+from csi_theory.store.results import Results
+from csi_theory.tasks import Addition, Blocks, Sum
+
+ROOT = Path(__file__).parents[2]
+REVERSE = (ROOT / "examples" / "reverse.py").read_text()
+
+
+def test_classes_from_a_notebook_train_resume_and_open_in_another_process(folder):
+    def notebook(source):
+        exec(source + (folder.path / "mine.py").read_text(), cells := {"__name__": "__main__"})
+        task, rule, learner = (cells[name]() for name in ("Reverse", "Halves", "Reverser"))
+        return lambda **more: improve(
+            task, rule, out=folder.out, learner=learner, preset="smoke", **more
+        )
+
+    run = notebook(REVERSE)(rounds=1, seed_sizes=range(4, 9))
+    assert (run.round, run.accuracy()[10], run.predict(["abc"])) == (1, 1, ["cba"])
+    assert notebook(REVERSE)(rounds=2).accuracy()[12] == 1
+    with pytest.raises(InputError, match="the task file differs"):
+        notebook(REVERSE.replace("labels[1] + labels[0]", "labels[0] + labels[1]"))(rounds=2)
+    script = "import csi_theory, sys; print(csi_theory.open_run(sys.argv[1], 0).predict(['ab', 'abcdefghi']))"
+    command = [sys.executable, "-c", script, folder.out]
+    assert subprocess.check_output(command, cwd=ROOT, text=True) == "['ba', 'abcdefghi']\n"
+
+
+def test_improve_is_csi_run(adder, tmp_path, no_pictures):
+    out = shutil.copytree(adder, tmp_path / "run")
+    run = improve(Addition(), Blocks(), out=out, preset="smoke", device="cpu")
+    assert run.config == open_run(adder).config
+    assert run.predict([Sum("12", "34"), "1+2"]) == [46, 3]
+    assert run.accuracy() == Results.read(adder).accuracy(2)
+    assert [len(run.examples(number)) for number in (0, 1, -1)] == [4000, 1000, 1000]
+    with pytest.raises(InputError, match="rounds 0 to 2, not 3"):
+        open_run(adder, 3)
+
+
+def test_more_rounds_extend_a_run_to_the_same_weights(csi, tiny, tmp_path, no_pictures):
+    for name, rounds in (("long", 1), ("long", 2), ("whole", 2)):
+        assert not csi(
+            "run", "addition", *tiny, "--rounds", rounds, "--out", tmp_path / name
+        ).status
+    long, whole = open_run(tmp_path / "long"), open_run(tmp_path / "whole")
+    assert long.directory.model(2) == whole.directory.model(2)
+    assert Results.read(long.path).sizes == Results.read(whole.path).sizes
+    shorter = csi("run", "addition", *tiny, "--rounds=1", "--out", long.path)
+    assert "rounds is 2, not 1" in shorter.err
+
+
+def test_predict_uses_an_earlier_round(csi, adder):
+    problem = "12341234+43214321"
+    assert csi("predict", adder, problem).out == "55555555\n"
+    early = csi("predict", adder, "--round=0", problem)
+    assert early.out != "55555555\n" and "which end at 4" in early.err
+
+
+def test_a_changed_preset_is_passed_over_but_a_dropped_flag_is_not(
+    csi, tiny, tmp_path, no_pictures
+):
+    csi("run", "addition", *tiny, "--out", tmp_path)
+    stored = json.loads((tmp_path / "config.json").read_text())
+    stored["config"]["train"]["rate"] = 0.5
+    (tmp_path / "config.json").write_text(json.dumps(stored))
+    result = csi("run", "addition", *tiny, "--out", tmp_path)
+    assert (result.status, "not the preset's: train.rate = 0.5" in result.err) == (0, True)
+    assert "model.width is 16, not 64" in csi("run", "addition", *tiny[:-1], "--out", tmp_path).err
+
+
+def test_litter_is_ignored_and_a_stray_round_is_named(csi, folder):
+    folder.out.mkdir()
+    (folder.out / ".DS_Store").touch()
+    assert csi(*folder.command()).status == 0
+    shutil.copytree(folder.out / "round-02", folder.out / "round-03")
+    assert "round-03 is no part of this run" in csi(*folder.command()).err
+
+
+def run_task(csi, folder, source, *flags):
+    (folder.path / "reverse.py").write_text(source)
+    flags = ["--preset=smoke", *folder.learner, "--out", folder.out, *flags]
+    return csi("run", folder.path / "reverse.py", *flags)
+
+
+def test_what_a_task_reads_from_its_folder_is_kept_and_watched(csi, folder, tmp_path):
+    (folder.path / "helper.py").write_text("def answer(x): return x[::-1]")
+    (folder.path / "letters.txt").write_text("abcdefghij")
+    source = "from pathlib import Path\nfrom helper import answer\n" + REVERSE.replace(
+        '"abcdefghij"', '(Path(__file__).parent / "letters.txt").read_text()'
+    ).replace("x[::-1]", "answer(x)")
+    assert run_task(csi, folder, source).status == 0
+    for name in ("helper.py", "letters.txt"):
+        before = (folder.path / name).read_text()
+        (folder.path / name).write_text(before + " ")
+        assert "reads from its folder differs" in run_task(csi, folder, source).err
+        (folder.path / name).write_text(before)
+    moved = folder.out.rename(tmp_path / "moved")
+    shutil.rmtree(folder.path)
+    assert csi("predict", moved, "abcd").out == "dcba\n"
+
+
+def test_only_a_runs_own_copy_is_executed(csi, folder):
+    run_task(csi, folder, REVERSE)
+    (folder.path / "other.py").write_text("raise SystemExit('executed')")
+    stored = json.loads((folder.out / "config.json").read_text())
+    stored["config"] |= {"target": f"{folder.path / 'other.py'}:Halves", "source_hash": ""}
+    (folder.out / "config.json").write_text(json.dumps(stored))
+    result = csi("predict", folder.out, "abcd")
+    assert (result.status, "not the run's own copy" in result.err) == (2, True)
+
+
+def test_a_users_prints_are_no_result_and_an_answer_is_one_line(csi, folder):
+    noisy = "    def write_answer(self, y):\n        print('hi')\n        return y + '\\n!'\n\n    def solve"
+    source = "print('loading')\n" + REVERSE.replace("    def solve", noisy)
+    assert json.loads(run_task(csi, folder, source, "--dry-run", "--json").out)["config"]
+    assert json.loads(run_task(csi, folder, source, "--json").out)["mean_accuracy"] == 1
+    assert csi("predict", folder.out, "abcd", "abce").out == "dcba\\n!\necba\\n!\n"
+
+
+@pytest.mark.parametrize(
+    ("member", "cause"),
+    [
+        ("def slices(self, n): return {'all': None}", "a slice cannot be called 'all'"),
+        ("def slices(self, n): return {'=1+1': None}", "a slice cannot be called '=1+1'"),
+        ("def size(self, x): return len(x) / 1", "size must return a whole number"),
+        ("def write_label(self, y): return len(y)", "write_label must return a string"),
+        ("def positions(self, x, n): return [0.5]", "positions must return"),
+        ("def read_label(self, y): return self.solve(y[::-1])", "must not call solve"),
+    ],
+)
+def test_a_member_that_would_spoil_a_run_is_refused(csi, folder, member, cause):
+    source = REVERSE.replace("    def solve", f"    {member}\n\n    def solve")
+    result = run_task(csi, folder, source, "--set=test.slice_problems=5")
+    assert (result.status, result.err.count("\n"), cause in result.err) == (2, 1, True)
+
+
+@pytest.mark.parametrize(
+    ("solve", "combine"),
+    [
+        ("set(x)", "labels[0] | labels[1]"),
+        ("np.array([x.count('a'), 1])", "labels[0] + labels[1] - [0, 1]"),
+        ("np.int64(x.count('a'))", "sum(labels)"),
+        ("np.nan if 'a' in x else 1.0", "labels[0] * labels[1]"),
+    ],
+)
+def test_ordinary_label_types_train_and_are_stored(
+    csi, tiny, tmp_path, no_pictures, solve, combine
+):
+    source = REVERSE.replace("x[::-1]", solve).replace("labels[1] + labels[0]", combine)
+    (tmp_path / "mine.py").write_text("import numpy as np\n" + source)
+    flags = [*tiny, "--rounds=1", "--set=train.seed_steps=60", "--out", tmp_path / "run"]
+    assert csi("run", tmp_path / "mine.py", *flags).status == 0
+    run = open_run(tmp_path / "run")
+    assert all(run.setup.task.correct(y, run.setup.task.solve(x)) for x, y in run.examples(0))
+
+
+def test_a_set_has_one_spelling_in_every_process():
+    script = "from csi_theory import Task; print(Task().write_label(set('abcdefgh')))"
+    for seed in ("1", "2"):
+        environment = os.environ | {"PYTHONHASHSEED": seed}
+        written = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=environment)
+        assert written == b"{'a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'}\n"
+
+
+def test_an_interrupt_names_the_users_line(csi, folder):
+    result = run_task(
+        csi, folder, REVERSE.replace("return labels[1] + labels[0]", "raise KeyboardInterrupt")
+    )
+    assert (result.status, result.err.strip()[-13:]) == (130, "reverse.py:19")
