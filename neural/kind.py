@@ -61,6 +61,10 @@ class TransformerKind(Kind):
 
     def vet(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
         codec, known = CODECS[config.model.codec], [e for e in examples if e[1] is not None]
+        if not isinstance(text, codec.task):
+            raise InputError(
+                f"model.codec {config.model.codec!r} cannot write problems of {config.target}"
+            )
         if not config.data_hash:  # a sampler's few examples do not show all of its tokens
             return []
         unseen = codec(config.model, text, **codec.survey(text, known)).unseen
@@ -76,10 +80,6 @@ class TransformerKind(Kind):
         model, train = config.model, config.train
         if model.codec not in CODECS:
             raise InputError(f"model.codec must be one of {', '.join(CODECS)}, not {model.codec!r}")
-        if CODECS[model.codec].target not in ("", config.target):
-            raise InputError(
-                f"model.codec {model.codec!r} cannot write problems of {config.target}"
-            )
         if model.leading_zero and not CODECS[model.codec].pads:
             raise InputError("model.leading_zero serves the addition codec alone")
         if model.width % (2 * model.heads):

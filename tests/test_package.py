@@ -78,7 +78,7 @@ def test_no_task_is_named_outside_its_own_file_and_its_codec():
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
         if isinstance(node, ast.Constant) and node.value in tuple(BUILT_IN)
     }
-    assert all(name.startswith(("csi_theory.tasks.", "neural.codecs.")) for name in naming)
+    assert all(name.startswith(("csi_theory.tasks.", "neural.codecs")) for name in naming)
 
 
 def test_without_the_neural_extra_run_says_how_to_get_it(tmp_path):

@@ -122,7 +122,7 @@ def text_of(task: Task, specimen: Example | None = None) -> Text:
     """A copy of `task` that cannot solve, and that reads what is written like `specimen`."""
 
     def refuse(x: Any) -> None:
-        raise InputError("reading, writing, size and positions must not call solve")
+        raise RuntimeError("reading, writing, size and positions must not call solve")
 
     text = copy.copy(task)
     vars(text).update(_specimen=specimen or task._specimen, solve=refuse)

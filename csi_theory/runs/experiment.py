@@ -10,7 +10,7 @@ from csi_theory.config.schedule import Schedule, quota
 from csi_theory.core.contract import Example, Rule, Task, Text, text_of
 from csi_theory.core.listed import Listed
 from csi_theory.core.proposals import Problems, Sampled, Source
-from csi_theory.core.sizes import Size, covered, dimensions
+from csi_theory.core.sizes import Size, covered, dimensions, require_size
 from csi_theory.core.strategies import STRATEGIES
 from csi_theory.learners.protocol import Kind
 from csi_theory.runs.observers import Agreement, Audit, Observer, Scores
@@ -67,5 +67,8 @@ def text_for(setup: Setup) -> Text:
 
 def _specimen(task: Task, size: Size) -> Example:
     rng = Random(0)
-    problems = (task.sample(size, rng) for _ in range(1000))
-    return next(((x, y) for x in problems if (y := task.solve(x)) is not None), ("", ""))
+    for x in (task.sample(size, rng) for _ in range(1000)):
+        require_size(task.size(x))
+        if (label := task.solve(x)) is not None:
+            return x, label
+    return "", ""

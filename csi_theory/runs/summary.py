@@ -59,7 +59,7 @@ def diagnose(results: Results) -> list[str]:
         )
     elif (share := _share(counts, "unreadable", "proposed")) > NOISY:
         causes.append(f"wrong parts: {share:.1%} of the problems had a part that got no label")
-    elif not audited and _fitted(results) and (seed or 0) > SOLVED:
+    elif not audited and (_held_out(results) or 0) > SOLVED and (seed or 0) > SOLVED:
         causes.append(
             "wrong parts, perhaps: the model fits its pseudo-labels, yet contradicts its answers"
             " to their parts. csi certify shows examples"
@@ -73,10 +73,13 @@ def diagnose(results: Results) -> list[str]:
         )
     if last and (not _fitted(results) or not causes):
         held_out = _held_out(results)
-        score = "" if held_out is None else f" ({held_out:.3f} on held-out pseudo-labels)"
+        evidence = (
+            "no other cause shows"
+            if held_out is None
+            else f"the last round gets {held_out:.3f} of its held-out pseudo-labels right"
+        )
         causes.append(
-            f"examples not fitted: the model did not learn the last round's labels{score}."
-            " Try more train.steps, more examples or a larger model"
+            f"examples not fitted: {evidence}. Try more train.steps, more examples or a larger model"
         )
     return causes
 

@@ -41,7 +41,7 @@ class Training:
             t: (train.steps if t else train.seed_steps) * span(schedule.new(t))[-1] ** 0.5
             for t in range(self.number, len(schedule.rounds) + 1)
         }
-        ends = [cost / sum(costs.values()) for cost in accumulate(costs.values(), initial=0)]
+        ends = [cost / (sum(costs.values()) or 1) for cost in accumulate(costs.values(), initial=0)]
         self._stretches = dict(zip(costs, pairwise(ends), strict=True))
         self._begin_round()
 

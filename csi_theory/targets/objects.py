@@ -1,5 +1,6 @@
 """A task, rule or learner that is given as a Python object, as in a notebook."""
 
+import hashlib
 import inspect
 import sys
 from collections.abc import Iterator
@@ -14,7 +15,6 @@ from csi_theory.config.schema import settings_of
 from csi_theory.core.contract import Rule, Task
 from csi_theory.core.values import fingerprint, write_value
 from csi_theory.errors import InputError
-from csi_theory.store.storage import digest
 from csi_theory.targets.load import Target
 from csi_theory.tasks import BUILT_IN
 
@@ -29,7 +29,8 @@ def target_of(task: Task | None, rule: Rule) -> Target:
                     usual, own = settings_of(Config()), cut | dict(variant)
                     return Target(spec, {k: v for k, v in own.items() if v != usual[k]})
     name = f"{type(task or Task()).__name__}:{type(rule).__name__}"
-    return Target.of(name, task, rule, digest=digest(repr([*_code(task), *_code(rule)]).encode()))
+    code = repr([*_code(task), *_code(rule)]).encode()
+    return Target.of(name, task, rule, digest=hashlib.sha256(code).hexdigest())
 
 
 def _code(instance: object) -> Iterator[Any]:

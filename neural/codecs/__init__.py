@@ -9,5 +9,7 @@ CODECS: dict[str, type[Codec]] = {
     "characters": CharacterCodec,
     "words": WordCodec,
     "answers": AnswerCodec,
-    **{codec.target: codec for codec in (AdditionCodec, RunLengthCodec, MultiplicationCodec)},
+    "addition": AdditionCodec,
+    "run-length": RunLengthCodec,
+    "multiplication": MultiplicationCodec,
 }

@@ -5,7 +5,7 @@ from typing import Any
 
 from csi_theory.config.keys import Model
 from csi_theory.core.contract import Example, Text
-from csi_theory.tasks import Product, Sum, Trace
+from csi_theory.tasks import Addition, Multiplication, Product, Sum, Trace
 from neural.codecs.base import Codec, Layout
 
 DIGITS = "0123456789"
@@ -19,7 +19,7 @@ class AdditionCodec(Codec):
     """`120+345` is `021543=`, and 465 is `5640`. Digits of one significance share a position."""
 
     alphabet = DIGITS + "="
-    target, pads = "addition", True
+    task, pads = Addition, True
 
     def __init__(self, model: Model, text: Text, least_width: int) -> None:
         super().__init__(model, text)
@@ -57,7 +57,7 @@ class MultiplicationCodec(Codec):
     """
 
     alphabet = DIGITS + "*+"
-    target = "multiplication"
+    task = Multiplication
 
     def prompt(self, x: Product) -> str:
         long, short = x.longer_first()

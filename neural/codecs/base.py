@@ -31,7 +31,7 @@ class Codec(ABC):
     """One character of `alphabet` is one token."""
 
     alphabet: str
-    target: ClassVar[str] = ""  # the one task that it can write; empty for any
+    task: ClassVar[type] = object  # the kind of task that it can write
     pads: ClassVar[bool] = False  # whether a short problem is padded to a trained size
     label_class = slice(None)  # the answer tokens that `train.rebalance` counts
 

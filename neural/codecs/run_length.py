@@ -1,6 +1,6 @@
 """The run-length codec: the string, then one token for the symbol and one for the length."""
 
-from csi_theory.tasks.run_length import MOST_RUN, Run
+from csi_theory.tasks.run_length import MOST_RUN, Run, RunLength
 from neural.codecs.base import EQUALS, START, UNKNOWN, Codec, Layout
 
 _LENGTH_ZERO = 0x100
@@ -11,7 +11,7 @@ class RunLengthCodec(Codec):
         ["0123456789", START, EQUALS, UNKNOWN]
         + [chr(_LENGTH_ZERO + length) for length in range(1, MOST_RUN + 1)]
     )
-    target = "run-length"
+    task = RunLength
     label_class = slice(-1, None)
 
     def prompt(self, x: str) -> str:

@@ -158,7 +158,8 @@ def test_ordinary_label_types_train_and_are_stored(
 ):
     source = REVERSE.replace("x[::-1]", solve).replace("labels[1] + labels[0]", combine)
     (tmp_path / "mine.py").write_text("import numpy as np\n" + source)
-    flags = [*tiny, "--rounds=1", "--set=train.seed_steps=60", "--out", tmp_path / "run"]
+    assert csi("run", tmp_path / "mine.py", *tiny, "--dry-run").status == 0  # it tries the rule
+    flags = [*tiny, "--rounds=0", "--out", tmp_path / "run"]
     assert csi("run", tmp_path / "mine.py", *flags).status == 0
     run = open_run(tmp_path / "run")
     assert all(run.setup.task.correct(y, run.setup.task.solve(x)) for x, y in run.examples(0))

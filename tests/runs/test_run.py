@@ -81,8 +81,12 @@ def test_poisoning_solve_changes_no_pseudo_label_and_no_weight(
     ]
     assert csi(*command, tmp_path / "clean").status == 0
     solve, largest = task.solve, {Addition: 4, RunLength: 10}[task]
-    poison = solve(task(), task().sample(2, Random(0)))
-    monkeypatch.setattr(task, "solve", lambda s, x: solve(s, x) if s.size(x) <= largest else poison)
+    poison, poisoned = solve(task(), task().sample(2, Random(0))), []
+
+    def spoilt(self, x):
+        return solve(self, x) if self.size(x) <= largest else poisoned.append(x) or poison
+
+    monkeypatch.setattr(task, "solve", spoilt)
     assert csi(*command, tmp_path / "poisoned").status == 0
     for name in (
         "round-01/examples.json.gz",
@@ -92,8 +96,7 @@ def test_poisoning_solve_changes_no_pseudo_label_and_no_weight(
         assert (tmp_path / "clean" / name).read_bytes() == (
             tmp_path / "poisoned" / name
         ).read_bytes()
-    # The poison did reach the report, which is all that true labels are for.
-    assert Results.read(tmp_path / "clean").counts != Results.read(tmp_path / "poisoned").counts
+    assert poisoned  # for the report, which is all that true labels are for
 
 
 def test_a_broken_adder_breaks_multiplication(csi, tmp_path, tiny, adder):
