@@ -1,0 +1,1 @@
+"""Find a rule from small labelled examples, by enumerating short programs."""

@@ -1,0 +1,50 @@
+"""Where the parts' labels do not settle the whole's, name a quantity that would."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from csi_theory.discover.cuts import Cut
+from csi_theory.discover.expressions import attempt
+from csi_theory.discover.rows import Row
+
+EVIDENCE = 30  # the clashes that a quantity must be expected to show, if it did not help
+
+
+def _quantities(symbols: Sequence[Any]) -> Iterator[tuple[str, Callable[[Any], Any]]]:
+    if len(symbols) <= 4:
+        for s in symbols:
+            yield f"the count of {s!r}", lambda part, s=s: part.count(s)  # type: ignore[misc]
+    yield "the total", lambda part: sum(map(int, part))
+    yield "the smallest symbol", min
+    yield "the largest symbol", max
+    yield "the first symbol", lambda part: part[0]
+    yield "the last symbol", lambda part: part[-1]
+    yield "the first run", lambda part: list(next(groupby(part))[1])
+    yield "the last run", lambda part: list(next(groupby(part[::-1]))[1])
+    yield "the set of symbols", lambda part: sorted(set(part))
+
+
+def diagnose(cut: Cut, rows: Sequence[Row]) -> tuple[bool, str | None]:
+    """Whether the labels say too little, and what they lack if one quantity makes up for it."""
+
+    def clashes(extra: Callable[[Row], Any]) -> tuple[int, int]:
+        """Of the rows that look like an earlier one: those with another label, and all."""
+        groups = defaultdict(list)
+        for row in rows:
+            seen = row.L, row.R, cut.length(row.x), cut.length(row.y), cut.kept(row.x)
+            groups[repr((seen, attempt(extra, row)))].append(row.whole)
+        clash = [whole != first for first, *others in groups.values() for whole in others]
+        return sum(clash), len(clash)
+
+    wrong, alike = clashes(lambda row: None)
+    if not wrong or cut.seed.problem.record:
+        return wrong > 0, None
+    symbols = list({repr(s): s for row in rows for s in row.x}.values())
+    for sides, where in (("x", "the left part"), ("y", "the right part"), ("xy", "each part")):
+        for name, measure in _quantities(sorted(symbols, key=repr)):
+            left, tried = clashes(lambda row: [measure(getattr(row, s)) for s in sides])  # noqa: B023
+            if not left and tried * wrong / alike >= EVIDENCE:
+                return True, f"{name} in {where}"
+    return True, None

@@ -1,0 +1,88 @@
+"""The labelled examples, and the only way in which the search comes by a label."""
+
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import Any, Self
+
+from csi_theory.core.contract import Example, Predictor, Task
+from csi_theory.discover.expressions import attempt
+from csi_theory.discover.forms import Form
+from csi_theory.errors import InputError
+
+SAMPLED = 3000  # problems, over all seed sizes
+
+
+class Seed:
+    """Problems and labels leave here as their forms have read them.
+
+    `solve` labels further problems of the examples' sizes. Without it, `model` may guess them.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        examples: Sequence[Example],
+        solve: Callable[[Any], Any] | None = None,
+        model: Predictor | None = None,
+    ) -> None:
+        if not examples:
+            raise InputError("there is no labelled problem at the seed sizes")
+        self.task, self.solve, self.model = task, solve, model
+        self.has_working = any(task.write_answer(y) != task.write_label(y) for _, y in examples)
+        self.problem = Form(task, "problem", [x for x, _ in examples])
+        self.label = Form(task, "label", [self._answer(label) for _, label in examples])
+        self.sizes = {task.size(x) for x, _ in examples}
+        texts = (task.write_problem(x) for x, _ in examples)
+        self.known = dict(zip(texts, self.label.values, strict=True))
+
+    @classmethod
+    def sampled(cls, task: Task, sizes: range, rng: Random) -> Self:
+        every = [size for stage in task.stages(sizes) for size in stage]
+        problems = [task.sample(size, rng) for size in every for _ in range(SAMPLED // len(every))]
+        examples = [(x, task.solve(x)) for x in problems]
+        return cls(task, [pair for pair in examples if pair[1] is not None], task.solve)
+
+    def holds(self, fields: Any) -> bool:
+        """Whether `fields` make a problem of a seed size."""
+        try:
+            return self.task.size(self.problem.write(fields)) in self.sizes
+        except Exception:  # the problem is our invention, so the fault is not the task's
+            return False
+
+    def text(self, fields: Any) -> str:
+        return self.task.write_problem(self.problem.write(fields))
+
+    def truth(self, fields: Any) -> Any:
+        """The true label, or None if it is not to be had."""
+        if not self.holds(fields):
+            return None
+        try:
+            text = self.text(fields)
+            if self.solve and text not in self.known:
+                self.known[text] = self._read(self.solve(self.problem.write(fields)))
+        except Exception:
+            return None
+        return self.known.get(text)
+
+    def truths(self, problems: Sequence[Any]) -> list[Any]:
+        return [self.truth(fields) for fields in problems]
+
+    def guesses(self, problems: Sequence[Any]) -> list[Any]:
+        """True labels where there are some, and the model's elsewhere."""
+        assert self.model
+        labels = self.truths(problems)
+        missing = [i for i, label in enumerate(labels) if label is None]
+        guessed = self.model.predict([self.problem.write(problems[i]) for i in missing])
+        for i, label in zip(missing, guessed, strict=True):
+            labels[i] = attempt(self._read, label)
+        return labels
+
+    def _answer(self, label: Any) -> Any:
+        """Rules are sought for the answer, without the working."""
+        return self.task.read_label(self.task.write_answer(label)) if self.has_working else label
+
+    def _read(self, label: Any) -> Any:
+        if label is None:
+            return None
+        fields = self.label.read(self._answer(label))
+        return None if self.label.record and len(fields) != len(self.label.columns) else fields
