@@ -10,8 +10,6 @@ import time
 from collections import Counter
 from functools import reduce
 from itertools import accumulate, groupby, pairwise
-from os.path import commonprefix
-from pathlib import Path
 from random import Random
 
 from csi_theory import Task
@@ -152,7 +150,7 @@ UNSEEN = {  # written after the grammar, which was not changed for them
     "trailing-zeros": strings(BITS, lambda x: len(x) - len(x.rstrip("0"))),
     "digital-root": strings("123456789", lambda x: 1 + (int(x) - 1) % 9),
     "rotate": strings(LETTERS, lambda x: x[1:] + x[0]),
-    "common-prefix": pairs(BITS, ",", lambda a, b: len(commonprefix([a, b]))),
+    "common-prefix": pairs(BITS, ",", lambda a, b: len(a) - (int(a, 2) ^ int(b, 2)).bit_length()),
     "interleave": pairs(LETTERS, "/", lambda a, b: "".join(map(str.__add__, a, b))),
     "increment": strings(DIGITS, lambda x: str(int(x) + 1).zfill(len(x))),
     "gray-code": strings(BITS, lambda x: format(int(x, 2) ^ int(x, 2) >> 1, f"0{len(x)}b")),
@@ -230,7 +228,7 @@ def measure(name, task, seed):
         print(f"{line}  none   {result.reason}", flush=True)
         return "none"
     rule, size = result.found.candidate, REACH * sizes[-1]
-    source = write_target(rule, None, Path("rule.py"))
+    source = write_target(rule)
     acceptance, wrong = validate(task, source, size, Random(seed))
     wrong += validate(task, source, size, Repetitive(seed))[1]
     verdict = "wrong" if wrong else "right" if acceptance >= LEAST_ACCEPTANCE else "rare"

@@ -1,7 +1,6 @@
 """The ways to cut a problem in two."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from csi_theory.discover.expressions import attempt, function
 from csi_theory.discover.seed import Seed

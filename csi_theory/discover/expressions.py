@@ -9,13 +9,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-FUNCTIONS = {"merge": heapq.merge, "gcd": math.gcd}
+MODULES = {"heapq": heapq, "math": math}
 MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)  # what a wrong label can raise
 
 
 def function(arguments: str, source: str, **scope: Any) -> Callable[..., Any]:
     """Users' text enters `source` through `repr` alone."""
-    compiled: Callable[..., Any] = eval(f"lambda {arguments}: {source}", FUNCTIONS | scope)
+    compiled: Callable[..., Any] = eval(f"lambda {arguments}: {source}", MODULES | scope)
     return compiled
 
 

@@ -91,7 +91,7 @@ def _leaves(cut: Cut, columns: Sequence[Sequence[Any]]) -> Iterator[str]:
 
 
 def _operators(cut: Cut, columns: Sequence[Sequence[Any]]) -> Iterator[Operator]:
-    for template in ("({} + {})", "max({}, {})", "min({}, {})", "({} * {})", "gcd({}, {})"):
+    for template in ("({} + {})", "max({}, {})", "min({}, {})", "({} * {})", "math.gcd({}, {})"):
         yield Operator(int, (int, int), template, commutes=True)
     yield Operator(int, (int, int), "({} - {})")
     yield Operator(int, (int, int), "({} ^ {})", commutes=True)
@@ -106,7 +106,7 @@ def _operators(cut: Cut, columns: Sequence[Sequence[Any]]) -> Iterator[Operator]
         if not fields:
             continue
         yield Operator(kind, (kind, kind), "({} + {})")
-        for template in ("merge({}, {})", "merge({}, {}, reverse=True)"):
+        for template in ("heapq.merge({}, {})", "heapq.merge({}, {}, reverse=True)"):
             yield Operator(kind, (kind, kind), gather.format(template))
         yield Operator(kind, (kind,), gather.format("dict.fromkeys({})"))
         yield from (Operator(kind, (kind,), "{}" + end) for end in ("[1:]", "[:-1]"))

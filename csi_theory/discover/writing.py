@@ -1,10 +1,11 @@
 """Write a found rule as a Python file that `csi check` and `csi run` take."""
 
-import os
+import ast
 import re
-from pathlib import Path
+from collections.abc import Set
 from textwrap import indent
 
+from csi_theory import tasks
 from csi_theory.discover.expressions import names, tidy
 from csi_theory.discover.forms import Form
 from csi_theory.discover.search import Candidate
@@ -14,58 +15,61 @@ HEADER = '''"""Found by `csi discover`. x and y are the two parts, and L and R t
 
 A rule found on small problems can fail on large ones, so read it before you train with it.
 """'''
-IMPORTS = {
-    "runpy": "import runpy",
-    "sys": "import sys",
-    "suppress": "from contextlib import suppress",
-    "merge": "from heapq import merge",
-    "groupby": "from itertools import groupby",
-    "gcd": "from math import gcd",
-    "Path": "from pathlib import Path",
-}
+MODULES = ("contextlib", "heapq", "math")
 ANSWERS = '''def solve(self, x):
     """The answer alone: the rule does not compose the working."""
     return self.read_label(self.write_answer(super().solve(x)))'''
 STAGES = '''def stages(self, sizes):
     """n×n comes after the other shapes of n, which are its parts."""
     shapes = [shape for stage in super().stages(sizes) for shape in stage]
-    order = lambda shape: (max(shape), min(shape) == max(shape))
-    return [list(stage) for _, stage in groupby(sorted(shapes, key=order), order)]'''
-TOLERANT = "with suppress(ArithmeticError, LookupError, TypeError, ValueError):  # a wrong label"
+    order = {shape: (max(shape), min(shape) == max(shape)) for shape in shapes}
+    return [[s for s in shapes if order[s] == turn] for turn in sorted({*order.values()})]'''
+TOLERANT = "with contextlib.suppress(ArithmeticError, LookupError, TypeError, ValueError):"
 
 
-def write_target(rule: Candidate, task_file: Path | None, out: Path) -> str:
-    """The text of the file `out`. The task is imported: from `task_file`, or as a built-in one."""
+def write_target(rule: Candidate, task_source: str = "", old_rules: Set[str] = frozenset()) -> str:
+    """A user's task is copied, less its `old_rules`, so that the file stands alone."""
     seed = rule.cut.seed
     swap = len(rule.cut.chosen) == 1 and _commutes(seed)
     methods = [_compose(rule)] if rule.cut.carry else _split_and_combine(rule, swap)
     blocks = [_block("class Discovered(Rule):", "\n\n".join(methods))]
-    imports, name = ["from csi_theory import Rule"], type(seed.task).__name__
+    name = type(seed.task).__name__
     overrides = [ANSWERS] * (seed.has_working and seed.solve is not None)
     overrides += [STAGES] * (swap and isinstance(min(seed.sizes), tuple))
-    made = "Adapted" if overrides else "Problems" if task_file else name
     if "task" in names(blocks[0]):
-        blocks.insert(0, f"task = {made}()")
+        blocks.insert(0, f"task = {'Adapted' if overrides else name}()")
     if overrides:
-        base = "Problems" if task_file else name
-        blocks.insert(0, _block(f"class Adapted({base}):", "\n\n".join(overrides)))
-    if task_file:
-        blocks.insert(0, _loading(task_file, name, out))
-    elif type(seed.task).__module__.startswith("csi_theory.tasks."):
-        imports.append(f"from csi_theory.tasks import {name}")
-    code = "\n\n\n".join(blocks)
-    standard = "\n".join(line for used, line in IMPORTS.items() if used in names(code))
-    head = "\n\n".join(filter(None, [HEADER, standard, "\n".join(imports)]))
-    return f"{head}\n\n\n{code}\n"
+        blocks.insert(0, _block(f"class Adapted({name}):", "\n\n".join(overrides)))
+    used = names("\n".join(blocks))
+    standard = [f"import {module}" for module in MODULES if module in used]
+    theirs, body = _copy(task_source, old_rules)
+    ours = [] if "Rule" in re.findall(r"\w+", theirs) else ["from csi_theory import Rule"]
+    if not task_source and name in tasks.__all__:
+        ours.append(f"from csi_theory.tasks import {name}")
+    imports = ["\n".join(standard), theirs, "\n".join(ours)]
+    if "__future__" in theirs:
+        imports.insert(0, imports.pop(1))
+    head = "\n\n".join(filter(None, [HEADER, *imports]))
+    return "\n\n\n".join(filter(None, [head, body, *blocks])) + "\n"
 
 
-def _loading(file: Path, name: str, out: Path) -> str:
-    """By path, since the file's name may be no module's, or a standard module's."""
-    path = Path(os.path.relpath(file.resolve(), out.resolve().parent))
-    lines = [f"source = Path(__file__).parent / {path.as_posix()!r}"]
-    if path.parent != Path():
-        lines.append("sys.path.append(str(source.parent))")
-    return "\n".join([*lines, f"Problems = runpy.run_path(str(source))[{name!r}]"])
+def _copy(source: str, old_rules: Set[str]) -> tuple[str, str]:
+    """The leading imports and the rest, without the docstring, the rules and what uses them."""
+    module, lines, gone = ast.parse(source), source.split("\n"), set(old_rules)
+    imports, rest, start = "", "", 0
+    for i, node in enumerate(module.body):
+        text, start = "\n".join(lines[start : node.end_lineno]) + "\n", node.end_lineno or 0
+        if isinstance(node, ast.ClassDef):
+            if node.name in gone or any(names(ast.unparse(base)) & gone for base in node.bases):
+                gone.add(node.name)
+                continue
+        elif not isinstance(node, ast.FunctionDef) and names(ast.unparse(node)) & gone:
+            continue
+        if isinstance(node, ast.Import | ast.ImportFrom) and not rest:
+            imports += text
+        elif i or ast.get_docstring(module) is None:
+            rest += text
+    return imports.strip(), rest.strip()
 
 
 def _commutes(seed: Seed) -> bool:
