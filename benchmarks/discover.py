@@ -13,6 +13,7 @@ from itertools import accumulate, groupby, pairwise
 from random import Random
 
 from csi_theory import Task
+from csi_theory.core.asking import compose_one
 from csi_theory.core.sizes import dimensions
 from csi_theory.discover.discovery import discover
 from csi_theory.discover.seed import Seed
@@ -201,22 +202,14 @@ def search(task, sizes, seed):
     return discover(examples, Random(seed))
 
 
-def label(rule, task, x, rng):
-    questions, labels = rule.compose(x, rng), None
-    try:
-        while True:
-            labels = [task.solve(part) for part in questions.send(labels)]
-    except StopIteration as stop:
-        return stop.value
-
-
 def validate(task, source, size, rng):
     """The share accepted and the number wrong."""
     scope = {"Made": lambda: task}
     exec(source, scope)
     rule, task = scope["Discovered"](), scope.get("task", task)
     problems = [task.sample(task.stages([size])[-1][-1], rng) for _ in range(TRIALS)]
-    labelled = [(x, y) for x in problems if (y := label(rule, task, x, rng)) is not None]
+    composed = [(x, compose_one(rule, x, rng, task.solve).label) for x in problems]
+    labelled = [(x, label) for x, label in composed if label is not None]
     return len(labelled) / TRIALS, sum(not task.correct(y, task.solve(x)) for x, y in labelled)
 
 

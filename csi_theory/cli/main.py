@@ -14,6 +14,7 @@ COMMANDS = {
     "bounds": "csi_theory.cli.bounds.command",
     "plan": "csi_theory.cli.bounds.plan_command",
     "check": "csi_theory.cli.check",
+    "discover": "csi_theory.cli.discover",
     "run": "csi_theory.cli.run",
     "predict": "csi_theory.cli.predict",
     "certify": "csi_theory.cli.certify",

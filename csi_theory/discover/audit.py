@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
 from random import Random
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -25,11 +27,12 @@ class Verdict(NamedTuple):
 
 
 def audit(candidate: Candidate, rows: Rows, rng: Random) -> Verdict:
-    rule = function("x, y, L, R", f"({candidate.combine}) if {candidate.accept} else None")
-    same = list if candidate.cut.seed.label.record else lambda label: label
+    rule = _compile(candidate)
     answers = [(row, attempt(rule, *row[:4])) for row in rows.checked]
     kept = [row for row, answer in answers if answer is not None]
-    wrong = sum(same(answer) != same(row.whole) for row, answer in answers if answer is not None)
+    wrong = sum(
+        _differs(candidate, answer, row.whole) for row, answer in answers if answer is not None
+    )
     natural = [answer is not None for row, answer in answers if row.natural]
     acceptance = rows.valid * fmean(natural or [0])
     if wrong:
@@ -39,6 +42,32 @@ def audit(candidate: Candidate, rows: Rows, rng: Random) -> Verdict:
     else:
         refusal = _trivial(candidate, kept, rows.checked) or _large(candidate, rule, rows, rng)
     return Verdict(candidate, acceptance, len(kept), wrong, refusal)
+
+
+def within_reach(candidate: Candidate, rows: Rows) -> Candidate:
+    """`csi check` also tries parts below the seed sizes. If the rule errs there, filter them."""
+    cut, rule = candidate.cut, _compile(candidate)
+    truth = partial(cut.seed.truth, or_smaller=True)
+    least = min(map(cut.length, cut.seed.problem.values))
+    for row, n, k in product(rows.checked[:TRIALS], range(2, 2 * least), (0, 1)):
+        whole = cut.split(cut.join(row.x, row.y[bool(cut.carry) :]), -n)[0]
+        x, y = cut.split(whole, max(1, n // 2 - k))
+        y = attempt(cut.lead, x, truth(x), y)
+        labels = [truth(x), truth(y), truth(whole)]
+        if not any(label is None for label in labels):
+            answer = attempt(rule, x, y, *labels[:2])
+            if answer is not None and _differs(candidate, answer, labels[2]):
+                floor = f"min({', '.join(cut.lengths)}) >= {least}"
+                return candidate._replace(tests=(*candidate.tests, floor))
+    return candidate
+
+
+def _compile(candidate: Candidate) -> Callable[..., Any]:
+    return function("x, y, L, R", f"({candidate.combine}) if {candidate.accept} else None")
+
+
+def _differs(candidate: Candidate, answer: Any, truth: Any) -> bool:
+    return bool([*answer] != [*truth] if candidate.cut.seed.label.record else answer != truth)
 
 
 def _trivial(candidate: Candidate, kept: Sequence[Row], rows: Sequence[Row]) -> str | None:

@@ -27,6 +27,7 @@ class Cut:
         self.join = function("x, y", self._each("{x} + {y}", "x"))
         self.kept = function("z", f"repr({self._each('None', 'z')})")
         self.lead = function("x, L, y", f"{carry} + y" if carry else "y")
+        self.lengths = [f"len({form.fields(part)[chosen[0]]})" for part in "xy"]
         lengths = [f"len({form.fields('z')[i]})" for i in chosen]
         self.extent = f"min({', '.join(lengths)})" if len(lengths) > 1 else lengths[0]
         self.length = function("z", self.extent)

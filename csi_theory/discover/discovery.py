@@ -3,7 +3,7 @@
 from random import Random
 from typing import NamedTuple
 
-from csi_theory.discover.audit import LEAST_ACCEPTANCE, Verdict, audit
+from csi_theory.discover.audit import LEAST_ACCEPTANCE, Verdict, audit, within_reach
 from csi_theory.discover.cuts import Cut, cuts
 from csi_theory.discover.missing import diagnose
 from csi_theory.discover.rows import Foreign, Rows, Scarce, Unusable, gather
@@ -43,6 +43,7 @@ def discover(seed: Seed, rng: Random) -> Discovery:
                 break
         others = [verdict for verdict in verdicts if verdict is not found]
         if found:
+            found = found._replace(candidate=within_reach(found.candidate, rows))
             return Discovery(found, others[:RUNNERS_UP], guessed=rows.guessed)
         failure = Discovery(None, others[:RUNNERS_UP], guessed=rows.guessed)
         failures.append(failure if failures else _explain(failure, cut, rows))

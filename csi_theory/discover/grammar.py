@@ -59,10 +59,6 @@ def is_numeric(column: Sequence[Any]) -> bool:
     return all(re.fullmatch(r"-?[0-9]{1,200}", str(value)) for value in column)
 
 
-def _lengths(cut: Cut) -> list[str]:
-    return [f"len({cut.seed.problem.fields(part)[cut.chosen[0]]})" for part in "xy"]
-
-
 def _edges(cut: Cut) -> Iterator[tuple[str, list[Any]]]:
     """The symbols next to the cut, each with all that it can be."""
     form = cut.seed.problem
@@ -85,7 +81,7 @@ def _leaves(cut: Cut, columns: Sequence[Sequence[Any]]) -> Iterator[str]:
             yield from (f"{pair[0]}[-1]", f"{pair[1]}[0]")
         counts = Counter(map(repr, column))
         yield from (v for v, n in counts.most_common(4) if len(counts) <= 4 or n > len(column) / 8)
-    yield from ("0", "1", *_lengths(cut))
+    yield from ("0", "1", *cut.lengths)
     for edge, symbols in _edges(cut):
         yield from (edge, f"int({edge})") if is_numeric(symbols) else (edge,)
 
@@ -96,7 +92,7 @@ def _operators(cut: Cut, columns: Sequence[Sequence[Any]]) -> Iterator[Operator]
     yield Operator(int, (int, int), "({} - {})")
     yield Operator(int, (int, int), "({} ^ {})", commutes=True)
     radix = len(next(_edges(cut))[1])
-    for base, length in product(dict.fromkeys([10, min(radix, 36), -1]), _lengths(cut)):
+    for base, length in product(dict.fromkeys([10, min(radix, 36), -1]), cut.lengths):
         yield Operator(int, (int,), f"({{}} * ({base}) ** {length})")
     for modulus in sorted({max(map(int, c)) + 1 for c in columns if is_numeric(c)}):
         if 1 < modulus <= 1000:  # the labels' range suggests it
@@ -115,7 +111,7 @@ def _operators(cut: Cut, columns: Sequence[Sequence[Any]]) -> Iterator[Operator]
             yield Operator(kind, (kind,), f"{{}}[-{longest}:]")
         if kind is str:
             yield from (Operator(str, (str, str), f + "({}, {})", True) for f in ("max", "min"))
-            yield from (Operator(str, (str,), f"{{}}.zfill({n})") for n in _lengths(cut))
+            yield from (Operator(str, (str,), f"{{}}.zfill({n})") for n in cut.lengths)
         else:
             for each in ("v + {1}", "max(v, {1})", "min(v, {1})"):
                 yield Operator(list, (list, int), f"[{each} for v in {{0}}]")
@@ -172,7 +168,7 @@ def enumerate_tests(cut: Cut, terms: Sequence[Term], rows: Sequence[Row]) -> lis
                     Clause(nodes, f"{p.source} {sign} {q.source}", relation(u, v))
                     for sign, relation in RELATIONS.items()
                 ]
-    sides = [(f"{length} % 2", 0) for length in _lengths(cut)]
+    sides = [(f"{length} % 2", 0) for length in cut.lengths]
     sides += [(edge, s) for edge, symbols in _edges(cut) if len(symbols) <= 30 for s in symbols]
     for side, value in sides:
         equal = np.array([found == value for found in evaluate(side, rows)])
@@ -199,7 +195,7 @@ def _sides(
     if kind is str:  # '9' < '10' fails only past the seed sizes, so numbers compare as numbers
         small = [(t, v) for t, v in small if not (names(t.source) & {*"LR"} and is_numeric(v))]
     rank = {v: i for i, v in enumerate(sorted({v for _, values in small for v in values}))}
-    left, right = _lengths(cut)
+    left, right = cut.lengths
     return [
         (
             term,

@@ -9,6 +9,7 @@ from csi_theory.discover.cuts import Cut
 from csi_theory.discover.expressions import attempt
 
 SEARCHED, CHECKED, FEWEST = 1000, 3000, 100  # rows
+MOST_WHOLES, MOST_CUTS = 20_000, 10  # of a large file, and of each whole
 
 
 class Row(NamedTuple):
@@ -76,14 +77,13 @@ def gather(cut: Cut, rng: Random) -> Rows:
 
 
 def _sites(cut: Cut, wholes: Sequence[Any], natural: bool, rng: Random) -> list[Site]:
-    lengths = sorted({cut.length(z) for z in cut.seed.problem.values} - {0})
-    distinct = {repr(z): z for z in wholes if attempt(cut.valid, z)}
-    sites = [
-        (z, k, natural)
-        for z in distinct.values()
-        for left in lengths
-        if (k := cut.length(z) - left) > 0 and k + bool(cut.carry) in lengths
-    ]
+    lengths = {cut.length(z) for z in cut.seed.problem.values} - {0}
+    distinct = list({repr(z): z for z in wholes if attempt(cut.valid, z)}.values())
+    sites = []
+    for z in rng.sample(distinct, min(len(distinct), MOST_WHOLES)):
+        n = cut.length(z)
+        ks = [n - left for left in lengths if left < n and n - left + bool(cut.carry) in lengths]
+        sites += [(z, k, natural) for k in rng.sample(ks, min(len(ks), MOST_CUTS))]
     rng.shuffle(sites)
     return sites
 

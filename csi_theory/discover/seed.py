@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any, Self
 
+from csi_theory.core.asking import ask
 from csi_theory.core.contract import Example, Predictor, Task
+from csi_theory.core.sizes import covered, require_size
 from csi_theory.discover.expressions import attempt
 from csi_theory.discover.forms import Form
 from csi_theory.errors import InputError
@@ -31,30 +33,32 @@ class Seed:
         self.has_working = any(task.write_answer(y) != task.write_label(y) for _, y in examples)
         self.problem = Form(task, "problem", [x for x, _ in examples])
         self.label = Form(task, "label", [self._answer(label) for _, label in examples])
-        self.sizes = {task.size(x) for x, _ in examples}
+        self.sizes = {require_size(task.size(x)) for x, _ in examples}
         texts = (task.write_problem(x) for x, _ in examples)
         self.known = dict(zip(texts, self.label.values, strict=True))
 
     @classmethod
     def sampled(cls, task: Task, sizes: range, rng: Random) -> Self:
         every = [size for stage in task.stages(sizes) for size in stage]
-        problems = [task.sample(size, rng) for size in every for _ in range(SAMPLED // len(every))]
+        count = max(1, SAMPLED // len(every))
+        problems = [task.sample(size, rng) for size in every for _ in range(count)]
         examples = [(x, task.solve(x)) for x in problems]
         return cls(task, [pair for pair in examples if pair[1] is not None], task.solve)
 
-    def holds(self, fields: Any) -> bool:
+    def holds(self, fields: Any, or_smaller: bool = False) -> bool:
         """Whether `fields` make a problem of a seed size."""
         try:
-            return self.task.size(self.problem.write(fields)) in self.sizes
+            size = self.task.size(self.problem.write(fields))
+            return size in self.sizes or (or_smaller and covered(size, self.sizes))
         except Exception:  # the problem is our invention, so the fault is not the task's
             return False
 
     def text(self, fields: Any) -> str:
         return self.task.write_problem(self.problem.write(fields))
 
-    def truth(self, fields: Any) -> Any:
+    def truth(self, fields: Any, or_smaller: bool = False) -> Any:
         """The true label, or None if it is not to be had."""
-        if not self.holds(fields):
+        if not self.holds(fields, or_smaller):
             return None
         try:
             text = self.text(fields)
@@ -72,7 +76,7 @@ class Seed:
         assert self.model
         labels = self.truths(problems)
         missing = [i for i, label in enumerate(labels) if label is None]
-        guessed = self.model.predict([self.problem.write(problems[i]) for i in missing])
+        guessed = ask(self.model, [self.problem.write(problems[i]) for i in missing])
         for i, label in zip(missing, guessed, strict=True):
             labels[i] = attempt(self._read, label)
         return labels

@@ -107,7 +107,8 @@ def _split_and_combine(rule: Candidate, swap: bool) -> list[str]:
         longer = "z = sorted(z, key=len" + (", reverse=True)" if cut.chosen[0] == 0 else ")")
         lines.append(f"{longer}  # the order does not matter, so cut the longer")
     lines.append(_middle(rule))
-    if min(map(cut.length, problem.values)) < 2:
+    # A file's problems may be of any length, and one that cannot be cut is its own only part.
+    if atoms := not cut.seed.solve or min(map(cut.length, problem.values)) < 2:
         lines.append(_block("if k == 0:", "return (problem,)"))
     if problem.steps:
         lines.append(f"parts = {tidy(cut.left)}, {tidy(cut.right)}")
@@ -122,7 +123,7 @@ def _split_and_combine(rule: Candidate, swap: bool) -> list[str]:
         lines = [_unpack(problem, "x, y", "part", "parts")] * bool(names(source) & {"x", "y"})
         lines += [_unpack(label, "L, R", "label", "labels")] * bool(names(source) & {"L", "R"})
         lines.append(f"return {result}")
-        if _may_raise(label, source, result):
+        if atoms or _may_raise(label, source, result):
             lines = [
                 _block(TOLERANT, *lines),
                 "return " + str(None if name == "combine" else False),

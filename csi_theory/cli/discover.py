@@ -1,0 +1,214 @@
+"""`csi discover`."""
+
+import json
+from importlib.util import decode_source
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from csi_theory.cli import options
+from csi_theory.cli.options import UserPath, Whole
+from csi_theory.config.keys import Config
+from csi_theory.config.schedule import read_range
+from csi_theory.core.contract import Example, Task, require_task
+from csi_theory.core.sizes import dimensions, span
+from csi_theory.errors import InputError
+from csi_theory.learners.protocol import Machine
+from csi_theory.store.storage import write_file
+from csi_theory.targets.blame import blaming
+from csi_theory.targets.data import is_words, read_items
+from csi_theory.targets.load import UserFile, Words, load_file, parse_target
+from csi_theory.targets.rows import read_columns, read_rows
+from csi_theory.tasks import BUILT_IN
+
+if TYPE_CHECKING:
+    from csi_theory.discover.audit import Verdict
+    from csi_theory.discover.discovery import Discovery
+
+SIZES, LARGEST_SEED = "3..10", 64
+CAUTION = (
+    "A rule found on small problems can fail on large ones: a digit sum modulo 100 looks like a"
+    " plain sum until it reaches 100. Read the rule, and test it on any large labels that you have."
+)
+
+
+@click.command()
+@click.argument("target", metavar="[TASK]", required=False)
+@click.option("--seed-sizes", metavar="A..B", help=f"[default: {SIZES}, or all of a file]")
+@click.option("--labelled", type=UserPath(), metavar="FILE", help="Small problems, with labels.")
+@options.columns
+@click.option("--seed-model", type=UserPath(), metavar="RUN", help="Labels parts that FILE lacks.")
+@click.option("--learner", metavar="NAME", help="Or is trained to.  [default: transformer]")
+@click.option("--out", type=UserPath(), metavar="RULE.py", help="Write the task and the rule here.")
+@click.option("--force", is_flag=True, help="Replace RULE.py if it exists.")
+@click.option("--seed", type=Whole(0, 2**32 - 1), default=0, help="The random seed.  [default: 0]")
+@options.as_json
+def discover(
+    target: str | None,
+    seed_sizes: str | None,
+    labelled: Path | None,
+    columns: str | None,
+    seed_model: Path | None,
+    learner: str | None,
+    out: Path | None,
+    force: bool,
+    seed: int,
+    as_json: bool,
+) -> int:
+    """Find a rule from small labelled examples. Exit 0 if there is one, 1 if not.
+
+    TASK is addition, run-length, multiplication or FILE.py. With --labelled it may be left out.
+    """
+    from csi_theory.discover import discovery, models
+    from csi_theory.discover.seed import Seed
+    from csi_theory.discover.writing import write_target
+    from csi_theory.runs.resolve import make_kind
+
+    if not (target or labelled):
+        raise InputError("give a TASK, or examples with --labelled FILE")
+    if not labelled and (columns or seed_model or learner):
+        raise InputError("--columns, --seed-model and --learner serve --labelled alone")
+    if seed_model and learner:
+        raise InputError("give --seed-model or --learner, not both")
+    sizes = _read_sizes(seed_sizes or SIZES) if seed_sizes or not labelled else None
+    file, loaded = _load(target)
+    if out:
+        _check_out(out, force, file, loaded)
+    kind = make_kind(learner, Machine()) if learner else None
+
+    with blaming(file, kind and kind.file):
+        if labelled:
+            task, examples, words = _read(labelled, columns, loaded.task, sizes)
+            known = Seed(task, examples, model=seed_model and models.Borrowed(seed_model, task))
+            if (result := discovery.discover(known, Random(seed))).scarce:
+                click.echo(f"{result.reason}; training a seed model to label the rest", err=True)
+                kind = kind or make_kind(Config.learner, Machine())
+                known.model = models.train(kind, task, examples, words, seed)
+                result = discovery.discover(known, Random(seed))
+        else:
+            assert sizes
+            if loaded.task is None:
+                raise InputError(f"{file} has no Task with sample and solve")
+            require_task(loaded.task)
+            known = Seed.sampled(loaded.task, sizes, Random(seed))
+            result = discovery.discover(known, Random(seed))
+        source = None
+        if result.found:
+            theirs = decode_source(file.read_bytes()) if file else ""
+            source = write_target(result.found.candidate, theirs, loaded.rules.keys())
+    replaced = bool(out and source and out.exists())
+    if out and source:
+        _check_out(out, force, file, loaded)  # it may have appeared meanwhile
+        write_file(out, source.encode())
+    reach = span(known.sizes)
+    report = _report(result) | {
+        "seed_sizes": [reach[0], reach[-1]],
+        "seed_model": known.model is not None,
+        "source": source,
+        "out": str(out) if out and source else None,
+        "replaced": replaced,
+    }
+    click.echo(json.dumps(report, indent=2) if as_json else _as_text(report))
+    return 0 if result.found else 1
+
+
+def _read_sizes(text: str) -> range:
+    try:
+        if (sizes := read_range(text))[-1] <= LARGEST_SEED:
+            return sizes
+    except InputError:
+        pass
+    raise InputError(f"--seed-sizes must rise to at most {LARGEST_SEED}, as in 3..10, not {text!r}")
+
+
+def _load(target: str | None) -> tuple[Path | None, UserFile]:
+    if not target:
+        return None, UserFile(None, {}, {})
+    file, name, rule = parse_target(target)
+    if rule:
+        raise InputError(f"discover takes a task and finds its own rule; leave out :{rule}")
+    return file, load_file(file) if file else UserFile(BUILT_IN[name].task(Config()), {}, {})
+
+
+def _check_out(out: Path, force: bool, file: Path | None, loaded: UserFile) -> None:
+    if out.suffix != ".py" or out.is_dir():
+        raise InputError(f"--out must name a Python file, as in rule.py, not {out}")
+    if not out.parent.is_dir():
+        raise InputError(f"{out.parent}: no such folder")
+    if file:
+        home = file.resolve().parent
+        if out.resolve() in {file.resolve(), *(home / name for name in loaded.beside)}:
+            raise InputError(f"{out} is part of the task; choose another --out")
+        if loaded.beside and out.resolve().parent != home:
+            raise InputError(f"{file} reads {min(loaded.beside)}, so --out must be in its folder")
+    if out.exists() and not force:
+        raise InputError(f"{out} exists; choose another --out, or replace it with --force")
+
+
+def _read(
+    file: Path, columns: str | None, task: Task | None, sizes: range | None
+) -> tuple[Task, list[Example], bool]:
+    """The task, the examples of these sizes, and whether a token is a word, as in `csi run`."""
+    rows = read_rows(file, read_columns(columns), labelled=True)
+    words = is_words(rows)
+    task = task or (Words() if words else Task())
+    items = read_items(file, rows, task).values()
+    chosen = [i for i in items if not sizes or max(dimensions(i.size)) in sizes]
+    return task, [(i.problem, i.label) for i in chosen if i.label is not None], words
+
+
+def _report(result: "Discovery") -> dict[str, Any]:
+    from csi_theory.checks.measure import CONFIDENCE, Rate
+
+    def describe(verdict: "Verdict") -> dict[str, Any]:
+        rule, wrong, rows = verdict.candidate, verdict.wrong, verdict.accepted
+        return {
+            "split": rule.cut.name,
+            "accept": rule.accept,
+            "combine": rule.combine,
+            "acceptance": verdict.acceptance,
+            "error": {"wrong": wrong, "rows": rows, "interval": Rate(wrong, rows).interval},
+            "refusal": verdict.refusal,
+        }
+
+    return {
+        "found": result.found is not None,
+        "rule": result.found and describe(result.found),
+        "runners_up": [describe(verdict) for verdict in result.runners_up],
+        "reason": result.reason,
+        "missing": result.missing,
+        "guessed_parts": result.guessed,
+        "confidence": CONFIDENCE,
+        "caution": CAUTION if result.found else None,
+    }
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    legend = "x and y are the parts, and L and R their labels"
+    lines = [f"no rule: {report['reason']}"]
+    if rule := report["rule"]:
+        error, (low, high) = rule["error"], rule["error"]["interval"]
+        lines = [
+            f"found a rule; {legend}",
+            *(f"  {key:12}{rule[key]}" for key in ("split", "accept", "combine")),
+            "  acceptance  {:.3f} at sizes {}..{}".format(
+                rule["acceptance"], *report["seed_sizes"]
+            ),
+            f"  error       {error['wrong']} of {error['rows']:,} true-labelled rows that the search"
+            f" did not see; {report['confidence']:.0%} interval {low:g} to {high:.4f}",
+        ]
+        if report["guessed_parts"]:
+            lines.append(f"{'':14}(the seed model labelled their parts)")
+    if report["runners_up"]:
+        lines += ["", "runners-up" if rule else f"the nearest candidates; {legend}"]
+    for other in report["runners_up"]:
+        where = "" if other["accept"] == "True" else f", accepted if {other['accept']}"
+        fate = other["refusal"] or f"passes too, with acceptance {other['acceptance']:.3f}"
+        lines.append(f"  {other['combine']}{where}\n      {fate}")
+    if rule:
+        done = "replaced" if report["replaced"] else "wrote"
+        saved = f"{done} {report['out']}" if report["out"] else "add --out RULE.py to save the rule"
+        lines += ["", report["caution"], saved]
+    return "\n".join(lines)

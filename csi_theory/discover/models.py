@@ -1,0 +1,43 @@
+"""Seed models, to label the parts that a labelled file lacks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from csi_theory.config.keys import Config
+from csi_theory.config.presets import preset
+from csi_theory.config.schema import build
+from csi_theory.config.settings import over_preset
+from csi_theory.core.contract import Example, Predictor, Task, text_of
+from csi_theory.discover.expressions import attempt
+from csi_theory.learners.protocol import Kind
+from csi_theory.runs.open import Run
+
+
+def train(kind: Kind, task: Task, examples: Sequence[Example], words: bool, seed: int) -> Predictor:
+    """As `csi run` trains its seed model by default."""
+    defaults = preset(Config.preset, "file") | dict(kind.defaults())
+    if words and defaults.get("model.codec", "characters") == "characters":
+        defaults["model.codec"] = "words"
+    config = kind.resolve(build(Config, over_preset(defaults, {"seed": seed})))
+    model = kind.new(config, text_of(task, examples[0]), examples)
+    for _ in model.fit([examples]):
+        pass
+    return model
+
+
+class Borrowed:
+    """A run's seed model. It is asked in text, since its task may be another than ours."""
+
+    def __init__(self, folder: Path, task: Task) -> None:
+        self.run, self.task = Run(folder, round=0), task
+
+    def predict(self, problems: Sequence[Any]) -> list[Any]:
+        theirs = self.run.text
+        read = [attempt(theirs.read_problem, self.task.write_problem(x)) for x in problems]
+        answers = iter(self.run.predict([x for x in read if x is not None]))
+        labels = [None if x is None else next(answers) for x in read]
+        return [
+            None if label is None else attempt(self.task.read_label, theirs.write_answer(label))
+            for label in labels
+        ]

@@ -1,0 +1,132 @@
+import csv
+import json
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from csi_theory.discover import rows, seed
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SUM = """
+from csi_theory import Task
+
+class DigitSum(Task):
+    def sample(self, size, rng):
+        return "".join(rng.choices("0123456789", k=size))
+
+    def solve(self, x):
+        return sum(map(int, x))
+"""
+# It stands in for a model that has learned its task.
+LEARNER = """
+class Reverser:
+    def fit(self, rounds): return []
+    def predict(self, problems): return [x[::-1] for x in problems]
+    def save(self, folder): pass
+    def load(self, folder): pass
+"""
+
+
+@pytest.fixture(autouse=True)
+def fewer_rows(monkeypatch, tmp_path):
+    monkeypatch.setattr(seed, "SAMPLED", 1200)
+    monkeypatch.setattr(rows, "CHECKED", 1200)
+    monkeypatch.chdir(tmp_path)
+    Path("task.py").write_text(SUM)
+    Path("learner.py").write_text(LEARNER)
+
+
+def table(name, alphabet, solve, sizes, count):
+    rng = Random(0)
+    problems = ["".join(rng.choices(alphabet, k=size)) for size in sizes for _ in range(count)]
+    with Path(name).open("w", newline="") as file:
+        csv.writer(file).writerows([("problem", "label"), *((x, solve(x)) for x in problems)])
+
+
+def reverse(x):
+    return x[::-1]
+
+
+@pytest.mark.parametrize(
+    ("task", "sizes"),
+    [("addition", "3..7"), ("multiplication", "1..4"), (EXAMPLES / "sort.py", "3..10")],
+)
+def test_the_written_file_is_short_and_check_and_run_take_it(csi, task, sizes):
+    assert csi("discover", task, "--seed-sizes", sizes, "--out", "rule.py").status == 0
+    source = Path("rule.py").read_text(encoding="utf-8")
+    assert len(source.splitlines()) < 50 and source.count("(Rule)") == 1
+    assert csi("check", "rule.py", "--sizes=2..12", "--trials=30").status == 0
+    assert csi("run", "rule.py", "--seed-sizes", sizes, "--dry-run").status == 0
+
+
+def test_the_report_and_that_a_file_is_replaced_only_on_request(csi):
+    Path("rule.py").write_text("mine")
+    refused = csi("discover", "task.py", "--out", "rule.py")
+    assert refused.status == 2 and "--force" in refused.err
+    assert Path("rule.py").read_text() == "mine"
+    out = csi("discover", "task.py", "--out", "rule.py", "--force").out
+    for text in ("L + R", "acceptance  1.000", "95% interval", "modulo 100", "replaced rule.py"):
+        assert text in out
+
+
+def test_no_rule_exits_with_1_and_writes_nothing(csi):
+    result = csi("discover", "run-length", "--seed-sizes=6..10", "--out=rule.py", "--json")
+    report = json.loads(result.out)
+    assert (result.status, report["found"], report["rule"]) == (1, False, None)
+    assert "too narrow" in report["reason"] and not Path("rule.py").exists()
+
+
+def test_a_labelled_file_needs_no_model_if_it_holds_its_parts_and_its_text_stays_text(csi):
+    odd = '""" + exit(3) + \'{0}\\\n#'
+    table("small.csv", "abc", lambda x: odd if "aa" in x else "no", range(1, 9), 400)
+    result = csi("discover", "--labelled=small.csv", "--out=rule.py", "--json")
+    report = json.loads(result.out)
+    assert report["found"] and not report["seed_model"]
+    assert report["rule"]["error"]["wrong"] == 0 < report["rule"]["error"]["interval"][1] < 0.02
+    scope = {}
+    exec(Path("rule.py").read_text(encoding="utf-8"), scope)
+    assert scope["Discovered"]().combine(("ab", "aa"), ("no", odd)) == odd
+
+
+def test_missing_parts_come_from_a_trained_or_a_borrowed_model(csi):
+    table("small.csv", "abcdefghij", reverse, range(4, 11), 200)
+    table("large.csv", "abcdefghij", reverse, [16], 20)
+    learner = "--learner=learner.py:Reverser"
+    first = csi("discover", "--labelled=small.csv", learner, "--out=rule.py")
+    assert first.status == 0 and "training a seed model" in first.err
+    files = ["--labelled=small.csv", "--unlabelled=large.csv"]
+    assert csi("run", "rule.py", *files, learner, "--out=run").status == 0
+    assert csi("export", "run", "--out=export").status == 0
+    examples = [*map(json.loads, Path("export/examples.jsonl").read_text().splitlines())]
+    assert (
+        [e["label"] == e["problem"][::-1] for e in examples if e["round"]]
+        == [True] * len([e for e in examples if len(e["problem"]) == 16])
+        != []
+    )
+    report = json.loads(csi("discover", "--labelled=small.csv", "--seed-model=run", "--json").out)
+    assert (report["rule"]["combine"], report["guessed_parts"]) == ("R + L", True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "give a TASK"),
+        (["additon"], "did you mean addition"),
+        (["task.py:Halves"], "leave out :Halves"),
+        (["learner.py"], "has no Task"),
+        (["task.py", "--seed-sizes=9..3"], "--seed-sizes"),
+        (["task.py", "--seed-sizes=3..1000"], "at most 64"),
+        (["task.py", "--out=task.py", "--force"], "part of the task"),
+        (["task.py", "--out=rule.txt"], "a Python file"),
+        (["task.py", "--out=absent/rule.py"], "no such folder"),
+        (["task.py", "--seed-model=run"], "--labelled alone"),
+        (["--labelled=absent.csv"], "absent.csv"),
+        (["broken.py"], "broken.py:9: ZeroDivisionError"),
+    ],
+)
+def test_bad_input_gets_one_line(csi, arguments, cause):
+    Path("broken.py").write_text(SUM.replace("sum(map(int, x))", "1 / 0"))
+    result = csi("discover", *arguments)
+    assert (result.status, result.err.count("\n")) == (2, 1) and cause in result.err
+    assert Path("task.py").read_text() == SUM
