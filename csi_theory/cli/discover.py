@@ -78,10 +78,11 @@ def discover(
         _check_out(out, force, file, loaded)
     kind = make_kind(learner, Machine()) if learner else None
 
-    with blaming(file, kind and kind.file):
+    with blaming(file, kind.file if kind else None):
         if labelled:
             task, examples, words = _read(labelled, columns, loaded.task, sizes)
-            known = Seed(task, examples, model=seed_model and models.Borrowed(seed_model, task))
+            model = models.Borrowed(seed_model, task) if seed_model else None
+            known = Seed(task, examples, model=model)
             if (result := discovery.discover(known, Random(seed))).scarce:
                 click.echo(f"{result.reason}; training a seed model to label the rest", err=True)
                 kind = kind or make_kind(Config.learner, Machine())
@@ -196,8 +197,8 @@ def _as_text(report: dict[str, Any]) -> str:
             "  acceptance  {:.3f} at sizes {}..{}".format(
                 rule["acceptance"], *report["seed_sizes"]
             ),
-            f"  error       {error['wrong']} of {error['rows']:,} true-labelled rows that the search"
-            f" did not see; {report['confidence']:.0%} interval {low:g} to {high:.4f}",
+            f"  error       {error['wrong']} of {error['rows']:,} true-labelled rows that the"
+            f" search did not see; {report['confidence']:.0%} interval {low:g} to {high:.4f}",
         ]
         if report["guessed_parts"]:
             lines.append(f"{'':14}(the seed model labelled their parts)")

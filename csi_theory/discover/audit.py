@@ -27,12 +27,10 @@ class Verdict(NamedTuple):
 
 
 def audit(candidate: Candidate, rows: Rows, rng: Random) -> Verdict:
-    rule = _compile(candidate)
+    rule, equal = _compile(candidate), candidate.cut.seed.label.equal
     answers = [(row, attempt(rule, *row[:4])) for row in rows.checked]
     kept = [row for row, answer in answers if answer is not None]
-    wrong = sum(
-        _differs(candidate, answer, row.whole) for row, answer in answers if answer is not None
-    )
+    wrong = sum(not equal(answer, row.whole) for row, answer in answers if answer is not None)
     natural = [answer is not None for row, answer in answers if row.natural]
     acceptance = rows.valid * fmean(natural or [0])
     if wrong:
@@ -56,7 +54,7 @@ def within_reach(candidate: Candidate, rows: Rows) -> Candidate:
         labels = [truth(x), truth(y), truth(whole)]
         if not any(label is None for label in labels):
             answer = attempt(rule, x, y, *labels[:2])
-            if answer is not None and _differs(candidate, answer, labels[2]):
+            if answer is not None and not cut.seed.label.equal(answer, labels[2]):
                 floor = f"min({', '.join(cut.lengths)}) >= {least}"
                 return candidate._replace(tests=(*candidate.tests, floor))
     return candidate
@@ -64,10 +62,6 @@ def within_reach(candidate: Candidate, rows: Rows) -> Candidate:
 
 def _compile(candidate: Candidate) -> Callable[..., Any]:
     return function("x, y, L, R", f"({candidate.combine}) if {candidate.accept} else None")
-
-
-def _differs(candidate: Candidate, answer: Any, truth: Any) -> bool:
-    return bool([*answer] != [*truth] if candidate.cut.seed.label.record else answer != truth)
 
 
 def _trivial(candidate: Candidate, kept: Sequence[Row], rows: Sequence[Row]) -> str | None:

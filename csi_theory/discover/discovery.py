@@ -7,7 +7,7 @@ from csi_theory.discover.audit import LEAST_ACCEPTANCE, Verdict, audit, within_r
 from csi_theory.discover.cuts import Cut, cuts
 from csi_theory.discover.missing import diagnose
 from csi_theory.discover.rows import Foreign, Rows, Scarce, Unusable, gather
-from csi_theory.discover.search import search
+from csi_theory.discover.search import Candidate, search
 from csi_theory.discover.seed import Seed
 
 AUDITED, RUNNERS_UP = 40, 3
@@ -32,20 +32,11 @@ def discover(seed: Seed, rng: Random) -> Discovery:
             if isinstance(error, Foreign) or seed.problem.record:
                 continue
             break  # the later cuts of a single field need as many rows
-        verdicts: list[Verdict] = []
-        found = None
-        for candidate in search(cut, rows.searched)[:AUDITED]:
-            if any(_adds_nothing(candidate.combine, verdict) for verdict in verdicts):
-                continue
-            verdicts.append(audit(candidate, rows, rng))
-            found = found or (None if verdicts[-1].refusal else verdicts[-1])
-            if found and len(verdicts) > RUNNERS_UP:
-                break
-        others = [verdict for verdict in verdicts if verdict is not found]
+        found, others = _judge(search(cut, rows.searched), rows, rng)
         if found:
             found = found._replace(candidate=within_reach(found.candidate, rows))
-            return Discovery(found, others[:RUNNERS_UP], guessed=rows.guessed)
-        failure = Discovery(None, others[:RUNNERS_UP], guessed=rows.guessed)
+            return Discovery(found, others, guessed=rows.guessed)
+        failure = Discovery(None, others, guessed=rows.guessed)
         failures.append(failure if failures else _explain(failure, cut, rows))
     return failures[0] if failures else Discovery(None, [], _UNCUT)
 
@@ -53,9 +44,20 @@ def discover(seed: Seed, rng: Random) -> Discovery:
 _UNCUT = "the seed sizes are too narrow to tell: no field of the problems varies in length"
 
 
-def _adds_nothing(combine: str, earlier: Verdict) -> bool:
-    """Once a combination has passed, its narrower filters are of no interest."""
-    return not earlier.refusal and earlier.candidate.combine == combine
+def _judge(
+    candidates: list[Candidate], rows: Rows, rng: Random
+) -> tuple[Verdict | None, list[Verdict]]:
+    """The first that passes, and runners-up that each combine in another way."""
+    found, firsts = None, dict[str, Verdict]()
+    for i, candidate in enumerate(candidates):
+        if (found or i >= AUDITED) and len(firsts) > RUNNERS_UP:
+            break
+        if candidate.combine not in firsts or not (found or i >= AUDITED):
+            verdict = audit(candidate, rows, rng)
+            firsts.setdefault(candidate.combine, verdict)
+            found = found or (None if verdict.refusal else verdict)
+    others = [v for key, v in firsts.items() if not found or key != found.candidate.combine]
+    return found, others[:RUNNERS_UP]
 
 
 def _explain(failure: Discovery, cut: Cut, rows: Rows) -> Discovery:

@@ -10,7 +10,9 @@ from os.path import commonprefix
 from typing import Any
 
 from csi_theory.core.contract import Task
+from csi_theory.core.values import same
 from csi_theory.discover.expressions import attempt, function
+from csi_theory.errors import InputError
 
 MOST_FIELDS = 4
 Wrap = Callable[[str], str]  # from one expression to another around it
@@ -23,7 +25,9 @@ class Form:
         self.task, self.values, self.record = task, list(examples), False
         self.steps: list[tuple[Wrap, Wrap]] = []
         if not self._open_containers(what == "label") and not self._are(str):
-            self._step(lambda v: f"task.write_{what}({v})", lambda v: f"task.read_{what}({v})")
+            write, read = f"task.write_{what}({{}})", f"task.read_{what}({{}})"
+            if not self._step(write.format, read.format):
+                raise InputError(f"read_{what} does not undo write_{what}; define both in the task")
         if self._are(str):
             self._open_text()
         self.columns = list(zip(*self.values, strict=True)) if self.record else [self.values]
@@ -47,13 +51,17 @@ class Form:
     def assemble(self, fields: Sequence[str]) -> str:
         return f"({', '.join(fields)})" if self.record else fields[0]
 
+    def equal(self, one: Any, other: Any) -> bool:
+        """A record's fields may come as a list or a tuple."""
+        return bool([*one] == [*other] if self.record else one == other)
+
     def _are(self, *types: type) -> bool:
         return any(all(type(value) is kind for value in self.values) for kind in types)
 
     def _step(self, read: Wrap, write: Wrap) -> bool:
         there, back = (function("v", wrap("v"), task=self.task) for wrap in (read, write))
         opened = [attempt(there, value) for value in self.values]
-        if [attempt(back, value) for value in opened] != self.values:
+        if not all(same(attempt(back, a), b) for a, b in zip(opened, self.values, strict=True)):
             return False
         self.values = opened
         self.steps.append((read, write))

@@ -190,7 +190,8 @@ def _sides(
 
     A comparison of lengths alone would hold at the seed sizes by accident.
     """
-    small = [(t, evaluate(t.source, rows)) for t in terms if t.nodes <= 2 and t.kind is kind]
+    terms = [t for t in terms if t.nodes <= 2 and t.kind is kind and "(-1)" not in t.source]
+    small = [(term, evaluate(term.source, rows)) for term in terms]
     small = [(term, values) for term, values in small if None not in values]
     if kind is str:  # '9' < '10' fails only past the seed sizes, so numbers compare as numbers
         small = [(t, v) for t, v in small if not (names(t.source) & {*"LR"} and is_numeric(v))]

@@ -114,11 +114,13 @@ def _label(cut: Cut, sites: list[Site], ask: Callable[[list[Any]], list[Any]]) -
     seed = cut.seed
 
     def labels(problems: list[Any]) -> list[Any]:
-        fit = [i for i, z in enumerate(problems) if attempt(cut.valid, z) and seed.holds(z)]
+        sizes = {i: seed.size(z) for i, z in enumerate(problems) if z and attempt(cut.valid, z)}
+        fit = [i for i, size in sizes.items() if size in seed.sizes]
         found = dict(zip(fit, ask([problems[i] for i in fit]), strict=True))
-        for i in fit:
-            if seed.solve and sites[i][2] and found[i] is None:
-                raise Foreign(f"solve cannot label the part {seed.text(problems[i])[:40]!r}")
+        for i, size in sizes.items():
+            unsolved = seed.solve and i in found and found[i] is None
+            if sites[i][2] and (size is None or unsolved):
+                raise Foreign(f"the task cannot read or solve the part {problems[i]!r:.60}")
         return [found.get(i) for i in range(len(problems))]
 
     parts = [cut.split(z, k) for z, k, _ in sites]

@@ -106,7 +106,7 @@ def _filters(
     """The best filters of none, one and two comparisons. A wrong row costs many right ones."""
 
     def gains(penalty: float) -> NDArray[np.float32]:
-        return np.where(right, 1, -penalty).astype(np.float32) / len(right)
+        return (np.where(right, 1, -penalty) / len(right)).astype(np.float32)
 
     def sources(*indices: int) -> tuple[str, ...]:
         return tuple(tests.clauses[i].source for i in sorted({*indices} - {0}))

@@ -1,12 +1,13 @@
 """The labelled examples, and the only way in which the search comes by a label."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from random import Random
 from typing import Any, Self
 
 from csi_theory.core.asking import ask
 from csi_theory.core.contract import Example, Predictor, Task
-from csi_theory.core.sizes import covered, require_size
+from csi_theory.core.sizes import Size, covered, require_size
 from csi_theory.discover.expressions import attempt
 from csi_theory.discover.forms import Form
 from csi_theory.errors import InputError
@@ -45,28 +46,26 @@ class Seed:
         examples = [(x, task.solve(x)) for x in problems]
         return cls(task, [pair for pair in examples if pair[1] is not None], task.solve)
 
-    def holds(self, fields: Any, or_smaller: bool = False) -> bool:
-        """Whether `fields` make a problem of a seed size."""
+    def size(self, fields: Any) -> Size | None:
+        """None if `fields` make no problem of the task, as '007' makes no integer."""
         try:
-            size = self.task.size(self.problem.write(fields))
-            return size in self.sizes or (or_smaller and covered(size, self.sizes))
+            problem = self.problem.write(fields)
+            intact = self.problem.equal(self.problem.read(problem), fields)
+            return self.task.size(problem) if intact else None
         except Exception:  # the problem is our invention, so the fault is not the task's
-            return False
-
-    def text(self, fields: Any) -> str:
-        return self.task.write_problem(self.problem.write(fields))
+            return None
 
     def truth(self, fields: Any, or_smaller: bool = False) -> Any:
         """The true label, or None if it is not to be had."""
-        if not self.holds(fields, or_smaller):
+        size = self.size(fields)
+        if size not in self.sizes and not (or_smaller and size and covered(size, self.sizes)):
             return None
-        try:
-            text = self.text(fields)
-            if self.solve and text not in self.known:
-                self.known[text] = self._read(self.solve(self.problem.write(fields)))
-        except Exception:
-            return None
-        return self.known.get(text)
+        problem = self.problem.write(fields)
+        with suppress(Exception):
+            if (text := self.task.write_problem(problem)) not in self.known and self.solve:
+                self.known[text] = self._read(self.solve(problem))
+            return self.known.get(text)
+        return None
 
     def truths(self, problems: Sequence[Any]) -> list[Any]:
         return [self.truth(fields) for fields in problems]

@@ -5,8 +5,6 @@ from random import Random
 
 import pytest
 
-from csi_theory.discover import rows, seed
-
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SUM = """
 from csi_theory import Task
@@ -29,9 +27,7 @@ class Reverser:
 
 
 @pytest.fixture(autouse=True)
-def fewer_rows(monkeypatch, tmp_path):
-    monkeypatch.setattr(seed, "SAMPLED", 1200)
-    monkeypatch.setattr(rows, "CHECKED", 1200)
+def users_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     Path("task.py").write_text(SUM)
     Path("learner.py").write_text(LEARNER)
@@ -99,11 +95,8 @@ def test_missing_parts_come_from_a_trained_or_a_borrowed_model(csi):
     assert csi("run", "rule.py", *files, learner, "--out=run").status == 0
     assert csi("export", "run", "--out=export").status == 0
     examples = [*map(json.loads, Path("export/examples.jsonl").read_text().splitlines())]
-    assert (
-        [e["label"] == e["problem"][::-1] for e in examples if e["round"]]
-        == [True] * len([e for e in examples if len(e["problem"]) == 16])
-        != []
-    )
+    composed = [(e["problem"], e["label"]) for e in examples if len(e["problem"]) == 16]
+    assert composed and all(label == reverse(x) for x, label in composed)
     report = json.loads(csi("discover", "--labelled=small.csv", "--seed-model=run", "--json").out)
     assert (report["rule"]["combine"], report["guessed_parts"]) == ("R + L", True)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from csi_theory import Task
 from csi_theory.core.asking import Oracle, compose_one
-from csi_theory.discover import rows, seed
+from csi_theory.discover import grammar
 from csi_theory.discover.discovery import discover
 from csi_theory.discover.forms import Form
 from csi_theory.discover.seed import Seed
@@ -25,12 +25,6 @@ class Made(Task):
 
     def sample(self, size, rng):
         return self.join(rng.choices(self.alphabet, k=size))
-
-
-@pytest.fixture(autouse=True)
-def fewer_rows(monkeypatch):
-    monkeypatch.setattr(seed, "SAMPLED", 1200)
-    monkeypatch.setattr(rows, "CHECKED", 1200)
 
 
 def search(task, sizes=SIZES):
@@ -64,7 +58,8 @@ TASKS = {
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_the_written_rule_is_right_on_large_problems_and_survives_any_label(name):
+def test_the_written_rule_is_right_on_large_problems_and_survives_any_label(name, monkeypatch):
+    monkeypatch.setattr(grammar, "MOST_NODES", 5 if name == "prefix-sums" else 4)
     (task, least), rng = TASKS[name], Random(1)
     rule = written(task, search(task))
     problems = [task.sample(size, rng) for size in (78, 79, 80, 81) for _ in range(50)]
@@ -117,6 +112,22 @@ def test_the_largest_prefix_sum_lacks_the_total():
 def test_narrow_seed_sizes_are_named(task, sizes):
     result = search(task, sizes)
     assert not result.found and "too narrow" in result.reason
+
+
+def test_parts_that_are_no_problems_of_the_task_are_named():
+    """The integer 1007 has no part 007, and a rule found on the other parts would meet one."""
+
+    class Integers(Task):
+        def sample(self, size, rng):
+            return rng.randrange(10 ** (size - 1), 10**size)
+
+        def solve(self, x):
+            return x % 7
+
+        def size(self, x):
+            return len(str(x))
+
+    assert "cannot read or solve the part '0" in search(Integers()).reason
 
 
 def test_an_order_that_every_example_keeps_is_demanded_of_the_parts():

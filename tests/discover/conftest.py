@@ -1,0 +1,11 @@
+import pytest
+
+from csi_theory.discover import grammar, rows, seed
+
+
+@pytest.fixture(autouse=True)
+def smaller_search(monkeypatch):
+    """For speed. benchmarks/discover.py runs the whole search."""
+    monkeypatch.setattr(seed, "SAMPLED", 1200)
+    monkeypatch.setattr(rows, "CHECKED", 1200)
+    monkeypatch.setattr(grammar, "MOST_NODES", 4)
