@@ -1,7 +1,7 @@
 """`csi discover`."""
 
 import json
-from importlib.util import decode_source
+import tokenize
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any
@@ -97,7 +97,7 @@ def discover(
             result = discovery.discover(known, Random(seed))
         source = None
         if result.found:
-            theirs = decode_source(file.read_bytes()) if file else ""
+            theirs = _source(file) if file else ""
             source = write_target(result.found.candidate, theirs, loaded.rules.keys())
     replaced = bool(out and source and out.exists())
     if out and source:
@@ -131,6 +131,11 @@ def _load(target: str | None) -> tuple[Path | None, UserFile]:
     if rule:
         raise InputError(f"discover takes a task and finds its own rule; leave out :{rule}")
     return file, load_file(file) if file else UserFile(BUILT_IN[name].task(Config()), {}, {})
+
+
+def _source(file: Path) -> str:
+    with tokenize.open(file) as opened:  # in the encoding that the file declares
+        return opened.read()
 
 
 def _check_out(out: Path, force: bool, file: Path | None, loaded: UserFile) -> None:
