@@ -35,7 +35,8 @@ def agreement(study: Study) -> dict[str, Arms]:
 
     tasks: dict[str, Arms] = {}
     for runs in study.experiments:
-        if (own := runs[0].config).strategy == "agreement" and own.target not in tasks:
+        audited = all(row["wrong_labels"] is not None for row in runs[0].counts)
+        if (own := runs[0].config).strategy == "agreement" and audited and own.target not in tasks:
             peers = [
                 r for r in study.experiments if but_labelling(r[0].config) == but_labelling(own)
             ]

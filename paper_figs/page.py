@@ -30,8 +30,8 @@ _HELP = (
 )
 CAVEATS = {
     "laptop": f"The `laptop` preset {_HELP} A higher number here does not mean a better method.",
-    "unaided": "The `unaided` preset has the authors' architecture and format, in a far smaller model"
-    " that trains on a far smaller budget.",
+    "unaided": "The `unaided` preset has the authors' architecture and format, in a far smaller"
+    " model that trains on a far smaller budget.",
     "paper": "The `paper` preset follows the authors' published settings as far as we know them.",
     "smoke": "The `smoke` preset only shows that the code runs, so its verdicts say nothing about"
     f" the paper. Like `laptop`, it {_HELP}",

@@ -12,7 +12,7 @@ from csi_theory.cli.options import UserPath
 from csi_theory.core.sizes import covered, dimensions, span, write_size
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
-from csi_theory.targets.rows import JSON, TABLES, read_columns, read_rows
+from csi_theory.targets.rows import JSON, TABLES, parse_rows, read_columns
 from csi_theory.text import decode
 
 if TYPE_CHECKING:
@@ -58,11 +58,7 @@ def predict(
         _warn(f"the run is unfinished; this is the model of round {run.round}")
     model, task = run.model, run.setup.task
     with run.setup.blaming():
-        if file:
-            rows = read_rows(file, read_columns(columns))
-            typed = [(f"{file}: line {row.line}", row.problem, row.label) for row in rows]
-        else:
-            typed = list(_lines(run, problems))
+        typed = list(_typed(run, problems, file, read_columns(columns)))
         questions = [_read(run, *each) for each in typed]
         _caution(run, questions)
         answered = list(zip(questions, run.predict([q.problem for q in questions]), strict=True))
@@ -77,23 +73,30 @@ def predict(
         click.echo(f"correct: {sum(hits)}/{len(hits)} ({sum(hits) / len(hits):.1%})", err=True)
 
 
-def _lines(run: "Run", problems: Sequence[str]) -> Iterator[Typed]:
+def _typed(
+    run: "Run", problems: Sequence[str], file: Path | None, columns: Sequence[str]
+) -> Iterator[Typed]:
+    if problems and not file:
+        lines = [decode(p.encode(errors="replace")).strip("\n") for p in problems]
+        return _lines(run, "argument", lines, keep_blank=True)
+    if not file and sys.stdin.isatty():
+        click.echo("Type a problem a line, then Ctrl-D.", err=True)
+    text = decode(file.read_bytes() if file else sys.stdin.buffer.read()).rstrip("\x1a")
+    noun = f"{file}: line" if file else "line"
+    if (rows := parse_rows(str(file or "standard input"), text, columns)) is None:
+        return _lines(run, noun, text.split("\n"), keep_blank=False)
+    return ((f"{noun} {row.line}", row.problem, row.label) for row in rows)
+
+
+def _lines(run: "Run", noun: str, lines: Sequence[str], keep_blank: bool) -> Iterator[Typed]:
     """A space or `=` that the task's own text holds is part of the problem."""
-    noun = "argument" if problems else "line"
-    lines = [decode(p.encode(errors="replace")).strip("\n") for p in problems] or _standard_input()
     own = "".join(x + label for x, label in run.directory.written_examples(0))
     for number, line in enumerate(lines, start=1):
-        if line.strip() or problems:
+        if line.strip() or keep_blank:
             problem, _, answer = (line, "", "") if "=" in own else line.partition("=")
             if " " not in own or run.config.data_hash:
                 problem, answer = problem.strip(), answer.strip()
             yield f"{noun} {number}", problem, None if answer.strip() in ("", "?") else answer
-
-
-def _standard_input() -> list[str]:
-    if sys.stdin.isatty():
-        click.echo("Type a problem a line, then Ctrl-D.", err=True)
-    return decode(sys.stdin.buffer.read()).rstrip("\x1a").split("\n")
 
 
 def _read(run: "Run", where: str, problem: str, answer: str | None) -> Question:
@@ -113,7 +116,7 @@ def _read(run: "Run", where: str, problem: str, answer: str | None) -> Question:
 def _caution(run: "Run", questions: Sequence[Question]) -> None:
     text, sizes = run.text, run.trained_sizes()
     if not questions:
-        _warn("standard input held no problem")
+        _warn("no problem was given")
     largest, least = write_size(max(sizes, key=dimensions)), span(sizes)[0]
     beyond = [q for q in questions if not covered(text.size(q.problem), sizes)]
     _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")

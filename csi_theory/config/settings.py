@@ -24,7 +24,6 @@ class Stored(NamedTuple):
 
     config: Config
     given: Collection[str]  # the keys that the user set, where the preset set the others
-    format: int = FORMAT
 
     @classmethod
     def read(cls, file: Path) -> "Stored":
@@ -32,7 +31,7 @@ class Stored(NamedTuple):
             stored = json.loads(file.read_bytes())
             if stored["format"] <= FORMAT:
                 config = build(Config, flatten(stored["config"]))
-                return cls(config, [*stored.get("given", [])], stored["format"])
+                return cls(config, [*stored.get("given", [])])
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{file} is damaged, or is not a run's config ({error})") from None
         raise InputError(f"{file} has format {stored['format']}; upgrade csi, which reads {FORMAT}")
@@ -47,7 +46,7 @@ class Stored(NamedTuple):
         if any(ours[key] != theirs[key] for key in ("target", "preset", "learner", "strategy")):
             return {}
         chosen = {*given, *self.given, *NEVER_INHERITED}
-        if self.format == 1:  # it did not keep what a task reads from its folder
+        if not self.config.beside_hash:  # format 1 did not keep what a task reads from its folder
             chosen -= {"beside_hash"}
         return {k: v for k, v in theirs.items() if k not in chosen and v != ours[k]}
 

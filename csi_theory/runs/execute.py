@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from csi_theory.config.keys import HASHES
 from csi_theory.config.schedule import Schedule, quota
 from csi_theory.config.settings import Stored, differences
 from csi_theory.core.contract import Example
@@ -46,11 +47,13 @@ def execute(
     config = setup.config
     directory.refuse_unless_for(config)
     remarks, hardware = preflight(setup), setup.learner.hardware()
-    if setup.inherited:
-        kept = ", ".join(f"{key} = {value!r}" for key, value in setup.inherited.items())
-        print(
-            f"the run goes on with its stored settings, not the preset's: {kept}", file=sys.stderr
-        )
+    # The data, not the preset, decide how many rounds a run on files has.
+    silent = {*HASHES, *["rounds"] * bool(setup.data)}
+    if kept := [
+        f"{key} = {value!r}" for key, value in setup.inherited.items() if key not in silent
+    ]:
+        said = f"the run goes on with its stored settings, not the preset's: {', '.join(kept)}"
+        print(said, file=sys.stderr)
 
     with directory.claim(Stored(config, setup.given)), setup.blaming(), _naming_memory():
         directory.keep(setup.copies)

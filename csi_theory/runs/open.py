@@ -129,7 +129,8 @@ class Run:
 
     def _kind(self, config: Config) -> Kind:
         if config.learner.startswith("python:"):
-            return kind_of(self._learner or self._unpickle(LEARNER_PICKLE, "learner")[0])
+            own = self._learner
+            return kind_of(self._unpickle(LEARNER_PICKLE, "learner")[0] if own is None else own)
         if (file := config.learner.rpartition(":")[0]).endswith(".py"):
             folder = self.directory.kept(LEARNER, config.learner_hash)
             return make_kind(

@@ -79,7 +79,7 @@ def diagnose(results: Results) -> list[str]:
             else f"the last round gets {held_out:.3f} of its held-out pseudo-labels right"
         )
         causes.append(
-            f"examples not fitted: {evidence}. Try more train.steps, more examples or a larger model"
+            f"examples not fitted: {evidence}. Try more train.steps or examples, or a larger model"
         )
     return causes
 

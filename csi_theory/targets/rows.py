@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -35,16 +36,10 @@ def read_rows(file: Path, columns: Sequence[str] = COLUMNS, labelled: bool = Fal
     """Cells stay text, less the white space around them. Blank rows are skipped."""
     if file.stat().st_size > MOST_BYTES:
         raise InputError(f"{file} is larger than the limit of {MOST_BYTES // 10**6} MB")
-    data = file.read_bytes()
-    if "\0" in (text := decode(data).rstrip("\x1a")):
-        raise InputError(f"{file} is not text; save it as CSV in UTF-8")
-    try:
-        rows = list(islice(_rows(text, file.suffix.lower(), columns, labelled), MOST_ROWS + 1))
-        for row in rows:
-            if not row.problem or (labelled and row.label is None):
-                raise ValueError(f"line {row.line}: the {columns[bool(row.problem)]} is empty")
-    except ValueError as error:
-        raise InputError(f"{file}: {error}") from None
+    text = decode(file.read_bytes())
+    if (rows := parse_rows(str(file), text, columns, labelled)) is None:
+        lines = enumerate(map(str.strip, text.rstrip("\x1a").split("\n")), start=1)
+        rows = list(islice((Row(n, line, None) for n, line in lines if line), MOST_ROWS + 1))
     if not rows:
         raise InputError(f"{file} holds no problem")
     if len(rows) > MOST_ROWS:
@@ -52,18 +47,41 @@ def read_rows(file: Path, columns: Sequence[str] = COLUMNS, labelled: bool = Fal
     return rows
 
 
-def _rows(text: str, suffix: str, columns: Sequence[str], labelled: bool) -> Iterator[Row]:
+def parse_rows(
+    name: str, text: str, columns: Sequence[str] = COLUMNS, labelled: bool = False
+) -> list[Row] | None:
+    """The rows of a table or of JSON Lines; None if the text is plain lines."""
+    if "\0" in text:
+        raise InputError(f"{name} is not text; save it as CSV in UTF-8")
+    try:
+        if (
+            found := _rows(text.rstrip("\x1a"), Path(name).suffix.lower(), columns, labelled)
+        ) is None:
+            return None
+        rows = list(islice(found, MOST_ROWS + 1))
+        for row in rows:
+            if not row.problem or (labelled and row.label is None):
+                raise ValueError(f"line {row.line}: the {columns[bool(row.problem)]} is empty")
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+    return rows
+
+
+def _rows(text: str, suffix: str, columns: Sequence[str], labelled: bool) -> Iterator[Row] | None:
     needed = [name.lower() for name in columns[: 1 + labelled]]
-    if suffix in JSON or (suffix not in TABLES and text.lstrip().startswith('{"')):
+    field = rf'\s*{{.*"{re.escape(needed[0])}"\s*:'
+    if suffix in JSON or (suffix not in TABLES and re.match(field, text, re.IGNORECASE)):
         return _json_rows(text, columns, needed)
     top = text.split("\n", MOST_TITLE_LINES)[:MOST_TITLE_LINES]
     headers = [(i, d, _names(line, d)) for i, line in enumerate(top) for d in ",;\t"]
     if fitting := [header for header in headers if {*needed} <= {*header[2]}]:
-        return _table_rows(text, *max(fitting, key=lambda h: (-h[0], len(h[2]))), columns)
+        skipped, delimiter, names = max(fitting, key=lambda h: (-h[0], len(h[2])))
+        # Among plain lines, the word "problem" further down is a problem and no header.
+        if labelled or suffix in TABLES or not any(map(str.strip, top[:skipped])):
+            return _table_rows(text, skipped, delimiter, names, columns)
     if text.strip() and (labelled or suffix in TABLES):
         raise ValueError(_missing(needed, max((h[2] for h in headers), key=len)))
-    lines = enumerate(map(str.strip, text.split("\n")), start=1)
-    return (Row(number, line, None) for number, line in lines if line)
+    return None
 
 
 def _names(line: str, delimiter: str) -> list[str]:

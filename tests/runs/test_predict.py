@@ -65,3 +65,13 @@ def test_an_unreadable_problem_gets_its_line_number(csi, adder, line):
 def test_a_folder_that_is_no_run(csi, tmp_path):
     result = csi("predict", tmp_path, "1+2")
     assert (result.status, "not a run directory" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "typed", ["id;problem;label\n1;12+34;46\n", '{"label": 46, "problem": "12+34"}', "12+34=46"]
+)
+def test_a_data_file_by_name_or_on_standard_input(csi, adder, tmp_path, typed):
+    (tmp_path / "sums.txt").write_text(typed)
+    expected = (0, "46\n", "correct: 1/1 (100.0%)\n")
+    assert csi("predict", adder, stdin=typed) == expected
+    assert csi("predict", adder, tmp_path / "sums.txt") == expected

@@ -31,7 +31,8 @@ def test_classes_from_a_notebook_train_resume_and_open_in_another_process(folder
     assert notebook(REVERSE)(rounds=2).accuracy()[12] == 1
     with pytest.raises(InputError, match="the task file differs"):
         notebook(REVERSE.replace("labels[1] + labels[0]", "labels[0] + labels[1]"))(rounds=2)
-    script = "import csi_theory, sys; print(csi_theory.open_run(sys.argv[1], 0).predict(['ab', 'abcdefghi']))"
+    script = "import csi_theory, sys; run = csi_theory.open_run(sys.argv[1], 0)"
+    script += "; print(run.predict(['ab', 'abcdefghi']))"
     command = [sys.executable, "-c", script, folder.out]
     assert subprocess.check_output(command, cwd=ROOT, text=True) == "['ba', 'abcdefghi']\n"
 
@@ -120,7 +121,7 @@ def test_only_a_runs_own_copy_is_executed(csi, folder):
 
 
 def test_a_users_prints_are_no_result_and_an_answer_is_one_line(csi, folder):
-    noisy = "    def write_answer(self, y):\n        print('hi')\n        return y + '\\n!'\n\n    def solve"
+    noisy = "    def write_answer(self, y): return print('hi') or y + '\\n!'\n    def solve"
     source = "print('loading')\n" + REVERSE.replace("    def solve", noisy)
     assert json.loads(run_task(csi, folder, source, "--dry-run", "--json").out)["config"]
     assert json.loads(run_task(csi, folder, source, "--json").out)["mean_accuracy"] == 1
