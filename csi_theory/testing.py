@@ -1,81 +1,170 @@
-"""The checks of `csi check` as a library, for your own test suite."""
+"""The checks of `csi check` as a library, and a task as a Hypothesis strategy."""
 
-from collections.abc import Iterable, Sequence
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from hypothesis import settings
+from hypothesis import strategies as st
+
+from csi_theory.checks.engine import drawn
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.report import failures
-from csi_theory.checks.search import Outcome, require_contract, run_check
-from csi_theory.checks.trial import TRIALS, Scope
-from csi_theory.core.contract import Rule, Task
+from csi_theory.checks.scope import MOST_TRIALS, Scope, Sizes, read_sizes
+from csi_theory.checks.search import Outcome, filter_warnings, require_contract, run_checks
+from csi_theory.checks.trial import sample_shape
+from csi_theory.core.contract import L, P, Rule, Task, require_task
 from csi_theory.errors import InputError
+from csi_theory.targets.blame import blaming
 
-__all__ = ["check_rule", "parametrize_with_checks"]
+__all__ = ["check_rule", "parametrize_with_checks", "problems"]
 
 
 def check_rule(
-    task: Task,
-    rule: Rule,
+    task: Task[P, L],
+    rule: Rule[P, L],
     *,
-    sizes: Sequence[int] | None = None,
-    trials: int = TRIALS,
+    problems: st.SearchStrategy[P] | Iterable[P] | None = None,
+    sizes: Sizes = None,
+    trials: int | None = None,
     seed: int = 0,
     only: str | None = None,
 ) -> None:
-    """Run every check, or `only` one; raise AssertionError with the shrunk counterexamples.
+    """Run the checks, and raise AssertionError with the shrunk counterexamples if any fails.
 
-    >>> from csi_theory.tasks import Addition, Blocks
-    >>> check_rule(Addition(), Blocks(parts=3), sizes=range(2, 9), trials=100)
+    A filter that rejects every wrong label draws a UserWarning.
+
+    Args:
+        task: gives the true labels. With `problems` it needs no `sample`, and without `solve` only
+            the checks that need no label run.
+        rule: the rule to test.
+        problems: a Hypothesis strategy or a list of problems, in place of `task.sample`.
+        sizes: as "2..8" or range(2, 9). By default 2..64, or any size that `problems` gives.
+        trials: seeded trials at each measured size; Hypothesis draws a tenth as many examples. By
+            default, ten times the `max_examples` of the current Hypothesis profile.
+        seed: decides every trial.
+        only: the name of one check to run, such as "exact".
+
+    >>> from csi_theory.tasks import Addition, Blocks, Sum
+    >>> check_rule(Addition(), Blocks(parts=3), sizes="2..8", trials=50)
+    >>> check_rule(Addition(), Blocks(), problems=[Sum("12", "34"), Sum("50", "71")])
     """
     __tracebackhide__ = True
     if only is not None and only not in CHECKS:
         raise InputError(f"there is no check {only!r}; use {', '.join(CHECKS)}")
-    require_contract(task, rule)
-    scope = Scope.of(task, sizes, trials, seed)
+    require_contract(task, rule, sampled=problems is None)
+    if trials is None:
+        trials = min(10 * settings().max_examples, MOST_TRIALS)
+    scope = Scope.of(task, sizes, trials, seed, _listed(problems))
+    with blaming(), _long_integers():
+        outcomes = run_checks([only] if only else CHECKS, task, rule, scope)
+        remarks = filter_warnings(task, rule, scope) if only in (None, "honest") else []
 
     def replay(outcome: Outcome) -> str:
-        again = list(outcome.replay_sizes)
-        span = range(again[0], again[-1] + 1)
-        return (
-            f"check_rule(task, rule, only={outcome.check!r},"
-            f" sizes={span if len(span) == len(again) > 1 else again}, {trials=}, {seed=})"
-        )
+        given = "" if problems is None else " problems=problems,"
+        span = range(scope.sizes[0], scope.sizes[-1] + 1)
+        listed = span if len(span) == len(scope.sizes) > 1 else scope.sizes
+        chosen = "" if sizes is None else f" sizes={listed},"
+        return f"check_rule(task, rule, only={outcome.check!r},{given}{chosen} {trials=}, {seed=})"
 
-    outcomes = [run_check(CHECKS[name], task, rule, scope) for name in ([only] if only else CHECKS)]
+    title = f"{type(rule).__name__} on {type(task).__name__}"
     if blocks := failures(outcomes, replay):
-        title = f"{type(rule).__name__} on {type(task).__name__}"
         raise AssertionError("\n\n".join([title, *map("\n".join, blocks)]))
+    if only is None and all(outcome.status == "skipped" for outcome in outcomes):
+        least, most = scope.sizes[0], scope.sizes[-1]
+        raise InputError(f"no problem has a size in {least}..{most}, so nothing was tested")
+    for remark in remarks:
+        warnings.warn(f"{title}: {remark}", stacklevel=2)
 
 
 def parametrize_with_checks(
     pairs: Iterable[tuple[Task, Rule]],
     *,
-    sizes: Sequence[int] | None = None,
-    trials: int = TRIALS,
+    problems: st.SearchStrategy[Any] | Iterable[Any] | None = None,
+    sizes: Sizes = None,
+    trials: int | None = None,
     seed: int = 0,
 ) -> Any:
     """A pytest mark that gives a test `task`, `rule` and `check`, once for each check that applies.
 
-    @parametrize_with_checks([(Reverse(), Halves())])
-    def test_rule(task, rule, check):
-        check(task, rule)
+    Args:
+        pairs: each a task and a rule.
+        problems: a Hypothesis strategy or a list of problems, for all pairs.
+        sizes: as "2..8" or range(2, 9).
+        trials: how many, as in `check_rule`.
+        seed: decides every trial.
+
+    >>> from csi_theory.tasks import Addition, Carry
+    >>> @parametrize_with_checks([(Addition(), Carry())], sizes="2..8")
+    ... def test_rule(task, rule, check):
+    ...     check(task, rule)
     """
     import pytest
 
+    check = partial(check_rule, problems=_listed(problems), sizes=sizes, trials=trials, seed=seed)
     cases = []
     for task, rule in pairs:
-        require_contract(task, rule)
+        require_contract(task, rule, sampled=problems is None)
         cases += [
             pytest.param(
                 task,
                 rule,
-                partial(check_rule, sizes=sizes, trials=trials, seed=seed, only=name),
+                partial(check, only=name),
                 id=f"{type(task).__name__}-{type(rule).__name__}-{name}",
             )
-            for name, check in CHECKS.items()
-            if not check.excuse(rule)
+            for name in CHECKS
+            if not CHECKS[name].excuse(task, rule)
         ]
     if not cases:
         raise InputError("give at least one (task, rule) pair, or nothing would be tested")
     return pytest.mark.parametrize(("task", "rule", "check"), cases)
+
+
+def problems(task: Task[P, L], sizes: Sizes = None) -> st.SearchStrategy[P]:
+    """A task's problems as a Hypothesis strategy. They shrink in size, then symbol by symbol.
+
+    Args:
+        task: its `sample` is given a random generator whose numbers Hypothesis draws.
+        sizes: as "2..8" or range(2, 9); by default 2..64.
+
+    >>> from hypothesis import given, settings
+    >>> from csi_theory.tasks import Addition
+    >>> @settings(max_examples=10, database=None)
+    ... @given(problems(Addition(), "2..8"))
+    ... def test_commutes(x):
+    ...     assert Addition().solve(x) == Addition().solve(x._replace(a=x.b, b=x.a))
+    >>> test_commutes()
+    """
+    require_task(task, ("sample",))
+    chosen = st.sampled_from(read_sizes(task, sizes, least=1))
+
+    @st.composite
+    def sampled(draw: st.DrawFn) -> P:
+        size, rng = draw(chosen), drawn(draw)
+        return task.sample(sample_shape(task, size, rng), rng)
+
+    return sampled()
+
+
+def _listed(problems: Any) -> Any:
+    if problems is None or isinstance(problems, st.SearchStrategy):
+        return problems
+    if isinstance(problems, str | Mapping) or not isinstance(problems, Iterable):
+        raise InputError(f"problems must be a Hypothesis strategy or a list, not {problems!r:.60}")
+    if not (listed := list(problems)):
+        raise InputError("problems is empty, so nothing would be tested")
+    return listed
+
+
+@contextmanager
+def _long_integers() -> Iterator[None]:
+    """As in `csi check`, a label may be a number of any length."""
+    limit = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(0)
+    try:
+        yield
+    finally:
+        sys.set_int_max_str_digits(limit)

@@ -1,17 +1,16 @@
 """The constants of the bounds, estimated from a rule on the cautious side."""
 
 import math
-import sys
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import dropwhile
 
 from csi_theory.checks.faults import explain
 from csi_theory.checks.measure import CONFIDENCE, measure
-from csi_theory.checks.search import require_contract
-from csi_theory.checks.trial import Scope
+from csi_theory.checks.scope import Scope
+from csi_theory.core.contract import require_rule, require_task
 from csi_theory.errors import InputError
+from csi_theory.targets.blame import blaming
 from csi_theory.targets.load import load_target
 
 GRAIN = 10**6
@@ -20,7 +19,7 @@ GRAIN = 10**6
 @dataclass(frozen=True)
 class RuleEstimate:
     name: str
-    parts: int  # the most that a split gave
+    parts: int  # the most that the rule asked about for one problem
     xi: Fraction  # upper end of the aggregation error among accepted inputs
     acceptance: Fraction  # lower end
     confidence: float  # that both ends hold at once
@@ -32,16 +31,20 @@ def estimate_rule(target: str) -> RuleEstimate:
     """The worst ends, over sizes, of the intervals that `csi check TARGET` prints.
 
     Each end can fail only at the truly worst size, so many sizes cost no confidence. Sizes below
-    the first at which the rule accepts anything are left out.
+    the first at which the rule accepts anything are left out, as are those without true labels.
     """
-    with redirect_stdout(sys.stderr):
-        task, rule = load_target(target).pair()
-        require_contract(task, rule)
+    loaded = load_target(target)
+    with blaming(loaded.file):
+        task, rule = loaded.pair()
+        require_task(task)
+        require_rule(rule)
         scope = Scope.of(task)
         try:
             rows = measure(task, rule, scope)
         except (Exception, SystemExit) as error:
             raise InputError(f"{target} cannot be measured: {explain(error)}") from error
+    if not (rows := [row for row in rows if row.occurred]):
+        raise InputError(f"{target} cannot be measured: solve gave no label to compare with")
     rows = list(dropwhile(lambda row: not row.accepted, rows)) or rows
     xi = max(row.xi.interval[1] for row in rows)
     acceptance = min(row.acceptance.interval[0] for row in rows)

@@ -9,7 +9,7 @@ from csi_theory.core.asking import Composition, compose_one
 from csi_theory.core.contract import Rule, Task
 from csi_theory.core.sizes import dimensions
 from csi_theory.core.streams import stream
-from csi_theory.core.values import same
+from csi_theory.core.values import fingerprint
 from csi_theory.targets.data import Item, Items
 
 
@@ -50,7 +50,7 @@ def check_rows(
         if (size := max(dimensions(item.size))) < smallest(task):
             continue
         composition = compose_one(as_in_training(task, rule, size), item.problem, rng, look_up)
-        if len(composition.parts) == 1 and same(composition.parts[0], item.problem):
+        if list(map(fingerprint, composition.parts)) == [fingerprint(item.problem)]:
             found.atoms += 1
         elif not composition.unreadable:
             found.tested += 1

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import NamedTuple
 
 from scipy.special import betaincinv
 
-from csi_theory.checks.trial import Scope, Trial
+from csi_theory.checks.scope import Scope
+from csi_theory.checks.trial import Sampled
 from csi_theory.core.contract import Rule, Task
 
 CONFIDENCE = 0.95
@@ -32,8 +32,9 @@ class Measurement:
     """What became of the uniform trials at one size."""
 
     size: int
-    trials: int = 0
+    trials: int = 0  # those whose parts have known labels
     accepted: int = 0
+    unscored: int = 0  # accepted, with no known label to compare
     wrong: int = 0
     most_parts: int = 0
     missized: int = 0  # problems whose size is not the one asked for
@@ -46,11 +47,11 @@ class Measurement:
 
     @property
     def xi(self) -> Rate:
-        return Rate(self.wrong, self.accepted)
+        return Rate(self.wrong, self.accepted - self.unscored)
 
     def blocked(self) -> list[str]:
         """Answers never accepted, though too common for that to be chance; commonest first."""
-        rejection = 1 - self.accepted / self.trials
+        rejection = 1 - self.accepted / max(self.trials, 1)
         return [
             answer
             for answer, count in self.occurred.most_common()
@@ -63,15 +64,22 @@ def measure(task: Task, rule: Rule, scope: Scope) -> list[Measurement]:
 
 
 def _measure_size(task: Task, rule: Rule, scope: Scope, size: int) -> Measurement:
-    found = Measurement(size, scope.trials)
-    for rng in islice(scope.uniform(size), scope.trials):
-        trial = Trial(task, rule, size, rng)
-        answer = task.write_answer(trial.truth)
-        found.occurred[answer] += 1
+    found, rng = Measurement(size), scope.uniform(size)
+    for _ in range(scope.trials):
+        trial = Sampled(task, rule, size, rng)
+        truth = trial.truth
         found.missized += task.size(trial.problem) != trial.shape
+        if trial.composition.unreadable:
+            continue
+        accepted = trial.composed is not None
+        found.trials += 1
+        found.accepted += accepted
         found.most_parts = max(found.most_parts, len(trial.parts))
-        if trial.composed is not None:
-            found.accepted += 1
+        if truth is None:
+            found.unscored += accepted
+            continue
+        found.occurred[answer := task.write_answer(truth)] += 1
+        if accepted:
             found.wrong += not trial.is_true(trial.composed)
             found.let_through.add(answer)
     return found

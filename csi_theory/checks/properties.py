@@ -1,23 +1,36 @@
-"""The named checks. Each takes one trial, raises `Broken`, and says whether it tested anything."""
+"""The named checks. Each takes one trial, raises on a fault, and says if it tested anything."""
 
-import copy
+import inspect
+import random
+import sys
 from collections.abc import Callable, Sequence
+from functools import partial
+from random import Random
+from types import FrameType
 from typing import Any, NamedTuple
 
-from csi_theory.checks.faults import Broken, explain
-from csi_theory.checks.tape import replayed
-from csi_theory.checks.trial import Trial, compose
-from csi_theory.core.contract import Rule
+from csi_theory.checks import laws
+from csi_theory.checks.faults import Broken, Endless, Untestable
+from csi_theory.checks.members import require_text, require_types, require_unchanged
+from csi_theory.checks.scope import Effort
+from csi_theory.checks.trial import Sampled, Trial
+from csi_theory.core.asking import make_plan
+from csi_theory.core.contract import Rule, Task, Text, asks_in_turn, defines, text_of
 from csi_theory.core.sizes import dimensions, write_size
+from csi_theory.core.values import fingerprint
 
 
 def exact(trial: Trial) -> bool:
+    if trial.truth is None:
+        raise Untestable
     if trial.composed is not None and not trial.is_true(trial.composed):
         raise Broken("the rule accepted true labels and composed a wrong one")
     return trial.composed is not None
 
 
 def smaller(trial: Trial) -> bool:
+    if trial.may_be_atom and list(map(fingerprint, trial.parts)) == [fingerprint(trial.problem)]:
+        raise Untestable
     whole = trial.task.size(trial.problem)
     for size in map(trial.task.size, trial.parts):
         if sum(dimensions(size)) >= sum(dimensions(whole)):
@@ -27,88 +40,94 @@ def smaller(trial: Trial) -> bool:
 
 
 def join(trial: Trial) -> bool:
-    problem = contents(trial.problem)
+    problem = fingerprint(trial.problem)
     joined = trial.show("joined", trial.rule.join(trial.parts))  # type: ignore[attr-defined]
-    if contents(joined) != problem:
+    if fingerprint(joined) != problem:
         raise Broken("join does not give the problem back")
     return True
 
 
 def deterministic(trial: Trial) -> bool:
-    steps = {
-        "sample": "problem",
-        "solve": "truth",
-        "split": "parts",
-        "accept or combine": "composed",
-    }
-    first = [contents(getattr(trial, step)) for step in steps.values()]
-    again = Trial(trial.task, trial.rule, trial.size, replayed(trial.rng.draws))
-    for (method, step), value in zip(steps.items(), first, strict=True):
-        if contents(getattr(again, step)) != value:
-            trial.show("second time", getattr(again, step))
-            raise Broken(f"{method} gave two results; draw random numbers from its rng alone")
+    in_turn = asks_in_turn(trial.rule)
+    steps: list[tuple[str, Callable[[Trial], Any]]] = [
+        ("sample", lambda t: t.problem),
+        ("solve", lambda t: t.truth),
+        ("compose" if in_turn else "split", lambda t: t.parts),
+        ("compose" if in_turn else "accept or combine", lambda t: t.composition.label),
+    ]
+    state, first = random.getstate(), [fingerprint(step(trial)) for _, step in steps]
+    # Two draws from the global generator may well be equal, so its use calls for more repeats.
+    for _ in range(1 if random.getstate() == state else 20):
+        again = trial.again()
+        for (method, step), value in zip(steps, first, strict=True):
+            if fingerprint(step(again)) != value:
+                trial.show("second time", step(again))
+                raise Broken(f"{method} gave two results; draw random numbers from its rng alone")
     return True
 
 
 def unchanged(trial: Trial) -> bool:
-    def watch(method: str, call: Callable[[], Any], *arguments: Any) -> Any:
-        before, result = contents(arguments), call()
-        if contents(arguments) != before:
-            trial.show("afterwards", arguments if len(arguments) > 1 else arguments[0])
-            raise Broken(f"{method} changed its arguments")
-        return result
-
-    rule = trial.rule
-    watch("solve", lambda: trial.truth, trial.problem)
-    parts = watch("split", lambda: trial.parts, trial.problem)
-    labels = watch("solve", lambda: trial.labels, parts)
+    rule, x = trial.rule, trial.problem
+    require_unchanged("solve", lambda: trial.truth, x)
+    parts = require_unchanged("compose" if asks_in_turn(rule) else "split", lambda: trial.parts, x)
+    labels = require_unchanged("solve", lambda: list(map(trial.solve, parts)), parts)
+    if asks_in_turn(rule):
+        # The list that it is sent is its own, but the labels in it are shared within a round.
+        replies = iter(labels)
+        call = partial(trial.compose, [trial.plan], lambda part: next(replies, None))
+        require_unchanged("compose", call, labels)
+        return True
     if hasattr(rule, "join"):
-        watch("join", lambda: rule.join(parts), parts)
-    watch("accept", lambda: rule.accept(parts, labels), parts, labels)
-    watch("combine", lambda: trial.composed, parts, labels)
+        require_unchanged("join", partial(rule.join, parts), parts)
+    if all(label is not None for label in labels) and require_unchanged(
+        "accept", partial(rule.accept, parts, labels), parts, labels
+    ):
+        require_unchanged("combine", partial(rule.combine_all, [parts], [labels]), parts, labels)
     return True
 
 
 def batched(trial: Trial) -> bool:
-    """The loop splits a whole batch before it combines any, so a rule cannot remember a cut."""
-    alone = contents(trial.composed)
-    first = trial.split(trial.problem)
-    second = trial.rule.split(trial.show("second problem", trial.sample()), trial.rng)
-    both = compose(trial.rule, [first, second], [trial.solve_all(first), trial.solve_all(second)])
-    if contents(trial.show("in the batch", both[0])) != alone:
+    """The loop cuts a whole batch before it composes any, so a rule cannot remember a cut."""
+    alone, other = fingerprint(trial.composed), trial.show("second problem", trial.other)
+    first = make_plan(trial.rule, trial.problem, Random(trial.cut))
+    second = make_plan(trial.rule_for(other), other, Random(trial.cut + 1))
+    label = trial.compose([first, second], trial.solve)[0].label
+    if fingerprint(trial.show("in the batch", label)) != alone:
         raise Broken("a second problem in the batch changed the label; keep no state in the rule")
     return True
 
 
+def types(trial: Trial) -> bool:
+    require_types(trial.task, trial.problem, trial.truth)
+    return True
+
+
 def label_text(trial: Trial) -> bool:
-    labels = [trial.truth, *trial.labels]
-    if any(label is None for label in labels):
-        raise Broken("solve returned None, which means no label")
-    for label in labels if trial.composed is None else [*labels, trial.composed]:
-        _round_trip(trial, "label", label, trial.task.write_label, trial.task.read_label)
+    composition = trial.composition
+    known = [label for label in (trial.truth, *composition.part_labels) if label is not None]
+    if not known:
+        if isinstance(trial, Sampled) and trial.task._specimen[1] is None:
+            return False
+        raise Untestable
+    text = _text(trial, known[0])
+    for label in known:
+        require_text("label", label, text.write_label, text.read_label)
+    if composition.label is not None:
+        hint = "the rule must return the same type as solve"
+        require_text("label", composition.label, text.write_label, text.read_label, hint)
     return True
 
 
 def problem_text(trial: Trial) -> bool:
-    _round_trip(trial, "problem", trial.problem, trial.task.write_problem, trial.task.read_problem)
+    text = _text(trial, "")
+    require_text("problem", trial.problem, text.write_problem, text.read_problem)
     return True
 
 
-def _round_trip(
-    trial: Trial, kind: str, value: Any, write: Callable[[Any], str], read: Callable[[str], Any]
-) -> None:
-    if not isinstance(text := write(value), str):
-        raise Broken(f"write_{kind} must return a string")
-    try:
-        back = read(text)
-    except ValueError as error:
-        trial.shown["read back"] = explain(error)
-    else:
-        if contents(back) == contents(value):
-            return
-        trial.show("read back", back)
-    trial.show("written", text)
-    raise Broken(f"read_{kind} does not undo write_{kind}; define both in the task")
+def _text(trial: Trial, label: Any) -> Text:
+    """The default readers go by an example: the task's own, or else the trial's."""
+    own = isinstance(trial, Sampled) and trial.task._specimen[1] is not None
+    return text_of(trial.task, None if own else (trial.problem, label))
 
 
 def accepted(trial: Trial) -> bool:
@@ -123,25 +142,32 @@ def accepts(trial: Trial) -> bool:
 
 def wrong_labels(trial: Trial) -> bool:
     """A model errs, and an exception here would end the training run."""
-    compose(trial.rule, [trial.parts], [trial.foreign_labels])
+    trial.show("composed from them", trial.misled)
     return True
 
 
 def _answers_to_foreign_labels(trial: Trial) -> Sequence[Any]:
     """One answer, or none where swapping labels could show nothing.
 
-    The filter is left out: one that verifies the labels would hide what `combine` does.
+    A separate filter is left out: one that verifies the labels would hide what `combine` does.
     """
-    own = contents(trial.labels)
-    if trial.composed is None or not trial.is_true(trial.composed):
-        return []
-    if contents(trial.foreign_labels) == own:
+    if not (accepted(trial) and trial.is_true(trial.composed) and _swap_differs(trial)):
         return []
     try:
-        answers = trial.rule.combine_all([trial.parts], [trial.foreign_labels])
+        if asks_in_turn(trial.rule):
+            answer = trial.misled
+        else:
+            (answer,) = trial.rule.combine_all([trial.parts], [trial.foreign_labels])
+    except Endless:
+        raise
     except Exception:  # the filter may be what guards `combine`; `wrong_labels` judges that
-        answers = [None]
-    return [trial.show("composed from them", answers[0])]
+        answer = None
+    return [trial.show("composed from them", answer)]
+
+
+def _swap_differs(trial: Trial) -> bool:
+    pairs = zip(trial.foreign_labels, trial.composition.part_labels, strict=False)
+    return any(fingerprint(foreign) != fingerprint(own) for foreign, own in pairs)
 
 
 def misled(trial: Trial) -> bool:
@@ -155,25 +181,64 @@ def honest(trial: Trial) -> bool:
             "given other problems' labels, its answer stayed true in every trial,"
             " so the rule solves the problem itself"
         )
+    if not answers and not isinstance(trial, Sampled):
+        raise Untestable  # a user's few problems may hold none to swap with
     return bool(answers)
 
 
-def contents(value: Any) -> Any:
-    """A copy that compares by content, also for arrays and for objects without `__eq__`."""
-    if isinstance(value, str | int | float | None):
-        return value
-    if isinstance(value, list):
-        return [contents(item) for item in value]
-    if isinstance(value, tuple):
-        return tuple([contents(item) for item in value])
-    if isinstance(value, dict):
-        return {key: contents(item) for key, item in value.items()}
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    compares = any("__eq__" in vars(base) for base in type(value).__mro__[:-1])
-    if not compares and hasattr(value, "__dict__"):
-        return type(value), contents(vars(value))
-    return copy.deepcopy(value)
+def rejects_wrong_labels(trial: Trial) -> bool:
+    """Whether a problem that passes the filter fails it on the labels of another of its size."""
+    if not (accepted(trial) and _swap_differs(trial)):
+        raise Untestable
+    if trial.misled is None and trial.task.size(trial.other) != trial.task.size(trial.problem):
+        raise Untestable
+    return trial.misled is None
+
+
+def no_solve(trial: Trial) -> bool:
+    """A rule holds no task, so a call may come through any instance. The profiler sees them all."""
+    classes = [cls for cls in type(trial.task).__mro__ if "solve" in vars(cls)]
+    solvers = [inspect.unwrap(each.solve) for each in (trial.task, *classes)]  # type: ignore[attr-defined]
+    codes, callers = {getattr(solver, "__code__", None) for solver in solvers}, []
+
+    def watch(frame: FrameType, event: str, argument: Any) -> None:
+        caller = frame.f_back
+        # A default reader solves one problem of its own, to learn the types.
+        if event == "call" and frame.f_code in codes and caller and caller.f_code is not _SPECIMEN:
+            callers.append(f"{caller.f_code.co_filename}:{caller.f_lineno}")
+
+    def answer(part: Any) -> Any:
+        sys.setprofile(None)
+        label = trial.solve(part)
+        sys.setprofile(watch)
+        return label
+
+    x, before = trial.problem, sys.getprofile()
+    try:
+        sys.setprofile(watch)
+        trial.compose([make_plan(trial.rule, x, Random(trial.cut))], answer)
+    finally:
+        sys.setprofile(before if callable(before) else None)
+    if callers:
+        raise Broken(f"{callers[0]}: the rule calls solve, so true labels would reach training")
+    return True
+
+
+_SPECIMEN = vars(Task)["_specimen"].func.__code__
+
+
+def _unless_exact(task: Task, rule: Rule) -> str | None:
+    return None if rule.exact else "the rule sets exact = False"
+
+
+def _unless_join(task: Task, rule: Rule) -> str | None:
+    if asks_in_turn(rule):
+        return "the rule defines compose, so there is no split to undo"
+    return None if hasattr(rule, "join") else "the rule has no join"
+
+
+def _unless_solver(task: Task, rule: Rule) -> str | None:
+    return None if defines(task, "solve") else "the task has no solve"
 
 
 class Check(NamedTuple):
@@ -181,9 +246,10 @@ class Check(NamedTuple):
     claim: str
     holds: Callable[[Trial], bool]
     witness: Callable[[Trial], bool] | None = None  # one such trial clears the rule
-    excuse: Callable[[Rule], str | None] = lambda rule: None  # why the check does not apply
-    thorough: bool = False
+    excuse: Callable[[Task, Rule], str | None] = lambda task, rule: None  # why it does not apply
+    effort: Effort = Effort.USUAL
     if_untested: str = "no trial tested it"
+    optional: bool = False  # whether it is skipped, rather than failed, if no trial tested it
 
 
 CHECKS = {
@@ -193,32 +259,52 @@ CHECKS = {
             "exact",
             "accepted compositions of true labels are true",
             exact,
-            excuse=lambda rule: None if rule.exact else "the rule sets exact = False",
-            thorough=True,
+            excuse=_unless_exact,
+            effort=Effort.THOROUGH,
             if_untested="nothing was accepted, so nothing was tested",
         ),
         Check("smaller", "parts are strictly smaller", smaller),
-        Check(
-            "join",
-            "join undoes split",
-            join,
-            excuse=lambda rule: None if hasattr(rule, "join") else "the rule has no join",
-        ),
+        Check("join", "join undoes split", join, excuse=_unless_join),
         Check("deterministic", "the same random numbers give the same results", deterministic),
         Check("unchanged", "arguments are left unchanged", unchanged),
         Check("batched", "a label is the same alone and in a batch", batched),
-        Check("label-text", "labels survive being written and read", label_text),
+        Check("types", "sizes and positions are whole numbers, and text is a string", types),
+        Check(
+            "label-text",
+            "labels survive being written and read",
+            label_text,
+            if_untested="solve returned None for every problem; is a return missing?",
+        ),
         Check("problem-text", "problems survive being written and read", problem_text),
-        Check("accepts", "it accepts something", accepts, witness=accepted, thorough=True),
+        Check("accepts", "it accepts something", accepts, accepted, effort=Effort.THOROUGH),
         Check("wrong-labels", "wrong labels raise no exception", wrong_labels),
         Check(
             "honest",
             "it does not solve the problem itself (partial cheating goes unseen)",
             honest,
-            witness=misled,
-            thorough=True,
+            misled,
+            effort=Effort.THOROUGH,
             if_untested="no true composition had labels that could be swapped for different ones,"
             " so nothing was tested",
+        ),
+        Check("no-solve", "it never calls solve", no_solve, excuse=_unless_solver),
+        Check(
+            "cuts",
+            "two cuts agree",
+            laws.cuts_agree,
+            excuse=_unless_exact,
+            effort=Effort.LIGHT,
+            if_untested="no problem was labelled through two different cuts",
+            optional=True,
+        ),
+        Check(
+            "bracketings",
+            "cutting the parts further gives the same label",
+            laws.bracketings_agree,
+            excuse=_unless_exact,
+            effort=Effort.LIGHT,
+            if_untested="no part with a known label could be composed in its turn",
+            optional=True,
         ),
     ]
 }

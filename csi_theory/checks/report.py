@@ -3,17 +3,21 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import dropwhile, islice
+from itertools import dropwhile
 from typing import Any
 
 from csi_theory.checks.faults import explain
+from csi_theory.checks.labelled import RowCheck, check_rows
 from csi_theory.checks.measure import CONFIDENCE, Measurement, Rate, measure
 from csi_theory.checks.properties import CHECKS
-from csi_theory.checks.search import Outcome, require_contract, run_check
-from csi_theory.checks.trial import Scope, Trial
-from csi_theory.core.contract import Rule, Task
-from csi_theory.core.strategies import Agreement, Unfiltered, offers_several_cuts
+from csi_theory.checks.scope import Scope
+from csi_theory.checks.search import Outcome, filter_warnings, require_contract, run_checks
+from csi_theory.checks.trial import Sampled
+from csi_theory.core.contract import Rule, Task, asks_in_turn, defines
+from csi_theory.core.sizes import dimensions
+from csi_theory.core.strategies import STRATEGIES, offers_several_cuts
 from csi_theory.tables import aligned
+from csi_theory.targets.data import Items
 
 Replay = Callable[[Outcome], str]
 
@@ -27,6 +31,7 @@ class Report:
     rates: dict[str, list[Measurement]] = field(default_factory=dict)  # by strategy
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    rows: RowCheck | None = None  # of a labelled file
 
     @property
     def holds(self) -> bool:
@@ -40,47 +45,80 @@ def examine(
 
     `recut` is the same rule with random cuts, to measure agreement with.
     """
-    require_contract(task, rule)
-    outcomes = [run_check(CHECKS[name], task, rule, scope) for name in only or CHECKS]
-    report = Report(type(task).__name__, type(rule).__name__, scope, outcomes)
-    if only:
+    require_contract(task, rule, sampled=scope.problems is None)
+    report, names = Report(type(task).__name__, type(rule).__name__, scope, []), [*(only or CHECKS)]
+    if scope.labelled is not None and "exact" in names:  # on every row, and not on a sample
+        names = [name for name in names if name != "exact"]
+        report.outcomes.append(_exact_on_rows(report, task, rule, scope.labelled))
+    report.outcomes += run_checks(names, task, rule, scope)
+    if only or any(outcome.endless for outcome in report.outcomes):
         return report
+    report.warnings += filter_warnings(task, rule, scope)
+    if scope.problems is None:
+        _add_rates(report, task, rule, recut)
+    return report
 
-    def add(strategy: str, variant: Rule) -> None:
+
+def _exact_on_rows(report: Report, task: Task, rule: Rule, items: Items) -> Outcome:
+    try:
+        rows = report.rows = check_rows(task, rule, items, report.scope.seed)
+    except (Exception, SystemExit) as error:
+        return Outcome("exact", "failed", explain(error))
+    check = CHECKS["exact"]
+    if excuse := check.excuse(task, rule):
+        return Outcome("exact", "skipped", excuse)
+    if not rows.accepted:
+        return Outcome("exact", "skipped", "the rule composed no row from other rows")
+    if not rows.wrong:
+        return Outcome("exact", "passed", check.claim, rows.accepted)
+    item, (x, parts, labels, label) = rows.wrong[0]
+    story = {"problem": x, "parts": parts, "their labels": labels, "composed label": label}
+    shown = {name: repr(value) for name, value in (story | {"true label": item.label}).items()}
+    detail = (
+        f"the rule contradicts line {item.line} of the labelled file; mend the rule or the rows"
+    )
+    return Outcome("exact", "failed", detail, rows.accepted, max(dimensions(item.size)), shown)
+
+
+def _add_rates(report: Report, task: Task, rule: Rule, recut: Rule | None) -> None:
+    def add(strategy: str, rule: Rule) -> None:
         try:
-            report.rates[strategy] = measure(task, variant, scope)
+            report.rates[strategy] = measure(task, STRATEGIES[strategy](rule), report.scope)
         except (Exception, SystemExit) as error:
             if strategy == "filtered" and report.holds:
-                failure = Outcome("measure", "failed", explain(error), replay_sizes=scope.sizes)
-                report.outcomes.append(failure)
+                report.outcomes.append(Outcome("measure", "failed", explain(error)))
             report.warnings.append(f"the {strategy} rule cannot be measured: {explain(error)}")
 
     add("filtered", rule)
-    if "filtered" not in report.rates:
-        return report
-    report.warnings += _warnings(report.rates["filtered"])
-    if getattr(rule.accept, "__func__", None) is Rule.accept:
-        report.rates["unfiltered"] = report.rates["filtered"]
-        report.notes.append("The rule has no filter.")
+    if (rows := report.rates.get("filtered")) is None:
+        return
+    report.warnings += _warnings([row for row in rows if row.trials])
+    if unknown := [row.size for row in rows if row.unscored or row.trials < report.scope.trials]:
+        report.notes.append(f"Labels that solve does not know are left out, at {_sizes(unknown)}.")
+    if asks_in_turn(rule):
+        report.notes.append("The rule defines compose, so there is no separate filter to drop.")
+    elif defines(rule, "accept"):
+        add("unfiltered", rule)
     else:
-        add("unfiltered", Unfiltered(rule))
-    if _has_several_cuts(task, recut or rule, scope):
-        add("agreement", Agreement(recut or rule))
+        report.rates["unfiltered"] = rows
+        report.notes.append("The rule has no filter.")
+    if _has_several_cuts(task, recut or rule, report.scope):
+        add("agreement", recut or rule)
+        drops = "" if asks_in_turn(rule) else "drops the filter and "
         cuts = "random cuts" if recut else "cuts"
-        report.notes.append(f"Agreement drops the filter and keeps what two {cuts} label alike.")
+        report.notes.append(f"Agreement {drops}keeps what two {cuts} label alike.")
     else:
         report.notes.append("The rule offers one cut, so there is no agreement to measure.")
-    return report
 
 
 def _has_several_cuts(task: Task, rule: Rule, scope: Scope) -> bool:
     for size in scope.measured:
-        for rng in islice(scope.uniform(size), 10):
-            trial = Trial(task, rule, size, rng)
+        rng = scope.uniform(size)
+        for trial in (Sampled(task, rule, size, rng) for _ in range(10)):
             try:
                 if offers_several_cuts(trial.rule, [trial.problem], rng):
                     return True
-            except Exception:  # parts that cannot be compared; measuring will say why
+            except Exception:  # measuring will say why
                 return True
     return False
 
@@ -115,6 +153,7 @@ def as_json(report: Report, replay: Replay) -> dict[str, Any]:
         "task": report.task,
         "rule": report.rule,
         "holds": report.holds,
+        "labelled": report.rows and vars(report.rows) | {"wrong": len(report.rows.wrong)},
         "checks": [
             {
                 "name": outcome.check,
@@ -143,6 +182,9 @@ def as_text(report: Report, replay: Replay) -> str:
     scope = report.scope
     sizes = f"{scope.sizes[0]}..{scope.sizes[-1]}"
     blocks = [[f"{report.rule} on {report.task}, sizes {sizes}, seed {scope.seed}"]]
+    if report.rows:
+        atoms = f" Atoms, which are their own only part: {report.rows.atoms:,}."
+        blocks.append([f"{report.rows}.{atoms * bool(report.rows.atoms)}"])
     checks = [_check_row(outcome, report.outcomes) for outcome in report.outcomes]
     blocks.append(_table([("check", "result", "trials", ""), *checks]))
     blocks += failures(report.outcomes, replay)

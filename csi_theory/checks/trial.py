@@ -1,74 +1,33 @@
-"""One problem taken through a rule on true labels, and which problems a check tries."""
+"""One problem taken through a rule on true labels."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import cycle, islice
 from random import Random
 from typing import Any, TypeVar
 
 from csi_theory.checks import tape
-from csi_theory.checks.faults import Broken
+from csi_theory.checks.faults import Endless, Untestable
 from csi_theory.config.keys import MOST_SIZE
-from csi_theory.core.contract import Parts, Rule, Task
-from csi_theory.core.streams import stream
+from csi_theory.core.asking import (
+    MOST_WAVES,
+    Composition,
+    Plan,
+    compose_all,
+    make_plan,
+    plan_of_parts,
+    require_parts,
+)
+from csi_theory.core.contract import Parts, Rule, Task, asks_in_turn
+from csi_theory.core.sizes import Size, dimensions, require_size
 from csi_theory.errors import InputError
 
 T = TypeVar("T")
+Answer = Callable[[Any], Any]  # a problem's label, or None if it is unknown
 
-LARGEST = 64
-TRIALS = 1000
-MOST_TRIALS = 1_000_000
-
-
-@dataclass(frozen=True)
-class Scope:
-    """How much is tried. A size's trials depend on the seed alone, so one size can be replayed."""
-
-    sizes: Sequence[int]
-    trials: int = TRIALS
-    seed: int = 0
-
-    @classmethod
-    def of(
-        cls, task: Task, sizes: Sequence[int] | None = None, trials: int = TRIALS, seed: int = 0
-    ) -> "Scope":
-        least = smallest(task)
-        if sizes is None:
-            sizes = range(least, min(max(LARGEST, 2 * least), MOST_SIZE) + 1)
-        if not sizes or not all(isinstance(n, int) and least <= n <= MOST_SIZE for n in sizes):
-            raise InputError(f"sizes must be whole numbers from {least} to {MOST_SIZE}")
-        if not 1 <= trials <= MOST_TRIALS:
-            raise InputError(f"trials must be from 1 to {MOST_TRIALS:,}, not {trials}")
-        return cls(sorted(set(sizes)), trials, seed)
-
-    @property
-    def measured(self) -> list[int]:
-        """The two ends, and the powers of two between them."""
-        return [n for n in self.sizes if n in (self.sizes[0], self.sizes[-1]) or n.bit_count() == 1]
-
-    def uniform(self, size: int) -> Iterator[tape.Tape]:
-        source = stream(self.seed, "check", size)
-        while True:
-            yield tape.uniform(source)
-
-    def mixed(self, size: int) -> Iterator[tape.Tape]:
-        """The uniform trials, with a skewed one after every second."""
-        uniform, source = self.uniform(size), stream(self.seed, "skew", size)
-        while True:
-            yield from islice(uniform, 2)
-            yield tape.skewed(source)
-
-    def walk(self, thorough: bool) -> Iterator[tuple[int, tape.Tape]]:
-        """From the smallest size up. A thorough walk includes every trial that is measured."""
-        measured = self.measured
-        for size in self.sizes:
-            count = self.trials // min(size, 16)
-            if thorough:
-                count = self.trials * 3 // 2 if size in measured else 2 * count
-            else:
-                count //= 4
-            yield from ((size, rng) for rng in islice(self.mixed(size), max(count, 3)))
+CUT_BITS = 16
 
 
 def smallest(task: Task) -> int:
@@ -83,80 +42,187 @@ def as_in_training(task: Task, rule: Rule, size: int) -> Rule:
     return rule.within(range(least if size >= 2 * least else 1, size))
 
 
-def compose(rule: Rule, splits: Sequence[Parts], labels: Sequence[Sequence[Any]]) -> list[Any]:
-    """The pseudo-label of each split, or None where it is rejected."""
-    passed = [
-        i
-        for i, parts in enumerate(splits)
-        if all(label is not None for label in labels[i]) and rule.accept(parts, labels[i])
-    ]
-    combined = rule.combine_all([splits[i] for i in passed], [labels[i] for i in passed])
-    by_index = dict(zip(passed, combined, strict=True))
-    return [by_index.get(i) for i in range(len(splits))]
+def size_of(task: Task, x: Any) -> int:
+    """For a shape, its longest side."""
+    return max(dimensions(require_size(task.size(x))))
 
 
-class Trial:
+def sample_shape(task: Task, size: int, rng: Random) -> Size:
+    stages = task.stages([size])
+    return stages[0][0] if len(stages) == len(stages[0]) == 1 else rng.choice(rng.choice(stages))
+
+
+class Trial(ABC):
     """Each step runs when it is first asked for, so a check meets only the code that it needs."""
 
-    def __init__(self, task: Task, rule: Rule, size: int, rng: tape.Tape) -> None:
-        self.task, self.size, self.rng = task, size, rng
+    problem: Any
+    other: Any  # a second problem
+    may_be_atom = False
+
+    def __init__(self, task: Task, rule: Rule, solve: Answer, size: int, cut: int) -> None:
+        """Every problem of one trial is cut with the random numbers of the seed `cut`."""
+        self.task, self.solve, self.size, self.cut = task, solve, size, cut
         self.rule = as_in_training(task, rule, size)
         self.shown: dict[str, str] = {}
-        self._cut = rng.getrandbits(16)
+
+    @abstractmethod
+    def again(self) -> "Trial":
+        """The same trial, with no step taken."""
 
     def show(self, name: str, value: T) -> T:
         """Write `value` down at once, since a faulty rule may go on to change it."""
         self.shown[name] = repr(value)
         return value
 
-    @cached_property
-    def shape(self) -> Any:
-        stages = self.task.stages([self.size])
-        if len(stages) == len(stages[0]) == 1:
-            return stages[0][0]
-        return self.rng.choice(self.rng.choice(stages))
+    def rule_for(self, x: Any) -> Rule:
+        size = size_of(self.task, x)
+        return self.rule if size == self.size else as_in_training(self.task, self.rule, size)
 
-    def sample(self) -> Any:
-        return self.task.sample(self.shape, self.rng)
-
-    def split(self, x: Any) -> Parts:
-        """Every problem of one trial is cut with the same random numbers."""
-        parts = self.rule.split(x, Random(self._cut))
-        if not (hasattr(parts, "__getitem__") and hasattr(parts, "__len__") and len(parts)):
-            kind = "nothing" if hasattr(parts, "__len__") else f"a {type(parts).__name__}"
-            raise Broken(f"split must return a tuple or list of parts, but returned {kind}")
-        return parts
-
-    def solve_all(self, parts: Parts) -> list[Any]:
-        return [self.task.solve(part) for part in parts]
-
-    @cached_property
-    def problem(self) -> Any:
-        return self.show("problem", self.sample())
+    def compose(self, plans: Sequence[Plan], answer: Answer) -> list[Composition]:
+        model = _Patient(self, answer)
+        return compose_all(self.rule, [None] * len(plans), plans, model, MOST_WAVES + 1)
 
     @cached_property
     def truth(self) -> Any:
-        return self.show("true label", self.task.solve(self.problem))
+        """None if it is unknown."""
+        truth = self.solve(self.problem)
+        return truth if truth is None else self.show("true label", truth)
 
     @cached_property
     def parts(self) -> Parts:
-        return self.show("parts", self.split(self.problem))
+        """Of a rule that asks in turn, all that it asks, as far as the answers are known."""
+        if asks_in_turn(self.rule):
+            return self.composition.parts
+        parts = self.rule.split(self.problem, Random(self.cut))
+        return self.show("parts", require_parts(self.rule, parts))
 
     @cached_property
-    def labels(self) -> list[Any]:
-        return self.show("their labels", self.solve_all(self.parts))
+    def plan(self) -> Plan:
+        if asks_in_turn(self.rule):
+            return make_plan(self.rule, self.problem, Random(self.cut))
+        return plan_of_parts(self.rule, self.parts)
 
     @cached_property
+    def composition(self) -> Composition:
+        parts, labels = [], []
+
+        def answer(part: Any) -> Any:
+            parts.append(repr(part) if in_turn else "")
+            labels.append(repr(label := self.solve(part)))
+            return label
+
+        in_turn = asks_in_turn(self.rule)
+        try:
+            (composition,) = self.compose([self.plan], answer)
+        finally:  # what led up to an exception is shown too
+            if parts and in_turn:
+                self.shown["parts"] = _listed(parts)
+            if labels:
+                self.shown["their labels"] = _listed(labels)
+        if not composition.unreadable:
+            self.show("composed label", composition.label)
+        return composition
+
+    @property
     def composed(self) -> Any:
         """None if the rule rejects the problem."""
-        return self.show("composed label", compose(self.rule, [self.parts], [self.labels])[0])
+        if self.composition.unreadable:
+            raise Untestable
+        return self.composition.label
 
     @cached_property
     def foreign_labels(self) -> list[Any]:
-        """The labels of another problem's parts, one for each part of this problem."""
-        count = len(self.parts)
-        labels = list(islice(cycle(self.solve_all(self.split(self.sample()))), count))
-        return self.show("labels swapped in", labels)
+        """The labels of the other problem's parts, one for each part of this problem."""
+        count, rule = len(self.parts), self.rule_for(self.other)
+        (other,) = self.compose([make_plan(rule, self.other, Random(self.cut))], self.solve)
+        if other.unreadable:
+            raise Untestable
+        return self.show("labels swapped in", list(islice(cycle(other.part_labels), count)))
+
+    @cached_property
+    def misled(self) -> Any:
+        """What the rule makes of the foreign labels; None if it rejects them."""
+        replies = cycle(self.foreign_labels)
+        return self.compose([self.plan], lambda part: next(replies, None))[0].label
 
     def is_true(self, label: Any) -> bool:
+        if self.truth is None:
+            raise Untestable
         return bool(self.task.correct(label, self.truth))
+
+
+class Sampled(Trial):
+    """On a problem of the task's own drawing."""
+
+    def __init__(self, task: Task, rule: Rule, size: int, rng: Random) -> None:
+        super().__init__(task, rule, task.solve, size, rng.getrandbits(CUT_BITS))
+        self.rng = rng
+
+    @cached_property
+    def shape(self) -> Size:
+        return sample_shape(self.task, self.size, self.rng)
+
+    @cached_property
+    def problem(self) -> Any:
+        return self.show("problem", self.task.sample(self.shape, self.rng))
+
+    @cached_property
+    def other(self) -> Any:
+        return self.task.sample(self.shape, self.rng)
+
+    def rule_for(self, x: Any) -> Rule:
+        return self.rule
+
+    @property
+    def draws(self) -> tape.Draws:
+        assert isinstance(self.rng, tape.Tape)
+        return self.rng.draws
+
+    def again(self) -> Trial:
+        return Sampled(self.task, self.rule, self.size, tape.replayed(self.draws))
+
+
+class Given(Trial):
+    """On a copy of a user's problem, which comes from a strategy, a list or a file."""
+
+    def __init__(
+        self, task: Task, rule: Rule, solve: Answer, x: Any, cut: int, other: Callable[[], Any]
+    ) -> None:
+        super().__init__(task, rule, solve, size_of(task, x), cut)
+        self._original, self._other = x, other
+        self.problem = self.show("problem", copy.deepcopy(x))
+
+    @cached_property
+    def other(self) -> Any:
+        x = self._other()
+        return copy.deepcopy(self._original if size_of(self.task, x) < smallest(self.task) else x)
+
+    def again(self) -> Trial:
+        return Given(self.task, self.rule, self.solve, self._original, self.cut, self._other)
+
+
+class _Patient:
+    """Answers a rule's questions, until it is plain that they will not end."""
+
+    def __init__(self, trial: Trial, answer: Answer) -> None:
+        self._trial, self._answer, self._waves = trial, answer, 0
+
+    def predict(self, problems: Sequence[Any]) -> list[Any]:
+        self._waves += 1
+        if self._waves > MOST_WAVES:
+            raise Endless(
+                f"the rule was still asking after {MOST_WAVES:,} waves of questions;"
+                " compose must come to a return"
+            )
+        # Questions that double would fill the memory long before the last wave.
+        largest = MOST_SIZE + self._trial.size
+        if self._waves > 8 and (
+            len(problems) > 10 * largest or size_of(self._trial.task, problems[-1]) > largest
+        ):
+            raise Endless("the rule's questions keep growing; compose must come to a return")
+        return [self._answer(x) for x in problems]
+
+
+def _listed(items: Sequence[str], most: int = 12) -> str:
+    more = [f"and {len(items) - most:,} more"] * (len(items) > most)
+    return f"[{', '.join([*items[:most], *more])}]"

@@ -4,18 +4,17 @@
 """
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from numbers import Integral
+from collections.abc import Sequence
+from functools import partial
 from random import Random
 from typing import Any
 
 from csi_theory.checks.labelled import check_rows
+from csi_theory.checks.members import require_example, require_text, require_unchanged
 from csi_theory.core.asking import compose_one, require_parts
 from csi_theory.core.contract import Example, Rule, Task, Text, asks_in_turn
 from csi_theory.core.sizes import require_size, span, write_size
 from csi_theory.core.strategies import offers_several_cuts
-from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError
 from csi_theory.runs.experiment import Experiment, assemble
 from csi_theory.runs.resolve import Setup
@@ -41,7 +40,7 @@ def _try_files(setup: Setup, data: Data, experiment: Experiment, rule: Rule) -> 
     examples = [(i.problem, i.label) for i in data.labelled.values()]
     problems = [i.problem for i in data.unlabelled.values()]
     for example in examples[:: len(examples) // TRIALS + 1]:
-        _check_example(text, *example)
+        require_example(text, *example)
     if config.strategy == "agreement":
         widest = span(experiment.schedule.tested)
         _check_cuts(setup, rule.within(widest), problems[:: len(problems) // 100 + 1])
@@ -67,8 +66,8 @@ def _try_sampler(setup: Setup, experiment: Experiment, rule: Rule) -> list[str]:
                     f"sample({write_size(size)}) gave {x!r}, whose size is {task.size(x)};"
                     " define size(self, x) in the task"
                 )
-            if (label := _call(task.solve, x)) is not None:
-                _check_example(text, x, label)
+            if (label := require_unchanged("solve", partial(task.solve, x), x)) is not None:
+                require_example(text, x, label)
                 examples.append((x, label))
     if not examples:
         raise InputError("the task gave None as a label at every seed size; is a return missing?")
@@ -115,52 +114,17 @@ def _check_cuts(setup: Setup, rule: Rule, problems: Sequence[Any]) -> None:
 def _compose(task: Task, text: Text, rule: Rule, x: Any, rng: Random) -> Sequence[Any]:
     """Label `x` once from true parts, and return the parts."""
     if asks_in_turn(rule):
-        before = fingerprint(x)
-        _, parts, _, label = compose_one(rule, x, rng, task.solve)
-        if fingerprint(x) != before:
-            raise InputError("compose changes its arguments; it must work on a copy")
+        call = partial(compose_one, rule, x, rng, task.solve)
+        _, parts, _, label = require_unchanged("compose", call, x)
     else:
-        parts = require_parts(rule, _call(rule.split, x, rng=rng))
-        labels = [task.solve(part) for part in parts]
-        accepted = all(label is not None for label in labels) and _call(rule.accept, parts, labels)
-        label = _call(rule.combine_all, [parts], [labels])[0] if accepted else None
+        parts = require_parts(rule, require_unchanged("split", partial(rule.split, x, rng), x))
+        labels, label = [task.solve(part) for part in parts], None
+        if all(label is not None for label in labels) and require_unchanged(
+            "accept", partial(rule.accept, parts, labels), parts, labels
+        ):
+            combine = partial(rule.combine_all, [parts], [labels])
+            label = require_unchanged("combine", combine, parts, labels)[0]
     if label is not None:
         hint = "the rule must return the same type as solve"
-        _check_text("label", label, text.write_label, text.read_label, hint)
+        require_text("label", label, text.write_label, text.read_label, hint)
     return parts
-
-
-def _call(method: Callable[..., Any], *arguments: Any, rng: Random | None = None) -> Any:
-    """A method that changed its arguments would corrupt the examples without a sign."""
-    before = fingerprint(arguments)
-    result = method(*arguments, rng) if rng else method(*arguments)
-    if fingerprint(arguments) != before:
-        name = method.__name__.removesuffix("_all")
-        raise InputError(f"{name} changes its arguments; it must work on a copy")
-    return result
-
-
-def _check_example(text: Text, x: Any, label: Any) -> None:
-    _check_text("label", label, text.write_label, text.read_label)
-    _check_text("problem", x, text.write_problem, text.read_problem)
-    if not isinstance(text.write_answer(label), str):
-        raise InputError("write_answer must return a string")
-    places = text.positions(text.write_problem(x), 3)
-    if places is not None and not (
-        hasattr(places, "__len__") and all(isinstance(place, Integral) for place in places)
-    ):
-        raise InputError(f"positions must return a list of whole numbers, not {places!r:.60}")
-
-
-def _check_text(
-    noun: str, value: Any, write: Callable[[Any], str], read: Callable[[str], Any], hint: str = ""
-) -> None:
-    if not isinstance(written := write(value), str):
-        raise InputError(f"write_{noun} must return a string, not {written!r:.60}")
-    with suppress(ValueError):
-        if fingerprint(read(written)) == fingerprint(value):
-            return
-    raise InputError(
-        f"the {noun} {value!r:.80} does not survive being written and read, so it cannot be stored;"
-        f" {hint or f'define write_{noun} and read_{noun} in the task'}"
-    )

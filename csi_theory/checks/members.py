@@ -1,0 +1,57 @@
+"""What the members of a task or rule must do on one example. `csi run` asks this too."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from numbers import Integral
+from typing import Any
+
+from csi_theory.core.contract import Text
+from csi_theory.core.sizes import require_size
+from csi_theory.core.values import fingerprint
+from csi_theory.errors import InputError
+
+
+def require_example(text: Text, x: Any, label: Any) -> None:
+    require_types(text, x, label)
+    require_text("label", label, text.write_label, text.read_label)
+    require_text("problem", x, text.write_problem, text.read_problem)
+
+
+def require_types(text: Text, x: Any, label: Any) -> None:
+    """`label` is None if it is unknown."""
+    require_size(text.size(x))
+    if label is not None:
+        _written("label", label, text.write_label)
+        _written("answer", label, text.write_answer)
+    places = text.positions(_written("problem", x, text.write_problem), 3)
+    if places is not None and not (
+        hasattr(places, "__len__") and all(isinstance(place, Integral) for place in places)
+    ):
+        raise InputError(f"positions must return a list of whole numbers, not {places!r:.60}")
+
+
+def require_text(
+    noun: str, value: Any, write: Callable[[Any], str], read: Callable[[str], Any], hint: str = ""
+) -> None:
+    written = _written(noun, value, write)
+    with suppress(ValueError):
+        if fingerprint(read(written)) == fingerprint(value):
+            return
+    raise InputError(
+        f"the {noun} {value!r:.80} does not survive being written and read, so it cannot be stored;"
+        f" {hint or f'define write_{noun} and read_{noun} in the task'}"
+    )
+
+
+def _written(noun: str, value: Any, write: Callable[[Any], str]) -> str:
+    if not isinstance(written := write(value), str):
+        raise InputError(f"write_{noun} must return a string, not {written!r:.60}")
+    return written
+
+
+def require_unchanged(method: str, call: Callable[[], Any], *arguments: Any) -> Any:
+    """The result of `call`. A change to its arguments would corrupt the examples without a sign."""
+    before, result = fingerprint(arguments), call()
+    if fingerprint(arguments) != before:
+        raise InputError(f"{method} changes its arguments; it must work on a copy")
+    return result

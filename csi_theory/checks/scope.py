@@ -1,0 +1,151 @@
+"""Which problems the checks try, and how many."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
+from itertools import groupby, islice
+from numbers import Integral
+from random import Random
+from typing import Any
+
+from csi_theory.checks import tape
+from csi_theory.checks.faults import Untestable
+from csi_theory.checks.trial import CUT_BITS, Given, Sampled, Trial, size_of, smallest
+from csi_theory.config.keys import MOST_SIZE
+from csi_theory.config.schedule import read_range
+from csi_theory.core.contract import Rule, Task, defines
+from csi_theory.core.sizes import span
+from csi_theory.core.streams import stream
+from csi_theory.errors import InputError
+from csi_theory.targets.data import Items
+
+LARGEST = 64
+TRIALS = 1000
+MOST_TRIALS = 1_000_000
+
+
+Sizes = Sequence[int] | str | int | None
+
+
+def read_sizes(task: Task, sizes: Sizes, least: int) -> Sequence[int]:
+    """In rising order. The default runs from the task's smallest size to 64, or to twice that."""
+    if sizes is None:
+        return range(smallest(task), min(max(LARGEST, 2 * smallest(task)), MOST_SIZE) + 1)
+    listed: list[Any] = []
+    with suppress(InputError, TypeError):
+        listed = list(read_range(str(sizes)) if isinstance(sizes, str | int) else sizes)
+    if not listed or not all(
+        isinstance(n, Integral) and least <= int(n) <= MOST_SIZE for n in listed
+    ):
+        raise InputError(
+            f"sizes must be whole numbers from {least} to {MOST_SIZE}, as in {least}..{least + 6}"
+        )
+    return sorted(set(map(int, listed)))
+
+
+class Effort(Enum):
+    LIGHT = auto()  # for a check whose one trial cuts a problem many times
+    USUAL = auto()
+    THOROUGH = auto()  # includes every trial that is measured
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The task's own problems, unless `problems` is a list of others or a Hypothesis strategy."""
+
+    sizes: Sequence[int]
+    trials: int = TRIALS
+    seed: int = 0
+    problems: Any = None
+    labelled: Items | None = None  # a file's rows, in place of `solve`
+
+    @classmethod
+    def of(
+        cls,
+        task: Task,
+        sizes: Sizes = None,
+        trials: int = TRIALS,
+        seed: int = 0,
+        problems: Any = None,
+    ) -> "Scope":
+        if sizes is None and problems is not None:
+            sizes = range(smallest(task), MOST_SIZE + 1)
+        if not isinstance(trials, Integral) or not 1 <= trials <= MOST_TRIALS:
+            raise InputError(f"trials must be from 1 to {MOST_TRIALS:,}, not {trials!r}")
+        return cls(read_sizes(task, sizes, smallest(task)), int(trials), seed, problems)
+
+    @classmethod
+    def of_files(cls, labelled: Items, unlabelled: Items, trials: int, seed: int) -> "Scope":
+        """Up to `trials` problems of each file, spread evenly over it."""
+        items = [
+            item
+            for rows in (labelled, unlabelled)
+            for item in islice(rows.values(), 0, None, 1 + max(len(rows) - 1, 0) // trials)
+        ]
+        sizes = span(item.size for rows in (labelled, unlabelled) for item in rows.values())
+        return cls(sizes, trials, seed, [item.problem for item in items], labelled)
+
+    @property
+    def measured(self) -> list[int]:
+        """The two ends, and the powers of two between them."""
+        return [n for n in self.sizes if n in (self.sizes[0], self.sizes[-1]) or n.bit_count() == 1]
+
+    def uniform(self, size: int) -> Random:
+        """The stream from which a size's uniform trials draw, one after another."""
+        return stream(self.seed, "check", size)
+
+    def examples(self, effort: Effort) -> int:
+        """How many Hypothesis draws. Its own default is a tenth of ours."""
+        alone = self.problems is not None or effort is Effort.THOROUGH
+        return max(1, self.trials // (10 if alone else 50))
+
+    def walk(self, task: Task, rule: Rule, effort: Effort) -> Iterator[Callable[[], Trial]]:
+        """The trials that Hypothesis does not draw, from the smallest size up."""
+        if self.problems is None:
+            for size in self.sizes:
+                for rng in islice(self._mixed(size), self._count(size, effort)):
+                    yield partial(Sampled, task, rule, size, rng)
+        elif isinstance(self.problems, list):
+            yield from self._listed(task, rule, effort)
+
+    def given(self, task: Task, rule: Rule, x: Any, cut: int, other: Callable[[], Any]) -> Trial:
+        trial = Given(task, rule, partial(self._label, task), x, cut, other)
+        if trial.size < smallest(task) or trial.size not in self.sizes:
+            raise Untestable
+        trial.may_be_atom = self.labelled is None or task.write_problem(x) in self.labelled
+        return trial
+
+    def _label(self, task: Task, x: Any) -> Any:
+        if self.labelled is None:
+            return task.solve(x) if defines(task, "solve") else None
+        item = self.labelled.get(task.write_problem(x))
+        return item and copy.deepcopy(item.label)
+
+    def _count(self, size: int, effort: Effort) -> int:
+        if effort is Effort.LIGHT:
+            return max(1, self.trials // (8 * size))
+        count = self.trials // min(size, 16)
+        if effort is Effort.USUAL:
+            return max(3, count // 4)
+        return max(3, self.trials * 3 // 2 if size in self.measured else 2 * count)
+
+    def _mixed(self, size: int) -> Iterator[tape.Tape]:
+        """The uniform trials, with a skewed one after every second."""
+        uniform, source = self.uniform(size), stream(self.seed, "skew", size)
+        while True:
+            yield from (tape.Tape(uniform), tape.Tape(uniform), tape.skewed(source))
+
+    def _listed(self, task: Task, rule: Rule, effort: Effort) -> Iterator[Callable[[], Trial]]:
+        """A short list is cut several times. Light checks try fewer of a file's long problems."""
+        size, rng = partial(size_of, task), stream(self.seed, "list")
+        problems = sorted(self.problems, key=size)
+        if effort is Effort.LIGHT and self.labelled is not None:
+            problems = problems[:: 1 + sum(map(size, problems)) // (20 * self.trials)]
+        for _, group in groupby(problems, size):
+            alike = list(group)
+            for x in alike * -(-self.examples(effort) // len(problems)):
+                other = partial(rng.choice, alike if len(alike) > 1 else problems)
+                yield partial(self.given, task, rule, x, rng.getrandbits(CUT_BITS), other)
