@@ -15,7 +15,7 @@ from csi_theory.checks.members import require_text, require_types, require_uncha
 from csi_theory.checks.scope import Effort
 from csi_theory.checks.trial import Sampled, Trial
 from csi_theory.core.asking import make_plan
-from csi_theory.core.contract import Rule, Task, Text, asks_in_turn, defines, text_of
+from csi_theory.core.contract import Example, Rule, Task, Text, asks_in_turn, defines, text_of
 from csi_theory.core.sizes import dimensions, write_size
 from csi_theory.core.values import fingerprint
 
@@ -106,7 +106,7 @@ def label_text(trial: Trial) -> bool:
     composition = trial.composition
     known = [label for label in (trial.truth, *composition.part_labels) if label is not None]
     if not known:
-        if isinstance(trial, Sampled) and trial.task._specimen[1] is None:
+        if isinstance(trial, Sampled) and _specimen(trial) is None:
             return False
         raise Untestable
     text = _text(trial, known[0])
@@ -126,8 +126,14 @@ def problem_text(trial: Trial) -> bool:
 
 def _text(trial: Trial, label: Any) -> Text:
     """The default readers go by an example: the task's own, or else the trial's."""
-    own = isinstance(trial, Sampled) and trial.task._specimen[1] is not None
-    return text_of(trial.task, None if own else (trial.problem, label))
+    return text_of(trial.task, _specimen(trial) or (trial.problem, label))
+
+
+def _specimen(trial: Trial) -> Example | None:
+    """A task whose sizes are shapes has none, nor has one whose smallest labels are unknown."""
+    if isinstance(trial, Sampled) and isinstance(trial.shape, int):
+        return None if trial.task._specimen[1] is None else trial.task._specimen
+    return None
 
 
 def accepted(trial: Trial) -> bool:

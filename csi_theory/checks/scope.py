@@ -126,11 +126,13 @@ class Scope:
 
     def _count(self, size: int, effort: Effort) -> int:
         if effort is Effort.LIGHT:
-            return max(1, self.trials // (8 * size))
+            return -(-self.trials // (16 * size)) if size <= 16 or size in self.measured else 0
         count = self.trials // min(size, 16)
         if effort is Effort.USUAL:
-            return max(3, count // 4)
-        return max(3, self.trials * 3 // 2 if size in self.measured else 2 * count)
+            return max(3, count // 8) if size <= 16 else max(1, count // 16)
+        if size in self.measured:
+            return max(3, self.trials * 3 // 2)
+        return max(3, 2 * count if size <= 16 else count)
 
     def _mixed(self, size: int) -> Iterator[tape.Tape]:
         """The uniform trials, with a skewed one after every second."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
@@ -27,14 +28,23 @@ class EstimatorLearner(Trainable):
     """
 
     def __init__(self, estimator: Any, features: Callable[[Any], Any], seed: int = 0) -> None:
+        # A meta-estimator may have no `predict` until it is fitted.
         if isinstance(estimator, type) or not all(
-            hasattr(estimator, method) for method in ("get_params", "fit", "predict")
+            hasattr(estimator, method) for method in ("get_params", "fit")
         ):
             raise InputError(f"expected a scikit-learn estimator, not {estimator!r}")
-        if not (is_classifier(estimator) or is_regressor(estimator)):
+        if not _is_predictor(estimator):
             raise InputError(f"{type(estimator).__name__} is neither a classifier nor a regressor")
-        if any(type(e).__name__ == "FrozenEstimator" for e in _parts(estimator)):
+        predictors = list(filter(_is_predictor, [estimator, *estimator.get_params().values()]))
+        if any(isinstance(each, FrozenEstimator) for each in predictors):
             raise InputError("a frozen estimator cannot be refitted, so it cannot self-improve")
+        # A pipeline or a search does not pass this tag on, so its members are asked too.
+        self._multi_output = not all(get_tags(e).target_tags.single_output for e in predictors)
+        if self._multi_output and is_classifier(estimator):
+            raise InputError(
+                "a classifier takes each whole label as one class, also a tuple;"
+                " use one with a single output"
+            )
         unseeded = [
             name
             for name, value in estimator.get_params().items()
@@ -57,7 +67,9 @@ class EstimatorLearner(Trainable):
             targets = _numbers(labels)
             columns = np.array(labels, dtype=object).reshape(len(labels), -1).T
             self._whole = [all(isinstance(n, Integral) for n in column) for column in columns]
-            if targets.ndim == 2 and get_tags(estimator).target_tags.single_output:
+            if self._multi_output:
+                targets = targets.reshape(len(labels), -1)
+            elif targets.ndim == 2:
                 estimator = MultiOutputRegressor(estimator)
         self.estimator_ = estimator.fit(self._matrix(problems), targets)
         yield Progress(1, 1)
@@ -101,8 +113,9 @@ class EstimatorLearner(Trainable):
         return np.stack(rows)
 
 
-def _parts(estimator: Any) -> list[Any]:
-    return [estimator, *estimator.get_params().values()]
+def _is_predictor(value: Any) -> bool:
+    tagged = hasattr(value, "__sklearn_tags__") and not isinstance(value, type)
+    return tagged and bool(is_classifier(value) or is_regressor(value))
 
 
 def _numbers(labels: Sequence[Any]) -> Any:

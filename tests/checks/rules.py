@@ -8,6 +8,7 @@ from csi_theory import Rule, Task
 from csi_theory.tasks import (
     Addition,
     Blocks,
+    Carry,
     LongerRun,
     Multiplication,
     RunLength,
@@ -131,7 +132,26 @@ class DropCarry(Blocks):
         return True
 
 
+class InTurn(Rule):
+    def compose(self, x, rng):
+        cut = rng.randrange(1, len(x))
+        (left,) = yield [x[:cut]]
+        (right,) = yield [x[cut:]]
+        return self.put_together(x, left, right)
+
+    def put_together(self, x, left, right):
+        return right + left
+
+
+class KnownWhenShort(Reverse):
+    def solve(self, x):
+        return x[::-1] if len(x) <= 4 else None
+
+
 SOUND = [
+    (Reverse(), InTurn()),
+    (KnownWhenShort(), AnyCut()),
+    (Addition(), Carry(3, "random")),
     (Reverse(), Halves()),
     (Reverse(), AnyCut()),
     (Reverse(), NothingAtTwo()),
@@ -303,31 +323,115 @@ class TrustsLabels(Merge):
         return super().combine(parts, labels)
 
 
+class FilterSolves(Halves):
+    def accept(self, parts, labels):
+        return list(labels) == [Reverse().solve(part) for part in parts]
+
+
+class SolvesWhenLong(InTurn):
+    solver = Reverse().solve
+
+    def put_together(self, x, left, right):
+        return self.solver(x) if len(x) > 6 else right + left
+
+
+class CheatsInTurn(InTurn):
+    def put_together(self, x, left, right):
+        return x[::-1]
+
+
+class KeepsOrderInTurn(InTurn):
+    def put_together(self, x, left, right):
+        return left + right
+
+
+class TrustsLabelsInTurn(InTurn):
+    def put_together(self, x, left, right):
+        return x[x.index(right[0])] + right[1:] + left
+
+
+class ListReverse(Reverse):
+    def solve(self, x):
+        return list(x[::-1])
+
+
+class ExtendsALabel(InTurn):
+    def put_together(self, x, left, right):
+        right += left
+        return right
+
+
+class AsksForTheWhole(Rule):
+    def compose(self, x, rng):
+        (label,) = yield [x]
+        return label
+
+
+class KeepsOrderWhenLong(InTurn):
+    """Wrong only where `KnownWhenShort` has no label to say so."""
+
+    def put_together(self, x, left, right):
+        return left + right if len(x) > 4 else right + left
+
+
+class KeepsOrderInPairs(Halves):
+    def combine(self, parts, labels):
+        return "".join(labels) if len(parts[1]) == 1 else super().combine(parts, labels)
+
+
+class FloatPositions(Reverse):
+    def positions(self, problem, answer_length):
+        return [i / 2 for i in range(len(problem) + answer_length)]
+
+
+class FloatSize(Reverse):
+    def size(self, x):
+        return len(x) / 1
+
+
+class WritesANumber(Parity):
+    def write_label(self, label):
+        return label
+
+
+# Each with the check that must fail, and the size and problem that it must shrink to.
 BROKEN = [
-    (RunLength(), TieGoesRight(), "exact"),
-    (RunLength(), FirstCutOnly(3), "exact"),
-    (Addition(), LostLeadingZero(), "exact"),
-    (Addition(), OffByOneFilter(), "exact"),
-    (Addition(), ThroughFloats(), "exact"),
-    (Multiplication(), SkipsZeroDigits(exact_adder), "exact"),
-    (Reverse(), WrongWhenLong(), "exact"),
-    (Reverse(), WrongOnLongRuns(), "exact"),
-    (Reverse(), Cheats(), "honest"),
-    (Parity(), CheatsOnParity(), "honest"),
-    (Reverse(), CheatsBehindAFilter(), "honest"),
-    (Addition(), SolvesItsParts(), "honest"),
-    (Reverse(), EmptyPart(), "smaller"),
-    (Reverse(), LazySplit(), "smaller"),
-    (Reverse(), JoinsBackwards(), "join"),
-    (Reverse(), GlobalRandomCut(), "deterministic"),
-    (GlobalRandomTask(), Halves(), "deterministic"),
-    (Reverse(), PopsLabels(), "unchanged"),
-    (SortsInPlace(), Merge(), "unchanged"),
-    (Addition(), RemembersItsCut(2, "random"), "batched"),
-    (BooleanParity(), IntegerXor(), "label-text"),
-    (RunTogether(), Merge(), "label-text"),
-    (ReadsProblemsAsNumbers(), Xor(), "problem-text"),
-    (Reverse(), RejectsAll(), "accepts"),
-    (Reverse(), ForgetsToReturn(), "accepts"),
-    (Sort(), TrustsLabels(), "wrong-labels"),
+    (RunLength(), TieGoesRight(), "exact", 2, "'01'"),
+    (RunLength(), FirstCutOnly(3), "exact", 3, "'011'"),
+    (Addition(), LostLeadingZero(), "exact", 3, "Sum(a='000', b='100')"),
+    (Addition(), OffByOneFilter(), "exact", 2, "Sum(a='01', b='09')"),
+    (Addition(), ThroughFloats(), "exact", 16, "Sum(a='2000000000000000', b='7010000000000001')"),
+    (Multiplication(), SkipsZeroDigits(exact_adder), "exact", 3, "Product(a='001', b='100')"),
+    (Reverse(), WrongWhenLong(), "exact", 61, repr("a" * 61)),
+    (Reverse(), WrongOnLongRuns(), "exact", 10, repr("c" * 10)),
+    (Reverse(), KeepsOrderInTurn(), "exact", 2, "'ab'"),
+    (Reverse(), Cheats(), "honest", 2, "'aa'"),
+    (Parity(), CheatsOnParity(), "honest", 2, "'00'"),
+    (Reverse(), CheatsBehindAFilter(), "honest", 2, "'aa'"),
+    (Addition(), SolvesItsParts(), "honest", 2, "Sum(a='00', b='00')"),
+    (Reverse(), CheatsInTurn(), "honest", 2, "'aa'"),
+    (Reverse(), FilterSolves(), "no-solve", 2, "'aa'"),
+    (Reverse(), SolvesWhenLong(), "no-solve", 7, "'aaaaaaa'"),
+    (Reverse(), EmptyPart(), "smaller", 2, "'aa'"),
+    (Reverse(), LazySplit(), "smaller", 2, "'aa'"),
+    (Reverse(), AsksForTheWhole(), "smaller", 2, "'aa'"),
+    (Reverse(), JoinsBackwards(), "join", 2, "'ab'"),
+    (Reverse(), GlobalRandomCut(), "deterministic", 3, "'aaa'"),
+    (GlobalRandomTask(), Halves(), "deterministic", 2, "'"),
+    (Reverse(), PopsLabels(), "unchanged", 2, "'aa'"),
+    (SortsInPlace(), Merge(), "unchanged", 2, "[1, 0]"),
+    (ListReverse(), ExtendsALabel(), "unchanged", 2, "'aa'"),
+    (Addition(), RemembersItsCut(2, "random"), "batched", 3, "Sum(a='000', b='100')"),
+    (FloatPositions(), Halves(), "types", 2, "'aa'"),
+    (FloatSize(), Halves(), "types", 2, "'aa'"),
+    (WritesANumber(), Xor(), "types", 2, "'00'"),
+    (BooleanParity(), IntegerXor(), "label-text", 2, "'00'"),
+    (RunTogether(), Merge(), "label-text", 2, "[0, 10]"),
+    (ReadsProblemsAsNumbers(), Xor(), "problem-text", 2, "'00'"),
+    (Reverse(), RejectsAll(), "accepts", 2, "'aa'"),
+    (Reverse(), ForgetsToReturn(), "accepts", 2, "'aa'"),
+    (Sort(), TrustsLabels(), "wrong-labels", 2, "[0, 0]"),
+    (Reverse(), TrustsLabelsInTurn(), "wrong-labels", 2, "'aa'"),
+    (KnownWhenShort(), KeepsOrderWhenLong(), "cuts", 5, "'aaaab'"),
+    (Reverse(), KeepsOrderInPairs(), "bracketings", 3, "'aab'"),
 ]

@@ -1,21 +1,25 @@
+import math
 import re
+import sys
 from random import Random
 
+import numpy as np
 import pytest
 
 from csi_theory import Rule
 from csi_theory.checks import tape
 from csi_theory.checks.properties import CHECKS
+from csi_theory.checks.scope import Effort, Scope
 from csi_theory.checks.search import run_check
-from csi_theory.checks.trial import Scope
 from csi_theory.errors import InputError
-from csi_theory.tasks import Addition, RunLength
+from csi_theory.tasks import Addition, Blocks, RunLength
 from csi_theory.testing import check_rule, parametrize_with_checks
 from tests.checks import rules
 from tests.checks.rules import BROKEN, SOUND, Halves, Reverse
 
 
 @parametrize_with_checks(SOUND, sizes=[2, 3, 4, 5, 9, 33], trials=100)
+@pytest.mark.filterwarnings("ignore:VerifiedMerge on Sort")
 def test_sound_rules_raise_no_alarm(task, rule, check):
     check(task, rule)
 
@@ -24,14 +28,19 @@ def name(value):
     return value if isinstance(value, str) else type(value).__name__
 
 
-@pytest.mark.parametrize(("task", "rule", "check"), BROKEN, ids=name)
-def test_broken_rules_are_caught_by_the_check_for_their_fault(task, rule, check):
-    with pytest.raises(AssertionError, match=f"{check} failed: .*\n  shrunk to size"):
-        check_rule(task, rule, only=check, trials=1000 if check == "exact" else 100)
+@pytest.mark.parametrize(
+    ("task", "rule", "check", "size", "problem"),
+    BROKEN,
+    ids=[f"{name(task)}-{name(rule)}" for task, rule, *_ in BROKEN],
+)
+def test_broken_rules_are_caught_by_the_check_for_their_fault(task, rule, check, size, problem):
+    shown = f"{check} failed: .*\n  shrunk to size {size}:\n +problem +{re.escape(problem)}"
+    with pytest.raises(AssertionError, match=shown):
+        check_rule(task, rule, only=check, trials=300 if check == "exact" else 20)
 
 
 def test_the_table_exercises_every_check():
-    assert {check for *_, check in BROKEN} == set(CHECKS)
+    assert {check for _, _, check, *_ in BROKEN} == set(CHECKS)
 
 
 @pytest.mark.parametrize(
@@ -39,14 +48,12 @@ def test_the_table_exercises_every_check():
     [
         (RunLength(), rules.TieGoesRight(), 2, "'01'"),
         (Addition(), rules.LostLeadingZero(), 3, r"Sum\(a='[01]00', b='[01]00'\)"),
-        (Reverse(), rules.WrongWhenLong(), 61, "'a{61}'"),
         (Reverse(), rules.WrongOnLongRuns(), 10, "'c{10}'"),
     ],
     ids=name,
 )
-@pytest.mark.parametrize("first", [2, 40])
-def test_counterexamples_shrink_from_wherever_they_are_found(task, rule, size, problem, first):
-    outcome = run_check(CHECKS["exact"], task, rule, Scope.of(task, range(first, 65), 300))
+def test_counterexamples_shrink_from_wherever_they_are_found(task, rule, size, problem):
+    outcome = run_check(CHECKS["exact"], task, rule, Scope.of(task, range(40, 65), 300))
     shown = outcome.counterexample
     assert outcome.size == size
     assert re.fullmatch(problem, shown["problem"])
@@ -54,9 +61,16 @@ def test_counterexamples_shrink_from_wherever_they_are_found(task, rule, size, p
     assert shown["composed label"] != shown["true label"]
 
 
-def test_a_fault_that_needs_an_exact_sum_is_found_at_the_smallest_size():
-    with pytest.raises(AssertionError, match=r"size 2:\n +problem +Sum\(a='0\d', b='0\d'\)"):
-        check_rule(Addition(), rules.OffByOneFilter(), only="exact")
+def test_hypothesis_searches_where_the_seeded_trials_find_nothing(monkeypatch):
+    monkeypatch.setattr(Scope, "walk", lambda *arguments: iter(()))
+    with pytest.raises(AssertionError, match=r"shrunk to size 2:\n +problem +'01'"):
+        check_rule(RunLength(), rules.TieGoesRight(), only="exact", sizes="5..9")
+
+
+def test_sizes_past_the_buffer_of_hypothesis_are_tried():
+    check_rule(Addition(), Blocks(), only="exact", sizes=[2000], trials=10)
+    with pytest.raises(AssertionError, match="exact failed"):
+        check_rule(Addition(), rules.ThroughFloats(), only="exact", sizes=[2000], trials=10)
 
 
 def test_the_replay_call_gives_the_same_failure():
@@ -73,10 +87,16 @@ def test_nothing_passes_by_testing_nothing():
         def solve(self, x):
             return ""
 
+    class Unsolved(Reverse):
+        def solve(self, x):
+            super().solve(x)
+
     with pytest.raises(AssertionError, match="exact failed: nothing was accepted"):
         check_rule(Reverse(), rules.RejectsAll(), only="exact", trials=10)
     with pytest.raises(AssertionError, match=r"honest failed: .* nothing was tested"):
-        check_rule(Constant(), Halves(), trials=10)
+        check_rule(Constant(), Halves(), only="honest", trials=10)
+    with pytest.raises(AssertionError, match="is a return missing"):
+        check_rule(Unsolved(), Halves(), sizes="2..6", trials=10)
     with pytest.raises(InputError, match="nothing would be tested"):
         parametrize_with_checks([])
 
@@ -95,20 +115,26 @@ def test_the_walk_starts_at_the_tasks_smallest_size():
 
 def test_a_thorough_walk_includes_every_measured_trial():
     scope = Scope.of(Reverse(), range(3, 7), trials=31)
-    walked = {(size, rng.random()) for size, rng in scope.walk(thorough=True)}
+    trials = (make() for make in scope.walk(Reverse(), Halves(), Effort.THOROUGH))
+    walked = {(trial.cut, trial.problem) for trial in trials}
     for size in scope.measured:
-        uniform = scope.uniform(size)
-        assert all((size, next(uniform).random()) in walked for _ in range(31))
+        rng = scope.uniform(size)
+        assert all((rng.getrandbits(16), Reverse().sample(size, rng)) in walked for _ in range(31))
 
 
-@pytest.mark.parametrize("kind", [tape.uniform, tape.skewed])
+def draw(rng):
+    deck = list(range(9))
+    rng.shuffle(deck)
+    words = rng.choices("abc", k=5), rng.choices("ab", [1, 3]), rng.sample(range(99), 4)
+    return deck, words, rng.randbytes(3), rng.randrange(10**90), rng.gauss(0, 1), rng.getrandbits(0)
+
+
+def test_a_uniform_tape_draws_what_its_source_would():
+    assert draw(tape.Tape(Random(5))) == draw(Random(5))
+
+
+@pytest.mark.parametrize("kind", [tape.Tape, tape.skewed])
 def test_a_tape_replays_every_way_of_drawing(kind):
-    def draw(rng):
-        deck = list(range(9))
-        rng.shuffle(deck)
-        words = rng.choices("abc", k=5), rng.sample(range(99), 4), rng.randbytes(3)
-        return deck, words, rng.randrange(10**90), rng.gauss(0, 1), rng.getrandbits(0)
-
     source = Random(0)
     for _ in range(50):
         drawn = draw(rng := kind(source))
@@ -129,9 +155,88 @@ def test_a_sampler_that_retries_cannot_hang_the_shrinker():
         (Halves(), {"only": "exactly"}, "no check 'exactly'"),
         (Halves(), {"sizes": []}, "sizes must be"),
         (Halves(), {"sizes": [1]}, "from 2 to 2000"),
+        (Halves(), {"sizes": "9..2"}, "as in 2..8"),
         (Halves(), {"trials": 0}, "trials must be"),
+        (Halves(), {"problems": []}, "problems is empty"),
+        (Halves(), {"problems": "abc"}, "a Hypothesis strategy or a list"),
+        (Halves(), {"problems": ["a", ""]}, "nothing was tested"),
     ],
 )
 def test_bad_arguments_are_refused(rule, options, cause):
     with pytest.raises(InputError, match=cause):
         check_rule(Reverse(), rule, **options)
+
+
+@pytest.mark.parametrize(
+    ("solve", "combine"),
+    [
+        (lambda x: math.nan if "a" in x else float(len(x)), sum),
+        (lambda x: np.array([x.count("a"), x.count("b")]), sum),
+        (lambda x: np.int64(x.count("a")), sum),
+        (lambda x: np.float32(x.count("a")), sum),
+        (lambda x: np.bool_("a" in x), any),
+        (lambda x: 10 ** (1500 * len(x)) * 2 ** x.count("a"), math.prod),
+        (set, lambda labels: labels[0] | labels[1]),
+    ],
+    ids=["nan", "array", "int64", "float32", "bool", "huge", "set"],
+)
+def test_ordinary_label_types_raise_no_alarm(solve, combine, monkeypatch):
+    monkeypatch.setattr("csi_theory.checks.elsewhere.difference", lambda *arguments: None)
+    task = type("Labelled", (Reverse,), {"solve": staticmethod(solve)})()
+    rule = type("Joined", (Halves,), {"combine": lambda self, parts, labels: combine(labels)})()
+    limit = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(4300)  # Python's default, which `csi` lifts
+    try:
+        check_rule(task, rule, sizes="2..3", trials=20)
+        assert sys.get_int_max_str_digits() == 4300
+    finally:
+        sys.set_int_max_str_digits(limit)
+
+
+@pytest.mark.parametrize(
+    ("grow", "reason"), [(1, "still asking after 2,500 waves"), (2, "questions keep growing")]
+)
+def test_a_rule_that_never_stops_asking_is_stopped_at_once(grow, reason):
+    starts = []
+
+    class Forever(Rule):
+        def compose(self, x, rng):
+            starts.append(x)
+            while True:
+                yield [x := x * grow]
+
+    with pytest.raises(AssertionError, match=reason):
+        check_rule(Reverse(), Forever())
+    assert len(starts) <= 2
+
+
+def test_a_filter_that_rejects_every_wrong_label_draws_a_warning():
+    with pytest.warns(UserWarning, match="the filter rejected wrong labels in all"):
+        check_rule(rules.Sort(), rules.VerifiedMerge(), only="honest", trials=20)
+
+
+class OrderedAtStart(Reverse):
+    def __init__(self):
+        self.letters = list(set("abcdefghij"))
+
+    def sample(self, size, rng):
+        return "".join(rng.choices(self.letters, k=size))
+
+
+def test_draws_that_follow_the_order_of_a_set_are_not_deterministic():
+    class Local(Reverse):
+        def sample(self, size, rng):
+            return "".join(rng.choices(list(set("abcdefghij")), k=size))
+
+    for task in (OrderedAtStart(), Local()):
+        with pytest.raises(AssertionError, match=r"sample differs in another process.*HASHSEED"):
+            check_rule(task, Halves(), only="deterministic", sizes=[4], trials=10)
+
+
+def test_what_a_rule_prints_goes_to_standard_error(capsys):
+    class Noisy(Halves):
+        def accept(self, parts, labels):
+            return print("noise") is None
+
+    check_rule(Reverse(), Noisy(), only="accepts")
+    assert capsys.readouterr() == ("", "noise\n")

@@ -1,5 +1,10 @@
 import json
+import os
 import shlex
+import subprocess
+import sys
+from itertools import product
+from pathlib import Path
 
 import pytest
 
@@ -39,13 +44,14 @@ def test_a_users_file_holds(csi, write):
         assert words in result.out
 
 
-@pytest.mark.parametrize("target", ["addition", "run-length", "multiplication"])
+@pytest.mark.parametrize("target", ["addition", "addition:Carry", "run-length", "multiplication"])
 def test_built_in_rules_hold_and_are_measured(csi, target):
     result = csi("check", target, "--parts", 3, "--cut", "unbalanced", "--json", *QUICK)
     [rule] = json.loads(result.out)["rules"]
     assert result.status == 0
     assert all(check["trials"] > 0 for check in rule["checks"] if check["status"] != "skipped")
-    assert list(rule["rates"]) == ["filtered", "unfiltered", "agreement"]
+    unfiltered = [] if target == "addition:Carry" else ["unfiltered"]
+    assert list(rule["rates"]) == ["filtered", *unfiltered, "agreement"]
     assert [row["size"] for row in rule["rates"]["filtered"]] == [2, 4, 8, 16, 32, 64]
 
 
@@ -70,7 +76,7 @@ def test_the_replay_command_reproduces_the_failure(csi, write, combine, check):
         return next(c for c in json.loads(result.out)["rules"][0]["checks"] if c["name"] == check)
 
     file = write("labels[1] + labels[0]", combine)
-    first = failure(csi("check", file, "--seed", 7, "--json", *QUICK))
+    first = failure(csi("check", file, "--seed", 7, "--only", check, "--json", *QUICK))
     again = failure(csi(*shlex.split(first["replay"])[1:], "--json"))
     assert first["status"] == "failed"
     assert first["counterexample"]
@@ -126,8 +132,12 @@ def test_numbers_as_people_type_them(csi, sizes):
         (["addition", "--sizes", "2..99999"], "at most 2000"),
         (["addition", "--sizes", "1..4"], "from 2"),
         (["addition", "--sizes", "big"], "as in 2..64"),
-        (["addition", "--trials", "0"], "from 1 to"),
+        (["addition", "--trials", "0"], "of 1 or more"),
         (["addition", "--trials", "many"], "--trials"),
+        (["addition", "--seed", "1.5"], "--seed"),
+        (["addition", "--unlabelled", "large.txt"], "need --labelled"),
+        (["addition", "--labelled", "missing.csv"], "missing.csv"),
+        (["addition", "--labelled", "small.csv", "--sizes", "2..4"], "leave out --sizes"),
         (["addition", "--parts", "1"], "--parts"),
         (["addition", "--only", "nothing"], "--only"),
     ],
@@ -142,11 +152,85 @@ def test_bad_input_is_refused_in_one_line(csi, arguments, cause):
     ("old", "new", "flags", "cause"),
     [
         ("def combine", "def combined", [], "Halves needs a method combine"),
+        ("def solve", "def solved", [], "needs a method solve, or else give a --labelled file"),
         ("x[::-1]", "x[::-1", [], "reverse.py:7: SyntaxError"),
-        ("", "", ["--cut", "random"], "for built-in rules"),
+        ("", "", ["--cut", "random"], "rule.cut serves addition"),
     ],
 )
 def test_an_unusable_file_is_bad_input(csi, write, old, new, flags, cause):
     result = csi("check", write(old, new), *flags)
     assert result.status == 2
     assert cause in result.err
+
+
+def test_an_order_that_is_fixed_as_the_file_loads_is_seen_and_no_file_is_left(write):
+    file = write('"abcdefghij"', "LETTERS", more='LETTERS = list(set("abcdefghij"))\n')
+    arguments = [sys.executable, "-m", "csi_theory", "check", file.name, "--only=deterministic"]
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    result = subprocess.run(
+        [*arguments, "--trials=10"], cwd=file.parent, env=environment, capture_output=True
+    )
+    assert result.returncode == 1
+    assert b"PYTHONHASHSEED" in result.stdout
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_ctrl_c_names_the_users_line(csi, write):
+    file = write("return labels[1] + labels[0]", "raise KeyboardInterrupt")
+    result = csi("check", file)
+    assert (result.status, result.err.strip()) == (130, f"error: interrupted at {file}:13")
+
+
+RULE = REVERSE[: REVERSE.index("class Reverse")] + REVERSE[REVERSE.index("class Halves") :]
+
+
+@pytest.fixture
+def on_files(csi, tmp_path):
+    def check(rule, *flags, longest=3, rows=(), large=("abbabaab", "bbabbaaabab")):
+        small = ["".join(x) for n in range(1, longest + 1) for x in product("ab", repeat=n)]
+        lines = ["word;reversed", *rows, *(f"{x};{x[::-1]}" for x in small)]
+        for name, text in {"rule.py": [rule], "small.csv": lines, "large.txt": large}.items():
+            (tmp_path / name).write_text("\n".join(text))
+        files = ["--labelled", tmp_path / "small.csv", "--unlabelled", tmp_path / "large.txt"]
+        return csi("check", tmp_path / "rule.py", *files, "--columns", "word,reversed", *flags)
+
+    return check
+
+
+def statuses(result):
+    return {c["name"]: c["status"] for c in json.loads(result.out)["rules"][0]["checks"]}
+
+
+def test_a_rule_alone_is_tested_on_the_rows_whose_parts_are_labelled(on_files):
+    result = on_files(RULE, "--json", rows=["cd;dc"])
+    counts = {"rows": 15, "atoms": 0, "tested": 12, "accepted": 12, "wrong": 0}
+    assert (result.status, json.loads(result.out)["rules"][0]["labelled"]) == (0, counts)
+    skipped = {name for name, status in statuses(result).items() if status != "passed"}
+    assert skipped == {"join", "no-solve", "cuts"}
+
+
+def test_a_row_that_contradicts_the_rule_is_named_and_replayed(csi, on_files):
+    result = on_files(RULE, rows=["abab;abab"])
+    assert result.status == 1
+    assert "13 of 15 labelled rows have parts that are labelled too" in result.out
+    assert "exact failed: the rule contradicts line 2 of" in result.out
+    replay = shlex.split(result.out.split("replay: ")[1].splitlines()[0])
+    assert "exact failed: the rule contradicts line 2 of" in csi(*replay[1:]).out
+
+
+def test_two_cuts_of_an_unlabelled_problem_expose_a_rule_that_no_row_can(on_files):
+    rule = RULE.replace("return x[: len(x) // 2], x[len(x) // 2 :]", "return cut(x, rng)")
+    rule += "def cut(x, rng):\n    return x[: (k := rng.randrange(1, len(x)))], x[k:]\n"
+    assert statuses(on_files(rule, "--json"))["cuts"] == "passed"
+    rule = rule.replace("labels[0]", "labels[0] if len(''.join(parts)) < 7 else ''.join(labels)")
+    found = statuses(result := on_files(rule, "--json"))
+    assert (result.status, found["exact"], found["cuts"]) == (1, "passed", "failed")
+
+
+def test_an_atom_must_be_labelled(on_files):
+    rule = RULE.replace("return x[: len", "return [x] if x[0] == 'c' else halves(x)  # ")
+    rule = rule.replace("labels[1] + labels[0]", "''.join(reversed(labels))")
+    rule += "def halves(x):\n    return x[: len(x) // 2], x[len(x) // 2 :]\n"
+    result = on_files(rule, rows=["cab;bac"])
+    assert (result.status, "their own only part: 1." in result.out) == (0, True)
+    assert statuses(on_files(rule, "--json", large=["cabba"]))["smaller"] == "failed"

@@ -3,16 +3,22 @@ from collections import Counter
 
 import pytest
 from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import ExtraTreesRegressor, StackingClassifier
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import BayesianRidge, LogisticRegression, MultiTaskLasso, Ridge
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor, RegressorChain
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from csi_theory import Task
 from csi_theory.errors import InputError
 from csi_theory.estimators import improve_estimator
+from csi_theory.learners.sklearn import EstimatorLearner
 from csi_theory.tasks import Multiplication, Schoolbook, exact_adder
 from tests.checks.rules import InTwo, Parity, Xor
 
@@ -83,6 +89,32 @@ def test_labels_come_back_as_the_task_gives_them(task, rule, estimator, features
     assert repr(result.learner.predict(["012112"])) == repr([task.solve("012112")])
 
 
+FITTED = DecisionTreeClassifier().fit([[0, 0], [1, 0]], [1, -1])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "solve"),
+    [
+        (StackingClassifier([("tree", DecisionTreeClassifier())], cv=2), lambda x: -min(x[0], 1)),
+        (SelfTrainingClassifier(DecisionTreeClassifier()), lambda x: -min(x[0], 1)),
+        (CalibratedClassifierCV(DecisionTreeClassifier(), cv=2), lambda x: -min(x[0], 1)),
+        (make_pipeline(FrozenEstimator(StandardScaler().fit([[0, 0], [2, 2]])), Ridge()), sum),
+        (MultiOutputRegressor(Ridge()), tuple),
+        (MultiOutputRegressor(Ridge()), sum),
+        (RegressorChain(Ridge()), tuple),
+        (MultiTaskLasso(0.001), tuple),
+        (make_pipeline(StandardScaler(), MultiTaskLasso(0.001)), tuple),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+@pytest.mark.filterwarnings("ignore:y contains no unlabeled")
+def test_meta_estimators_train(estimator, solve):
+    problems = [(a, b) for a in range(4) for b in range(4)]
+    learner = EstimatorLearner(estimator, list)
+    list(learner.fit([[(x, solve(x)) for x in problems * 4]]))
+    assert learner.predict(problems) == list(map(solve, problems))
+
+
 def test_sparse_features():
     rows = {(a, b): sparse.csr_array([[a, b]]) for a in range(9) for b in range(9)}
     result = improve(None, None, Ridge(), lambda x: rows[counts(x)], seed_sizes=[3, 4], step=1)
@@ -145,6 +177,9 @@ def test_sizes_may_be_shapes():
     [
         ({"estimator": Ridge}, "expected a scikit-learn estimator"),
         ({"estimator": KMeans()}, "neither a classifier nor a regressor"),
+        ({"estimator": FrozenEstimator(FITTED)}, "frozen estimator cannot be refitted"),
+        ({"estimator": CalibratedClassifierCV(FrozenEstimator(FITTED))}, "frozen estimator"),
+        ({"estimator": MultiOutputClassifier(FITTED)}, "use one with a single output"),
         ({"task": Tally()}, "use a classifier"),
         ({"features": lambda x: list(map(int, x))}, "equally many at every size"),
         ({"seed_sizes": (4, 8)}, "consecutive"),

@@ -6,10 +6,10 @@ from scipy.stats import binomtest
 from csi_theory.checks.estimate import estimate_rule
 from csi_theory.checks.measure import Rate, measure
 from csi_theory.checks.report import examine
-from csi_theory.checks.trial import Scope
+from csi_theory.checks.scope import Scope
 from csi_theory.core.strategies import Unfiltered
 from csi_theory.errors import InputError
-from csi_theory.tasks import Addition, Blocks, LongerRun, RunLength
+from csi_theory.tasks import Addition, Blocks, Carry, LongerRun, RunLength
 from tests.checks import rules
 from tests.checks.rules import Parity, Reverse
 
@@ -34,6 +34,12 @@ def test_measured_rates_match_the_closed_forms(task, rule, size, acceptance, xi)
     assert binomtest(*filtered.acceptance, acceptance).pvalue > 1e-3
     assert unfiltered.acceptance == (4000, 4000)
     assert binomtest(*unfiltered.xi, xi).pvalue > 1e-3
+
+
+@pytest.fixture(autouse=True)
+def no_checks(monkeypatch):
+    """Of the checks, only the one that bears on the measurements."""
+    monkeypatch.setattr("csi_theory.checks.report.CHECKS", ["exact"])
 
 
 def report(task, rule, sizes=(2, 4, 16)):
@@ -124,3 +130,21 @@ def test_the_estimate_leaves_out_sizes_too_small_for_the_filter(tmp_path):
 def test_a_rule_that_raises_cannot_be_estimated(tmp_path):
     with pytest.raises(InputError, match=r"rules.py:\d+, in combine: TypeError"):
         estimate_rule(write(tmp_path, "Reverse", "Xor"))
+
+
+def test_a_rule_that_asks_in_turn_is_measured_with_its_own_filter():
+    found = report(Addition(), Carry(cut="random"), [8])
+    assert list(found.rates) == ["filtered", "agreement"]
+    assert all((row.accepted, row.wrong) == (300, 0) for [row] in found.rates.values())
+    assert found.rates["filtered"][0].most_parts == 3
+    assert "no separate filter to drop" in found.notes[0]
+
+
+def test_unknown_labels_are_neither_right_nor_wrong(tmp_path):
+    found = report(rules.KnownWhenShort(), rules.Halves(), [4, 8, 16])
+    rates = [(row.acceptance, row.xi) for row in found.rates["filtered"]]
+    assert rates == [((300, 300), (0, 300)), ((300, 300), (0, 0)), ((0, 0), (0, 0))]
+    assert (found.holds, found.warnings) == (True, [])
+    estimate = estimate_rule(write(tmp_path, "KnownWhenShort", "InTurn"))
+    assert (estimate.sizes, estimate.parts) == ("2, 4", 2)
+    assert estimate.xi < Fraction(1, 100)

@@ -1,14 +1,18 @@
 """Slow, plain solutions that share no code with the tasks, and strategies for their inputs."""
 
+from functools import cache
 from itertools import groupby, zip_longest
 from random import Random
 
-from hypothesis import settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
+
+from csi_theory.checks.engine import drawn
+from csi_theory.core.asking import Oracle, compose_all, plan_of_parts
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
-rngs = st.integers(0, 2**32).map(Random)
+rngs = st.randoms(use_true_random=False)  # Hypothesis draws each cut, so cuts shrink
 cuts = st.sampled_from(["middle", "random", "unbalanced"])
 part_counts = st.integers(1, 12) | st.just(2)
 lengths = st.integers(1, 12) | st.integers(13, 400)
@@ -19,10 +23,24 @@ trained_sizes = st.none() | st.builds(
 alphabets = st.sampled_from(["0123456789", "09", "45", "0001", "01234", "9"])
 
 
+@cache
 def digits(length):
-    return st.builds(
-        lambda alphabet, rng: "".join(rng.choices(alphabet, k=length)), alphabets, rngs
-    )
+    return alphabets.flatmap(lambda alphabet: st.text(alphabet, min_size=length, max_size=length))
+
+
+def for_samplers(test):
+    """Gives `test` a size and a generator: drawn digit by digit up to 16, and seeded above."""
+    test = given(size=st.integers(2, 16), rng=st.builds(lambda data: drawn(data.draw), st.data()))(test)
+    for size in range(17, 402, 6):
+        test = example(size=size, rng=Random(size))(test)
+    return settings(seeded, max_examples=25, suppress_health_check=list(HealthCheck))(test)
+
+
+def compose(rule, splits, labels):
+    """What the loop makes of these splits, if the model gives these labels."""
+    replies = (label for row in labels for label in row)
+    plans = [plan_of_parts(rule, parts) for parts in splits]
+    return [c.label for c in compose_all(rule, splits, plans, Oracle(lambda part: next(replies)))]
 
 
 def prepared(rule, trained):

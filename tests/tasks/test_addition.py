@@ -1,6 +1,7 @@
 from fractions import Fraction
 from itertools import product
 from math import prod
+from operator import add
 from random import Random
 
 import pytest
@@ -8,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from csi_theory.core.loop import compose
+from csi_theory.core.asking import compose_one
 from csi_theory.core.strategies import Unfiltered
 from csi_theory.errors import InputError
-from csi_theory.tasks import Addition, Blocks, Sum
+from csi_theory.tasks import Addition, Blocks, Carry, Sum
 from tests.tasks import oracles
-from tests.tasks.oracles import add_columns, carries, digits, rngs, seeded
+from tests.tasks.oracles import add_columns, carries, compose, digits, for_samplers, rngs, seeded
 
 task = Addition()
 problems = oracles.lengths.flatmap(lambda n: st.builds(Sum, digits(n), digits(n)))
@@ -143,8 +144,8 @@ def test_only_training_addends_may_begin_with_zero():
         assert {task.sample_test(1, rng)[side] for _ in range(300)} == set("0123456789")
 
 
-@seeded
-@given(oracles.lengths.map(lambda n: n + 1), st.sampled_from(["carry", "no-carry"]), rngs)
+@pytest.mark.parametrize("name", ["carry", "no-carry"])
+@for_samplers
 def test_slices_are_defined_by_the_carry_across_the_rules_own_cut(size, name, rng):
     x = task.slices(size)[name](rng)
     assert len(x.a) == len(x.b) == size
@@ -157,3 +158,58 @@ def test_the_slices_cover_every_pair_of_lower_digits_between_them():
     drawn = [draw(rng) for draw in task.slices(2).values() for _ in range(1000)]
     assert len({(x.a[1], x.b[1]) for x in drawn}) == 100
     assert task.slices(1) == {}
+
+
+def test_more_slices_are_there_only_if_asked_for():
+    more = Addition(more_slices=True).slices(5)
+    assert more.keys() - task.slices(5).keys() == {"repeated-digits", "carry-chain"}
+
+
+@for_samplers
+def test_repeated_digits_differ_only_in_the_last_two(size, rng):
+    for addend in Addition(more_slices=True).slices(size)["repeated-digits"](rng):
+        assert len(addend) == size
+        assert len(set(addend[:-2])) <= 1
+        assert "0" not in addend[:-2]
+
+
+@for_samplers
+def test_a_carry_chain_passes_through_half_of_the_columns(size, rng):
+    x = Addition(more_slices=True).slices(size)["carry-chain"](rng)
+    columns = "".join("-9+"[(t > 8) + (t > 9)] for t in map(add, map(int, x.a), map(int, x.b)))
+    assert len(x.a) == len(x.b) == size
+    assert "9" * (size // 2) + "+" in columns
+
+
+@seeded
+@given(problems, oracles.part_counts, oracles.cuts, oracles.trained_sizes, rngs)
+def test_carry_gives_every_sum_and_asks_once_more_for_each_carry(x, count, cut, trained, rng):
+    steps = oracles.prepared(Carry(count, cut), trained).compose(x, rng)
+    blocks = asked = next(steps)
+    further = []
+    with pytest.raises(StopIteration) as stop:
+        while True:
+            further += (asked := steps.send([int(add_columns(*part)) for part in asked]))
+    assert str(stop.value.value) == add_columns(*x)
+    assert Blocks().join(blocks) == x
+    tails = [Blocks().join(blocks[i:]) for i in range(1, len(blocks))]
+    assert len(further) == sum(carries(*tail) for tail in tails)
+    assert all(int(part.b) == 1 and len(part.a) == len(part.b) for part in further)
+
+
+def carry(x, *answers):
+    replies = iter(answers)
+    return compose_one(Carry(), x, Random(0), lambda part: next(replies)).label
+
+
+def test_carry_takes_every_digit_from_the_model():
+    assert carry(Sum("19", "19"), 2, 18, 3) == 38
+    assert carry(Sum("19", "19"), 2, 14, 7) == 74
+    assert carry(Sum("19", "19"), 2, 8) == 28
+
+
+@pytest.mark.parametrize(
+    "answers", [(2, 28), (25, 8), (19, 18, 10), (2, -1), ("2", 8), (2, 18, 3.0), (2, 18, None)]
+)
+def test_carry_rejects_what_no_true_sums_give(answers):
+    assert carry(Sum("19", "19"), *answers) is None

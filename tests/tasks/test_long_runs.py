@@ -4,14 +4,16 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from csi_theory.core.loop import compose
 from csi_theory.tasks import LongRuns, MergedRun, RunLength
 from csi_theory.testing import check_rule
 from tests.tasks import oracles
-from tests.tasks.oracles import longest_run, rngs, runs, seeded
+from tests.tasks.oracles import compose, longest_run, rngs, runs, seeded
 
 task = LongRuns()
-planted = st.builds(task.sample, oracles.lengths, rngs)
+ends, symbols = st.text("0123456789", max_size=100), st.sampled_from("0123456789")
+planted = st.builds(
+    lambda a, symbol, n, b: a + symbol * n + b, ends, symbols, oracles.lengths, ends
+)
 
 
 def label(rule, parts, answer=longest_run):

@@ -6,11 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from csi_theory.core.loop import compose
 from csi_theory.core.sizes import covered
 from csi_theory.tasks import Multiplication, Product, Schoolbook, Sum, Trace, exact_adder
 from tests.tasks import oracles
-from tests.tasks.oracles import add_columns, digits, multiply_columns, rngs, seeded
+from tests.tasks.oracles import add_columns, compose, digits, multiply_columns, rngs, seeded
 
 task = Multiplication()
 factors = (st.just(1) | oracles.lengths).flatmap(digits)

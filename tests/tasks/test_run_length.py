@@ -6,18 +6,15 @@ from random import Random
 
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from csi_theory.core.loop import compose
 from csi_theory.core.strategies import Unfiltered
 from csi_theory.tasks import LongerRun, RunLength
 from tests.tasks import oracles
-from tests.tasks.oracles import digits, longest_run, rngs, runs, seeded
+from tests.tasks.oracles import compose, digits, for_samplers, longest_run, rngs, runs, seeded
 
 task = RunLength()
 strings = oracles.lengths.flatmap(digits)
-sizes = oracles.lengths.map(lambda n: n + 1)
 
 
 def on_true_labels(rule, parts):
@@ -142,8 +139,7 @@ def run_across_the_cut(x):
     return next(((start, end) for _, start, end in runs(x) if start < cut < end), None)
 
 
-@seeded
-@given(sizes, rngs)
+@for_samplers
 def test_no_boundary_strings_have_no_run_across_the_cut(size, rng):
     x = task.slices(size)["no-boundary"](rng)
     assert len(x) == size
@@ -155,8 +151,7 @@ def test_no_boundary_strings_are_all_that_the_filter_accepts():
     assert len({task.slices(2)["no-boundary"](rng) for _ in range(2000)}) == 90
 
 
-@seeded
-@given(sizes, rngs)
+@for_samplers
 def test_critical_boundary_strings_have_their_longest_run_across_the_cut(size, rng):
     x = task.slices(size)["critical-boundary"](rng)
     assert len(x) == size
@@ -172,8 +167,7 @@ def test_critical_boundary_strings_have_their_longest_run_across_the_cut(size, r
     assert unfiltered != longest_run(x)
 
 
-@seeded
-@given(sizes, rngs)
+@for_samplers
 def test_excess_strings_have_a_run_so_much_longer_than_the_longer_half(size, rng):
     slices = {name: draw for name, draw in task.slices(size).items() if name.startswith("excess")}
     assert "excess-1" in slices
@@ -198,7 +192,16 @@ def test_boundary_runs_take_every_symbol_and_every_place(name):
     }
 
 
-@given(st.integers(0, 1))
-@seeded
+@pytest.mark.parametrize("size", [0, 1])
 def test_strings_too_short_to_cut_have_no_slices(size):
     assert task.slices(size) == {}
+
+
+@for_samplers
+def test_more_slices_have_a_run_of_each_short_length_across_the_cut(size, rng):
+    slices = RunLength(more_slices=True).slices(size)
+    lengths = range(2, min(size, 8) + 1)
+    assert slices.keys() - task.slices(size).keys() == {f"run-{n}" for n in lengths}
+    length = rng.choice(lengths)
+    start, end = run_across_the_cut(x := slices[f"run-{length}"](rng))
+    assert (len(x), end - start) == (size, length)

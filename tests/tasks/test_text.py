@@ -5,15 +5,15 @@ from hypothesis import strategies as st
 from csi_theory import Task
 from csi_theory.tasks import Addition, Multiplication, Product, RunLength, Sum
 from csi_theory.tasks.digits import MOST_DIGITS, read_digits
-from tests.tasks.oracles import lengths, rngs, seeded
+from tests.tasks.oracles import for_samplers, seeded
 
 TASKS = [Addition(), RunLength(), Multiplication()]
 
 
-@seeded
-@given(st.sampled_from(TASKS), lengths, rngs)
-def test_problems_and_labels_survive_being_written_and_read(task, n, rng):
-    size = rng.choice(rng.choice(task.stages([n])))
+@pytest.mark.parametrize("task", TASKS, ids=lambda task: type(task).__name__)
+@for_samplers
+def test_problems_and_labels_survive_being_written_and_read(task, size, rng):
+    size = rng.choice(rng.choice(task.stages([rng.choice([size - 1, size])])))
     for x in (task.sample(size, rng), task.sample_test(size, rng)):
         assert task.size(x) == size
         assert task.read_problem(task.write_problem(x)) == x
