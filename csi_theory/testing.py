@@ -14,7 +14,13 @@ from csi_theory.checks.engine import drawn
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.report import failures
 from csi_theory.checks.scope import MOST_TRIALS, Scope, Sizes, read_sizes
-from csi_theory.checks.search import Outcome, filter_warnings, require_contract, run_checks
+from csi_theory.checks.search import (
+    NOTHING_TO_TEST,
+    Outcome,
+    filter_warnings,
+    require_contract,
+    run_checks,
+)
 from csi_theory.checks.trial import sample_shape
 from csi_theory.core.contract import L, P, Rule, Task, require_task
 from csi_theory.errors import InputError
@@ -76,6 +82,8 @@ def check_rule(
     if only is None and all(outcome.status == "skipped" for outcome in outcomes):
         least, most = scope.sizes[0], scope.sizes[-1]
         raise InputError(f"no problem has a size in {least}..{most}, so nothing was tested")
+    if only and outcomes[0].detail == NOTHING_TO_TEST:
+        remarks.append(f"{only} tested nothing, since {NOTHING_TO_TEST}")
     for remark in remarks:
         warnings.warn(f"{title}: {remark}", stacklevel=2)
 

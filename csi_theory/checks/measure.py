@@ -1,17 +1,21 @@
 """A rule's acceptance and aggregation error on true labels, with exact binomial intervals."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from random import Random
+from typing import Any, NamedTuple
 
 from scipy.special import betaincinv
 
 from csi_theory.checks.scope import Scope
-from csi_theory.checks.trial import Sampled
+from csi_theory.checks.trial import CUT_BITS, as_in_training, compose, sample_shape
+from csi_theory.core.asking import Composition, make_plan
 from csi_theory.core.contract import Rule, Task
 
 CONFIDENCE = 0.95
 BY_CHANCE = 1e-4
+BATCH = 25
 
 
 class Rate(NamedTuple):
@@ -64,22 +68,35 @@ def measure(task: Task, rule: Rule, scope: Scope) -> list[Measurement]:
 
 
 def _measure_size(task: Task, rule: Rule, scope: Scope, size: int) -> Measurement:
-    found, rng = Measurement(size), scope.uniform(size)
-    for _ in range(scope.trials):
-        trial = Sampled(task, rule, size, rng)
-        truth = trial.truth
-        found.missized += task.size(trial.problem) != trial.shape
-        if trial.composition.unreadable:
+    found = Measurement(size)
+    for missized, truth, composition in _trials(task, rule, scope, size):
+        found.missized += missized
+        if composition.unreadable:
             continue
-        accepted = trial.composed is not None
+        accepted = composition.label is not None
         found.trials += 1
         found.accepted += accepted
-        found.most_parts = max(found.most_parts, len(trial.parts))
+        found.most_parts = max(found.most_parts, len(composition.parts))
         if truth is None:
             found.unscored += accepted
             continue
         found.occurred[answer := task.write_answer(truth)] += 1
         if accepted:
-            found.wrong += not trial.is_true(trial.composed)
+            found.wrong += not task.correct(composition.label, truth)
             found.let_through.add(answer)
     return found
+
+
+def _trials(
+    task: Task, rule: Rule, scope: Scope, size: int
+) -> Iterator[tuple[bool, Any, Composition]]:
+    """The uniform trials of the checks, in batches, as training composes them."""
+    rule, rng = as_in_training(task, rule, size), scope.uniform(size)
+    for done in range(0, scope.trials, BATCH):
+        missized, truths, plans = [], [], []
+        for _ in range(min(BATCH, scope.trials - done)):
+            cut, shape = rng.getrandbits(CUT_BITS), sample_shape(task, size, rng)
+            missized.append(task.size(x := task.sample(shape, rng)) != shape)
+            truths.append(task.solve(x))
+            plans.append(make_plan(rule, x, Random(cut)))
+        yield from zip(missized, truths, compose(task, rule, plans, task.solve), strict=True)

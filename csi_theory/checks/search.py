@@ -18,6 +18,7 @@ from csi_theory.checks.scope import Effort, Scope
 from csi_theory.checks.trial import CUT_BITS, Sampled, Trial, smallest
 from csi_theory.core.contract import Rule, Task, require_rule, require_task
 
+NOTHING_TO_TEST = "no problem has the parts and labels that it needs"
 STORY = ("problem", "parts", "their labels", "composed label", "true label")
 MOST_WORK = 150_000  # of shrinking one failure, where a trial counts 20 and its size
 ENOUGH_REJECTIONS = 20  # to warn of a filter
@@ -72,7 +73,7 @@ def run_check(check: Check, task: Task, rule: Rule, scope: Scope) -> Outcome:
         found = (tested + 1, size, failure.story(), search.shrunk, endless)
         return Outcome(check.name, "failed", explain(failure.error), *found)
     if not search.verdicts:
-        return Outcome(check.name, "skipped", "no problem has the parts and labels that it needs")
+        return Outcome(check.name, "skipped", NOTHING_TO_TEST)
     if not tested:
         return Outcome(check.name, "skipped" if check.optional else "failed", check.if_untested)
     passed = Outcome(check.name, "passed", check.claim, tested)

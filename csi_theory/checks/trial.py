@@ -52,6 +52,12 @@ def sample_shape(task: Task, size: int, rng: Random) -> Size:
     return stages[0][0] if len(stages) == len(stages[0]) == 1 else rng.choice(rng.choice(stages))
 
 
+def compose(task: Task, rule: Rule, plans: Sequence[Plan], answer: Answer) -> list[Composition]:
+    """`compose_all`, but a rule that never stops asking raises `Endless`."""
+    model = _Patient(task, answer, len(plans))
+    return compose_all(rule, [None] * len(plans), plans, model, MOST_WAVES + 1)
+
+
 class Trial(ABC):
     """Each step runs when it is first asked for, so a check meets only the code that it needs."""
 
@@ -79,8 +85,7 @@ class Trial(ABC):
         return self.rule if size == self.size else as_in_training(self.task, self.rule, size)
 
     def compose(self, plans: Sequence[Plan], answer: Answer) -> list[Composition]:
-        model = _Patient(self, answer)
-        return compose_all(self.rule, [None] * len(plans), plans, model, MOST_WAVES + 1)
+        return compose(self.task, self.rule, plans, answer)
 
     @cached_property
     def truth(self) -> Any:
@@ -204,8 +209,8 @@ class Given(Trial):
 class _Patient:
     """Answers a rule's questions, until it is plain that they will not end."""
 
-    def __init__(self, trial: Trial, answer: Answer) -> None:
-        self._trial, self._answer, self._waves = trial, answer, 0
+    def __init__(self, task: Task, answer: Answer, plans: int) -> None:
+        self._task, self._answer, self._plans, self._waves = task, answer, plans, 0
 
     def predict(self, problems: Sequence[Any]) -> list[Any]:
         self._waves += 1
@@ -215,9 +220,9 @@ class _Patient:
                 " compose must come to a return"
             )
         # Questions that double would fill the memory long before the last wave.
-        largest = MOST_SIZE + self._trial.size
         if self._waves > 8 and (
-            len(problems) > 10 * largest or size_of(self._trial.task, problems[-1]) > largest
+            len(problems) > 10 * MOST_SIZE * self._plans
+            or size_of(self._task, problems[-1]) > 2 * MOST_SIZE
         ):
             raise Endless("the rule's questions keep growing; compose must come to a return")
         return [self._answer(x) for x in problems]

@@ -44,16 +44,16 @@ def test_the_table_exercises_every_check():
 
 
 @pytest.mark.parametrize(
-    ("task", "rule", "size", "problem"),
+    ("task", "rule", "first", "size", "problem"),
     [
-        (RunLength(), rules.TieGoesRight(), 2, "'01'"),
-        (Addition(), rules.LostLeadingZero(), 3, r"Sum\(a='[01]00', b='[01]00'\)"),
-        (Reverse(), rules.WrongOnLongRuns(), 10, "'c{10}'"),
+        (RunLength(), rules.TieGoesRight(), 40, 2, "'01'"),
+        (Addition(), rules.LostLeadingZero(), 16, 3, r"Sum\(a='[01]00', b='[01]00'\)"),
+        (Reverse(), rules.WrongOnLongRuns(), 40, 10, "'c{10}'"),
     ],
     ids=name,
 )
-def test_counterexamples_shrink_from_wherever_they_are_found(task, rule, size, problem):
-    outcome = run_check(CHECKS["exact"], task, rule, Scope.of(task, range(40, 65), 300))
+def test_counterexamples_shrink_from_wherever_they_are_found(task, rule, first, size, problem):
+    outcome = run_check(CHECKS["exact"], task, rule, Scope.of(task, range(first, 65), 300))
     shown = outcome.counterexample
     assert outcome.size == size
     assert re.fullmatch(problem, shown["problem"])
@@ -180,8 +180,7 @@ def test_bad_arguments_are_refused(rule, options, cause):
     ],
     ids=["nan", "array", "int64", "float32", "bool", "huge", "set"],
 )
-def test_ordinary_label_types_raise_no_alarm(solve, combine, monkeypatch):
-    monkeypatch.setattr("csi_theory.checks.elsewhere.difference", lambda *arguments: None)
+def test_ordinary_label_types_raise_no_alarm(solve, combine):
     task = type("Labelled", (Reverse,), {"solve": staticmethod(solve)})()
     rule = type("Joined", (Halves,), {"combine": lambda self, parts, labels: combine(labels)})()
     limit = sys.get_int_max_str_digits()
@@ -223,6 +222,7 @@ class OrderedAtStart(Reverse):
         return "".join(rng.choices(self.letters, k=size))
 
 
+@pytest.mark.usefixtures("other_processes")
 def test_draws_that_follow_the_order_of_a_set_are_not_deterministic():
     class Local(Reverse):
         def sample(self, size, rng):
@@ -231,6 +231,13 @@ def test_draws_that_follow_the_order_of_a_set_are_not_deterministic():
     for task in (OrderedAtStart(), Local()):
         with pytest.raises(AssertionError, match=r"sample differs in another process.*HASHSEED"):
             check_rule(task, Halves(), only="deterministic", sizes=[4], trials=10)
+
+
+@pytest.mark.usefixtures("other_processes")
+def test_arrays_and_rules_that_ask_in_turn_repeat_in_another_process():
+    for task, rule in [(rules.ArraySum(), rules.Total()), (rules.KnownWhenShort(), rules.InTurn())]:
+        outcome = run_check(CHECKS["deterministic"], task, rule, Scope.of(task, "2..9", 10))
+        assert (outcome.status, outcome.detail) == ("passed", CHECKS["deterministic"].claim)
 
 
 def test_what_a_rule_prints_goes_to_standard_error(capsys):

@@ -37,9 +37,11 @@ def write(tmp_path):
     return write
 
 
+@pytest.mark.usefixtures("other_processes")
 def test_a_users_file_holds(csi, write):
     result = csi("check", write(), *QUICK)
     assert (result.status, result.err) == (0, "")
+    assert "another process" not in result.out
     for words in ("sizes 2..64", "partial cheating goes unseen", "offers one cut", "Halves holds"):
         assert words in result.out
 

@@ -16,6 +16,7 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from csi_theory import Task
+from csi_theory.config.schema import build
 from csi_theory.errors import InputError
 from csi_theory.estimators import improve_estimator
 from csi_theory.learners.sklearn import EstimatorLearner
@@ -55,6 +56,14 @@ class AddEach(InTwo):
 
 def counts(x):
     return x.count("1"), x.count("2")
+
+
+@pytest.fixture(autouse=True)
+def small_test_sets(monkeypatch):
+    """Drawing 1,000 held-out problems at each size would take most of these tests' time."""
+    monkeypatch.setattr(
+        "csi_theory.estimators.build", lambda cls, keys: build(cls, keys | {"test.problems": 200})
+    )
 
 
 def improve(task=None, rule=None, estimator=None, features=counts, **options):

@@ -45,6 +45,8 @@ def test_a_list_is_tried_smallest_first_and_left_as_it_was():
 
 def test_without_a_solver_the_checks_that_need_no_label_still_run():
     check_rule(Task(), Halves(), problems=["ab", "abc"])
+    with pytest.warns(UserWarning, match="exact tested nothing"):
+        check_rule(Task(), Halves(), problems=["ab", "abc"], only="exact")
     with pytest.raises(AssertionError, match="smaller failed"):
         check_rule(Task(), rules.EmptyPart(), problems=["ab", "abc"])
 

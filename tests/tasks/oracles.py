@@ -30,7 +30,9 @@ def digits(length):
 
 def for_samplers(test):
     """Gives `test` a size and a generator: drawn digit by digit up to 16, and seeded above."""
-    test = given(size=st.integers(2, 16), rng=st.builds(lambda data: drawn(data.draw), st.data()))(test)
+    test = given(size=st.integers(2, 16), rng=st.builds(lambda data: drawn(data.draw), st.data()))(
+        test
+    )
     for size in range(17, 402, 6):
         test = example(size=size, rng=Random(size))(test)
     return settings(seeded, max_examples=25, suppress_health_check=list(HealthCheck))(test)

@@ -1,4 +1,5 @@
 from fractions import Fraction
+from functools import cache
 from itertools import product
 from math import prod
 from operator import add
@@ -18,6 +19,11 @@ from tests.tasks.oracles import add_columns, carries, compose, digits, for_sampl
 
 task = Addition()
 problems = oracles.lengths.flatmap(lambda n: st.builds(Sum, digits(n), digits(n)))
+
+
+@cache
+def column_sum(x):
+    return int(add_columns(*x))
 
 
 def on_true_labels(rule, parts):
@@ -69,7 +75,10 @@ def test_rates_are_the_closed_form_over_all_lower_blocks(widths, acceptance):
     rule, lower = Blocks(widths=widths), sum(widths[1:])
     tails = [str(n).zfill(lower) for n in range(10**lower)]
     everything = [Sum(h + a, h + b) for h in "09" for a, b in product(tails, tails)]
-    results = [on_true_labels(rule, rule.split(x, None)) for x in everything]
+    splits = [rule.split(x, None) for x in everything]
+    labels = [list(map(column_sum, parts)) for parts in splits]
+    filtered, unfiltered = (compose(r, splits, labels) for r in (rule, Unfiltered(rule)))
+    results = list(zip(filtered, unfiltered, strict=True))
     truths = [int(x.a) + int(x.b) for x in everything]
     accepted = [(r[0], t) for r, t in zip(results, truths, strict=True) if r[0] is not None]
     wrong = sum(r[1] != t for r, t in zip(results, truths, strict=True))

@@ -83,7 +83,10 @@ def test_the_longest_problem_is_solved_and_a_longer_one_refused(task, rest):
 
 
 @seeded
-@given(st.sampled_from(TASKS), st.text("0123456789+*|;>,. x-²", max_size=12) | st.text(max_size=6))
+@given(
+    st.sampled_from(TASKS),
+    st.text("0123456789+*|;>,. x-²", max_size=12) | st.text(st.characters(), max_size=6),
+)
 def test_any_text_is_read_stably_or_refused_with_a_value_error(task, text):
     for read, write in [
         (task.read_problem, task.write_problem),
