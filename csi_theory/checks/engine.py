@@ -79,13 +79,6 @@ def search(
 ) -> None:
     """Look for draws on which `fails` is true, trying `start` first. The last is the simplest."""
 
-    class Found(Exception):
-        pass
-
-    @st.composite
-    def verdicts(draw: st.DrawFn) -> bool:
-        return fails(draw)
-
     @settings(
         max_examples=examples,
         phases=[Phase.reuse, Phase.generate, *[Phase.shrink] * shrink],
@@ -96,18 +89,27 @@ def search(
         suppress_health_check=list(HealthCheck),
     )
     @hypothesis.seed(seed)
-    @given(verdicts())
+    @given(_verdicts(fails))
     def test(failed: bool) -> None:
         if failed:
-            raise Found
+            raise _Found
 
     # A rule that is not deterministic is flaky to Hypothesis; our own check names that fault.
-    with _no_files(), warnings.catch_warnings(), suppress(Found, Enough, errors.Flaky):
+    with _no_files(), warnings.catch_warnings(), suppress(_Found, Enough, errors.Flaky):
         warnings.simplefilter("ignore", errors.HypothesisWarning)
         try:
             test()
         except errors.Unsatisfiable:
             raise InputError("the strategy gave no problem") from None
+
+
+class _Found(Exception):
+    pass
+
+
+@st.composite
+def _verdicts(draw: st.DrawFn, fails: Callable[[st.DrawFn], bool]) -> bool:
+    return fails(draw)
 
 
 class _Start(InMemoryExampleDatabase):

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 from csi_theory.core.contract import Text
 from csi_theory.core.sizes import require_size
 from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError
+
+T = TypeVar("T")
 
 
 def require_example(text: Text, x: Any, label: Any) -> None:
@@ -49,7 +51,7 @@ def _written(noun: str, value: Any, write: Callable[[Any], str]) -> str:
     return written
 
 
-def require_unchanged(method: str, call: Callable[[], Any], *arguments: Any) -> Any:
+def require_unchanged(method: str, call: Callable[[], T], *arguments: Any) -> T:
     """The result of `call`. A change to its arguments would corrupt the examples without a sign."""
     before, result = fingerprint(arguments), call()
     if fingerprint(arguments) != before:

@@ -69,7 +69,8 @@ def run_check(check: Check, task: Task, rule: Rule, scope: Scope) -> Outcome:
     search.run(check.effort)
     tested = search.verdicts[True]
     if failure := search.failure:
-        size, endless = failure.trial and failure.trial.size, isinstance(failure.error, Endless)
+        size = failure.trial.size if failure.trial else None
+        endless = isinstance(failure.error, Endless)
         found = (tested + 1, size, failure.story(), search.shrunk, endless)
         return Outcome(check.name, "failed", explain(failure.error), *found)
     if not search.verdicts:

@@ -109,7 +109,8 @@ class Trial(ABC):
 
     @cached_property
     def composition(self) -> Composition:
-        parts, labels = [], []
+        parts: list[str] = []
+        labels: list[str] = []
 
         def answer(part: Any) -> Any:
             parts.append(repr(part) if in_turn else "")

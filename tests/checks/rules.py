@@ -394,6 +394,24 @@ class WritesANumber(Parity):
         return label
 
 
+class OrderedAtStart(Reverse):
+    def __init__(self):
+        self.letters = list(set("abcdefghij"))
+
+    def sample(self, size, rng):
+        return "".join(rng.choices(self.letters, k=size))
+
+
+def local_task():
+    """As in a notebook, no other process can import its class."""
+
+    class Local(Reverse):
+        def sample(self, size, rng):
+            return "".join(rng.choices(list(set("abcdefghij")), k=size))
+
+    return Local()
+
+
 # Each with the check that must fail, and the size and problem that it must shrink to.
 BROKEN = [
     (RunLength(), TieGoesRight(), "exact", 2, "'01'"),

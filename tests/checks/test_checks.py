@@ -34,9 +34,10 @@ def name(value):
     ids=[f"{name(task)}-{name(rule)}" for task, rule, *_ in BROKEN],
 )
 def test_broken_rules_are_caught_by_the_check_for_their_fault(task, rule, check, size, problem):
+    options = {"trials": 100} if check == "exact" else {"trials": 20, "sizes": "2..9"}
     shown = f"{check} failed: .*\n  shrunk to size {size}:\n +problem +{re.escape(problem)}"
     with pytest.raises(AssertionError, match=shown):
-        check_rule(task, rule, only=check, trials=300 if check == "exact" else 20)
+        check_rule(task, rule, only=check, **options)
 
 
 def test_the_table_exercises_every_check():
@@ -214,21 +215,9 @@ def test_a_filter_that_rejects_every_wrong_label_draws_a_warning():
         check_rule(rules.Sort(), rules.VerifiedMerge(), only="honest", trials=20)
 
 
-class OrderedAtStart(Reverse):
-    def __init__(self):
-        self.letters = list(set("abcdefghij"))
-
-    def sample(self, size, rng):
-        return "".join(rng.choices(self.letters, k=size))
-
-
 @pytest.mark.usefixtures("other_processes")
 def test_draws_that_follow_the_order_of_a_set_are_not_deterministic():
-    class Local(Reverse):
-        def sample(self, size, rng):
-            return "".join(rng.choices(list(set("abcdefghij")), k=size))
-
-    for task in (OrderedAtStart(), Local()):
+    for task in (rules.OrderedAtStart(), rules.local_task()):
         with pytest.raises(AssertionError, match=r"sample differs in another process.*HASHSEED"):
             check_rule(task, Halves(), only="deterministic", sizes=[4], trials=10)
 

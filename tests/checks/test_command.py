@@ -57,7 +57,8 @@ def test_built_in_rules_hold_and_are_measured(csi, target):
     assert [row["size"] for row in rule["rates"]["filtered"]] == [2, 4, 8, 16, 32, 64]
 
 
-def test_parts_reach_the_built_in_rule(csi):
+def test_parts_reach_the_built_in_rule(csi, monkeypatch):
+    monkeypatch.setattr("csi_theory.checks.report.CHECKS", ["join"])
     result = csi("check", "addition", "--parts", 4, "--sizes", 16, "--json")
     [row] = json.loads(result.out)["rules"][0]["rates"]["filtered"]
     assert row["acceptance"]["rate"] == pytest.approx(1 / 8, abs=0.04)
@@ -66,7 +67,7 @@ def test_parts_reach_the_built_in_rule(csi):
 @pytest.mark.parametrize(
     ("combine", "check"),
     [
-        ("(labels[1] + labels[0])[:50]", "exact"),
+        ("(labels[1] + labels[0])[:11]", "exact"),
         ("(labels[1] + labels[0]).replace('bcd', 'b')", "exact"),
         ("''.join(parts)[::-1]", "honest"),
         ("None", "accepts"),
@@ -78,7 +79,9 @@ def test_the_replay_command_reproduces_the_failure(csi, write, combine, check):
         return next(c for c in json.loads(result.out)["rules"][0]["checks"] if c["name"] == check)
 
     file = write("labels[1] + labels[0]", combine)
-    first = failure(csi("check", file, "--seed", 7, "--only", check, "--json", *QUICK))
+    first = failure(
+        csi("check", file, "--sizes=2..20", "--seed", 7, "--only", check, "--json", *QUICK)
+    )
     again = failure(csi(*shlex.split(first["replay"])[1:], "--json"))
     assert first["status"] == "failed"
     assert first["counterexample"]

@@ -8,7 +8,6 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from csi_theory.checks.engine import drawn
-from csi_theory.core.asking import Oracle, compose_all, plan_of_parts
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
@@ -39,10 +38,10 @@ def for_samplers(test):
 
 
 def compose(rule, splits, labels):
-    """What the loop makes of these splits, if the model gives these labels."""
-    replies = (label for row in labels for label in row)
-    plans = [plan_of_parts(rule, parts) for parts in splits]
-    return [c.label for c in compose_all(rule, splits, plans, Oracle(lambda part: next(replies)))]
+    """The label of each split, or None where the rule rejects these labels of its parts."""
+    kept = [i for i, parts in enumerate(splits) if rule.accept(parts, labels[i])]
+    combined = rule.combine_all([splits[i] for i in kept], [labels[i] for i in kept])
+    return list(map(dict(zip(kept, combined, strict=True)).get, range(len(splits))))
 
 
 def prepared(rule, trained):
