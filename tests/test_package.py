@@ -63,6 +63,7 @@ def test_imports_run_one_way_and_only_neural_imports_torch():
     assert {name.split(".")[0] for name, found in graph.items() if "torch" in found} == {"neural"}
     by_name = {name for name, found in graph.items() if {"importlib", "importlib.util"} & found}
     assert by_name <= {
+        "csi_theory.checks.elsewhere",
         "csi_theory.cli.main",
         "csi_theory.extras",
         "csi_theory.store.provenance",
