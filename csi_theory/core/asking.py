@@ -88,10 +88,7 @@ def compose_all(
             if all(label is not None for label in reply):
                 replies[i] = reply
     else:
-        raise InputError(
-            f"the rule was still asking after {most_waves:,} waves of questions about"
-            f" {problems[next(iter(questions))]!r:.60}; compose must come to a return"
-        )
+        raise _endless(most_waves, problems[next(iter(questions))])
     accepted = {i: result for i, result in results.items() if isinstance(result, _Accepted)}
     if accepted:
         splits, rows = map(list, zip(*accepted.values(), strict=True))
@@ -124,13 +121,21 @@ def ask(model: Predictor, problems: Sequence[Any]) -> Sequence[Any]:
 def answering(steps: Steps, answer: Callable[[Parts], Steps]) -> Steps:
     """`steps`, with each question put to the generator `answer`, which may return None."""
     labels = None
-    while True:
+    for _ in range(MOST_WAVES + 1):
         try:
             parts = steps.send(labels)  # type: ignore[arg-type]
         except StopIteration as stop:
             return stop.value
         if (labels := (yield from answer(parts))) is None:
             return None
+    raise _endless(MOST_WAVES, parts)
+
+
+def _endless(waves: int, subject: Any) -> InputError:
+    return InputError(
+        f"the rule was still asking after {waves:,} waves of questions about {subject!r:.60};"
+        " compose must come to a return"
+    )
 
 
 class Memo:

@@ -3,6 +3,7 @@
 import ast
 import copy
 from collections.abc import Hashable, Mapping, Set
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
@@ -34,9 +35,11 @@ def _compares(value: Any) -> bool:
 
 
 def same(a: Any, b: Any) -> bool:
-    equal = a == b
-    # Arrays give no one verdict, and NaN differs from itself.
-    return equal is True or fingerprint(a) == fingerprint(b)
+    """`==`, but with one verdict for arrays, and with NaN equal to itself."""
+    with suppress(ValueError):
+        if (a == b) is True:
+            return True
+    return fingerprint(a) == fingerprint(b)
 
 
 def write_value(value: Any) -> str:

@@ -1,13 +1,15 @@
 from random import Random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from csi_theory import Problems, Round, Rule, self_improve
-from csi_theory.core.asking import compose_one
+from csi_theory.core.asking import compose_all, compose_one
+from csi_theory.core.recursion import Recursion
 from csi_theory.core.strategies import STRATEGIES
-from csi_theory.core.values import fingerprint, read_like, write_value
+from csi_theory.core.values import fingerprint, read_like, same, write_value
 from csi_theory.errors import InputError
 
 BITS = Problems(lambda size, rng: "".join(rng.choices("01", k=size)))
@@ -130,3 +132,18 @@ def test_a_value_has_one_spelling_and_survives_it(value):
         write_value(value),
         fingerprint(value),
     )
+
+
+def test_a_recursion_stops_a_rule_that_repeats_one_question():
+    class Stubborn(Rule):
+        def compose(self, x, rng):
+            while True:
+                yield [x[:2]]
+
+    recursion = Recursion(Stubborn(), len, lambda x: len(x) > 2, lambda x: True, Random(0))
+    with pytest.raises(InputError, match="still asking"):
+        compose_all(Stubborn(), ["0101"], [lambda: recursion.resolve("0101")], Parity())
+
+
+def test_arrays_are_compared_whole():
+    assert same([np.arange(2)], [np.arange(2)]) and not same(np.arange(2), np.arange(3))
