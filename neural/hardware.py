@@ -33,18 +33,26 @@ class Hardware:
 META = Hardware(torch.device("meta"))  # shapes without weights, for estimates
 
 
+def count_gpus() -> int:
+    """Without opening a CUDA context, which would hold memory on a card."""
+    return torch.cuda.device_count()
+
+
 def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = False) -> Hardware:
     """The named device or an error, never another one. Unnamed, CUDA where there is one."""
     torch.set_num_threads(threads)
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
-        torch.zeros(1, device=device).item()
+        torch.ones(1, device=device).item()  # needs a kernel, which torch may lack for this card
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).splitlines()[0].split(". ")[0][:120]
-        raise InputError(f"device {name!r} cannot be used here: {reason}") from None
+        raise InputError(
+            f"device {name!r} cannot be used here: {reason}; try --device cpu"
+        ) from None
     if device.type != "cuda":
         return Hardware(device, compile=compile)
     # cuDNN's attention is compiled for each length, and decoding has a new one at every token.
     torch.backends.cuda.enable_cudnn_sdp(False)
-    return Hardware(device, torch.cuda.is_bf16_supported(including_emulation=False), compile)
+    with torch.cuda.device(device):
+        return Hardware(device, torch.cuda.is_bf16_supported(including_emulation=False), compile)

@@ -1,6 +1,6 @@
 """The transformer as a `Learner`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -18,7 +18,7 @@ from neural.batches import Group, Plan, encode
 from neural.codecs import CODECS
 from neural.codecs.base import END, PAD, Layout
 from neural.hardware import Hardware
-from neural.model import Decoder, Mlp
+from neural.model import Decoder, Inputs, Mlp
 from neural.optimiser import Optimiser
 from neural.pace import Pace
 from neural.packing import pack, unpack
@@ -26,6 +26,15 @@ from neural.packing import pack, unpack
 FEWEST_ROWS = 32  # decoded together, however long they are
 
 Batch = Sequence[tuple[Tensor, Layout]]
+PAD_TO = 16  # a compiled step's length is a multiple of this, so that there are few shapes
+
+
+def padded_loss(
+    model: Decoder, tokens: Tensor, inputs: Inputs, targets: Tensor, ignored: int
+) -> Tensor:
+    """A target for every token, so that a batch's shape is all that decides the graph."""
+    logits = model.logits(tokens, inputs, tokens.shape[1])
+    return F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), ignore_index=ignored)
 
 
 class Transformer(Trainable):
@@ -40,7 +49,12 @@ class Transformer(Trainable):
         with torch.random.fork_rng(devices=[]), birthplace:
             torch.default_generator.manual_seed(stream(config.seed, "weights").getrandbits(63))
             self.model = Decoder(config.model, len(self.codec.alphabet)).to(hardware.device)
-        if hardware.compile:
+        self._compiled_loss: Callable[..., Tensor] | None = None
+        # Replaying a CUDA graph overwrites its gradients, so they could not add up over groups.
+        if hardware.compile and config.train.groups == 1:
+            mode = "reduce-overhead" if hardware.device.type == "cuda" else "default"
+            self._compiled_loss = torch.compile(padded_loss, dynamic=False, mode=mode)
+        elif hardware.compile:
             # The MLPs see one dynamic shape; whole blocks would recompile for many layouts.
             for module in self.model.modules():
                 if isinstance(module, Mlp):
@@ -93,12 +107,25 @@ class Transformer(Trainable):
         self.work += Work(steps=1)
         losses = []
         for tokens, layout in batch:
-            loss = self._loss(tokens, layout)[0] / len(batch)
+            loss = self._training_loss(tokens, layout) / len(batch)
             loss.backward()
             losses.append(loss.detach())
             self.work += self._work(len(tokens), tokens.shape[1], layout)
         self._optimiser.step(lr)
         return torch.stack(losses).sum()
+
+    def _training_loss(self, tokens: Tensor, layout: Layout) -> Tensor:
+        """Padding on the right changes no loss, since attention is causal."""
+        if self._compiled_loss is None:
+            return self._loss(tokens, layout)[0]
+        ignored, start = self.codec.token(PAD), layout.prompt_length
+        extra = -(tokens.shape[1] - 1) % PAD_TO
+        targets = F.pad(tokens[:, start:], (start - 1, extra), value=ignored)
+        tokens = F.pad(tokens[:, :-1], (0, extra))
+        inputs = self.model.inputs(layout, tokens.shape[1])
+        torch.compiler.cudagraph_mark_step_begin()
+        with self.hardware.autocast():
+            return self._compiled_loss(self.model, tokens, inputs, targets, ignored)
 
     def _loss(self, tokens: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         """The mean loss of the answers' tokens, and the logits."""

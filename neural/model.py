@@ -5,8 +5,8 @@
 - Positions come from the codec and may have several levels. They turn queries and keys (rotary),
   index learned tables that start at zero, penalise attention by distance, or are not used at all.
 - With `window`, a causal convolution over that many tokens comes first.
-- A batch holds one layout, so nothing is padded, and the last layer works only where an answer
-  token is predicted.
+- A batch holds one layout, so attention needs no mask for padding, and the last layer need work
+  only where an answer token is predicted.
 
 Shapes: B rows, T tokens, W width, H heads, D = W / H.
 """
@@ -130,7 +130,7 @@ class Block(nn.Module):
 def apply_rotary(x: Tensor, freqs_cis: Tensor | None) -> Tensor:
     if freqs_cis is None:
         return x
-    real = x.to(freqs_cis.dtype.to_real())  # there is no complex bf16
+    real = x.to(torch.promote_types(x.dtype, torch.float32))  # there is no complex bf16
     pairs = torch.view_as_complex(real.unflatten(-1, (-1, 2))) * freqs_cis[-x.shape[1] :]
     return torch.view_as_real(pairs).flatten(-2).to(x.dtype)
 
@@ -189,7 +189,7 @@ class Decoder(nn.Module):
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.norm = Norm(config)
         self.head = linear(config.width, vocabulary, zero=True)
-        self._inputs: dict[tuple[Layout, torch.device, torch.dtype], Inputs] = {}
+        self._inputs: dict[tuple[Layout, int, torch.device, torch.dtype], Inputs] = {}
         if config.init_std:
             for module in self.modules():
                 if isinstance(module, nn.Linear | nn.Embedding):
@@ -202,8 +202,13 @@ class Decoder(nn.Module):
 
         Tokens that `cache` already holds are not worked again.
         """
+        return self.logits(tokens, self.inputs(layout), outputs, cache)
+
+    def logits(
+        self, tokens: Tensor, inputs: Inputs, outputs: int, cache: KVCache | None = None
+    ) -> Tensor:
+        """`forward` on tensors alone, so that layouts of one length share a compiled graph."""
         start, end = cache.length if cache else 0, tokens.shape[1]
-        inputs = self.inputs(layout)
         where = self.segment(inputs.segments[start:end])
         if self.learned is not None:
             where = where + F.embedding(inputs.table_rows[start:end], self.learned).sum(1)
@@ -222,9 +227,10 @@ class Decoder(nn.Module):
 
     def _first_block(self, tokens: Tensor, start: int, where: Tensor, context: Context) -> Tensor:
         """Its input depends on token and position alone. With many more rows than tokens in the
-        vocabulary, it is cheaper to project every such pair once and look them up."""
+        vocabulary, a CPU saves time by projecting every such pair once and looking them up."""
         block = cast(Block, self.blocks[0])
-        if self.convolution is None and len(tokens) >= 2 * self.token.num_embeddings:
+        many_rows = len(tokens) >= 2 * self.token.num_embeddings
+        if self.convolution is None and many_rows and tokens.is_cpu:
             tables = block.project(self.token.weight[:, None] + where, context)
             return block.mix(*(look_up(table, tokens) for table in tables), context=context)
         x = self.token(tokens[:, start:]) + where
@@ -239,10 +245,12 @@ class Decoder(nn.Module):
         return self.config.distance_penalty * (positions[-queries:, None] - positions).abs()
 
     @torch.inference_mode(False)  # training uses what decoding made
-    def inputs(self, layout: Layout) -> Inputs:
+    def inputs(self, layout: Layout, length: int = 0) -> Inputs:
+        """With `length`, for just so many tokens; those past the layout repeat its last."""
         device, dtype = self.head.weight.device, self.head.weight.dtype
-        if (layout, device, dtype) not in self._inputs:
-            positions = torch.tensor(layout.positions)
+        if (key := (layout, length, device, dtype)) not in self._inputs:
+            index = torch.arange(length or len(layout.segments)).clamp(max=len(layout.segments) - 1)
+            positions = torch.tensor(layout.positions)[index]
             size = self.config.learned_positions
             rows = torch.stack([torch.arange(len(positions)), positions[:, 0]], 1)
             rows = rows.clamp(0, size - 1) + torch.tensor([0, size])
@@ -252,11 +260,10 @@ class Decoder(nn.Module):
                 freqs_cis = (
                     (1j * angles.repeat(1, self.config.heads)).exp().to(device, dtype.to_complex())
                 )
-            segments = torch.tensor(layout.segments, device=device)
-            self._inputs[layout, device, dtype] = Inputs(
-                segments, rows.to(device), freqs_cis, positions[:, 0].to(device)
-            )
-        return self._inputs[layout, device, dtype]
+            segments = torch.tensor(layout.segments)[index].to(device)
+            first_level = positions[:, 0].contiguous().to(device)
+            self._inputs[key] = Inputs(segments, rows.to(device), freqs_cis, first_level)
+        return self._inputs[key]
 
     def flops(self, length: int, outputs: int) -> int:
         """Operations in the matrix products of one row's forward pass."""

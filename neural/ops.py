@@ -42,7 +42,7 @@ class _ReluSquared(torch.autograd.Function):
 
 
 def rms_norm(x: Tensor) -> Tensor:
-    if x.device.type != "cpu":
+    if x.device.type != "cpu" or torch.compiler.is_compiling():
         return torch.rms_norm(x, x.shape[-1:], eps=EPSILON)
     y: Tensor = _RmsNorm.apply(x)  # type: ignore[no-untyped-call]
     return y

@@ -3,7 +3,8 @@ from random import Random
 import pytest
 import torch
 
-from csi_theory.config.settings import resolve
+from csi_theory.runs.experiment import text_for
+from csi_theory.runs.resolve import resolve
 from csi_theory.targets.load import load_target
 from neural.hardware import Hardware
 from neural.learner import Transformer
@@ -17,11 +18,12 @@ def untrained():
     torch.set_num_threads(1)
 
     def make(target, settings, device="cpu", count=30, sizes=None, **hardware):
-        task, rng = load_target(target).task, Random(0)
+        setup, rng = resolve(load_target(target), settings), Random(0)
+        task = setup.task
         sizes = sizes or SIZES.get(target, [4, 6])
         problems = [task.sample(size, rng) for size in sizes for _ in range(count)]
         examples = [(x, task.solve(x)) for x in problems]
         where = Hardware(torch.device(device), **hardware)
-        return Transformer.new(resolve(target, settings), task, examples, where), examples
+        return Transformer.new(setup.config, text_for(setup), examples, where), examples
 
     return make

@@ -1,33 +1,42 @@
 """The GPU's path: on a GPU where there is one, and elsewhere as far as it goes."""
 
 import json
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
+from csi_theory.errors import InputError
 from neural import decoding
 from neural.batches import Plan, encode
+from neural.hardware import choose_hardware
 
 TASKS = ["addition", "run-length", "multiplication"]
-FEW_STEPS = {"train.seed_steps": 3, "train.seed_batch": 4, "train.groups": 1, "train.warmup": 1}
+FEW_STEPS = {"train.seed_steps": 3, "train.seed_batch": 4, "train.groups": 1}
+FEW_STEPS |= {"train.seed_warmup": 1}
+SMALL = {"preset": "paper", "model.layers": 1, "model.width": 48, "train.seed_rate": 0.01}
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
 
 
 def loss_on(learner, examples):
-    group = encode(examples, learner.task, learner.codec, 0, learner.hardware.device)[0]
+    group = encode(examples, learner.text, learner.codec, 0, learner.hardware.device)[0]
     answers = group.tokens[:, group.layout.prompt_length :].long()
     with torch.no_grad():
         logits = learner.model(group.tokens[:, :-1].long(), group.layout, answers.shape[1])
     return torch.nn.functional.cross_entropy(logits[:, 0], answers[:, 0]).item()
 
 
-@pytest.mark.parametrize("preset", ["laptop", "paper"])
+@pytest.mark.parametrize("settings", [{}, SMALL], ids=["laptop", "paper"])
 @pytest.mark.parametrize("task", TASKS)
-def test_no_tensor_strays_and_no_step_waits(untrained, task, preset):
+def test_no_tensor_strays_and_no_step_waits(untrained, task, settings):
     """On `meta`, a CPU tensor in the mix is an error, and so is reading any value."""
-    learner, examples = untrained(task, {"preset": preset, **FEW_STEPS}, device="meta")
-    groups = encode(examples, learner.task, learner.codec, 0, torch.device("meta"))
-    for batch in Plan([groups], learner.config.train, 0).batches(0):
+    learner, examples = untrained(task, settings | FEW_STEPS, device="meta")
+    groups = encode(examples, learner.text, learner.codec, 0, torch.device("meta"))
+    for batch in islice(Plan([groups], learner.config.train, 0).batches(0), 2):
         learner.train_step(batch, 0.01)
     ((tokens, layout),) = batch
     with torch.no_grad():
@@ -36,27 +45,82 @@ def test_no_tensor_strays_and_no_step_waits(untrained, task, preset):
     assert answers.shape == (4, layout.answer_length)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
-@pytest.mark.parametrize(("preset", "bf16"), [("laptop", True), ("paper", True), ("paper", False)])
-@pytest.mark.parametrize("task", TASKS)
-def test_real_steps_and_a_decode(untrained, task, preset, bf16, device):
-    settings = {"preset": preset, **FEW_STEPS}
-    if (device, preset, bf16) == ("cpu", "paper", True):
-        settings["model.layers"] = 1  # bf16 is very slow on most CPUs
-    learner, examples = untrained(task, settings, device, count=1, bf16=bf16)
+@each_device
+@pytest.mark.parametrize(
+    ("task", "settings"),
+    [
+        *((task, settings) for task in TASKS for settings in ({}, SMALL)),
+        ("addition", {"model.distance_penalty": 1}),
+    ],
+)
+def test_a_model_learns_an_example_by_heart_in_bf16(untrained, task, settings, device):
+    brief = FEW_STEPS | {"train.seed_steps": 40, "train.seed_batch": 1}
+    learner, ((x, label), *_) = untrained(task, settings | brief, device, count=1, bf16=True)
+    assert learner.predict([x]) != [label]
+    list(learner.fit([[(x, label)]]))
+    assert learner.predict([x]) == [label]
+
+
+@each_device
+def test_the_whole_paper_model_takes_real_steps(untrained, device):
+    learner, examples = untrained("addition", {"preset": "paper", **FEW_STEPS}, device, count=1)
     before = loss_on(learner, examples[:1])
     assert [progress.step for progress in learner.fit([examples[:1]])] == [1, 2, 3]
     assert loss_on(learner, examples[:1]) < before
-    assert len(learner.predict([x for x, _ in examples])) == len(examples)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
-def test_a_distance_penalty_trains_in_bf16(untrained, device):
-    settings = {"model.distance_penalty": 1, **FEW_STEPS}
-    learner, examples = untrained("addition", settings, device, count=1, bf16=True)
+class Operations(TorchDispatchMode):
+    """Counts those that compute; a view launches nothing."""
+
+    count = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.count += not (operation.is_view or operation is torch.ops.aten._unsafe_view.default)
+        return operation(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("padded", [False, True])
+def test_a_paper_step_has_at_most_800_operations(untrained, monkeypatch, padded):
+    """Forward, backward and the optimiser, with bf16's casts. The width changes no count."""
+    monkeypatch.setattr(torch, "compile", lambda function, **_: function)
+    settings = {"preset": "paper", "model.width": 12, "train.seed_batch": 8}
+    learner, examples = untrained("addition", settings, sizes=[5], bf16=True, compile=padded)
+    steps = learner.fit([examples])
+    next(steps)
+    with Operations() as operations:
+        next(steps)
+    print(f"{operations.count} operations")
+    assert 6 * 7 * 3 < operations.count <= 800  # seven matrices a layer, in three products each
+
+
+def test_a_step_with_positions_and_a_convolution_compiles_whole_too(untrained, monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="eager", fullgraph=True))
+    settings = FEW_STEPS | {"model.distance_penalty": 1, "model.learned_positions": 8}
+    learner, examples = untrained("run-length", settings, count=1, compile=True)
     before = loss_on(learner, examples[:1])
     list(learner.fit([examples[:1]]))
     assert loss_on(learner, examples[:1]) < before
+
+
+def test_a_paper_step_compiles_whole_and_once_for_each_padded_length(untrained, monkeypatch):
+    graphs = []
+
+    def backend(graph, example_inputs):
+        graphs.append(graph)
+        return graph.forward
+
+    torch.compiler.reset()
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    settings = SMALL | FEW_STEPS | {"train.seed_steps": 12, "train.steps": 12, "train.batch": 4}
+    sizes = [2, 3, 4, 5, 8]  # 10 to 28 tokens, with and without a last carry
+    compiled, examples = untrained("addition", settings, count=5, sizes=sizes, compile=True)
+    plain, _ = untrained("addition", settings, count=5, sizes=sizes)
+    for learner in (compiled, plain):
+        for rounds in ([examples[:15]], [examples[:15], examples[15:]]):
+            list(learner.fit(rounds))
+    assert len(graphs) == 2  # of 16 and 32 tokens; a break would make more
+    assert all("cross_entropy" in graph.code and "embedding" in graph.code for graph in graphs)
+    assert compiled.history[-1]["loss"] == pytest.approx(plain.history[-1]["loss"], rel=1e-3)
 
 
 def test_the_paper_preset_is_the_authors_model(csi):
@@ -65,7 +129,9 @@ def test_the_paper_preset_is_the_authors_model(csi):
     assert plan["steps"] == 10_000 + 8 * 3000
     assert plan["examples_seen"] == pytest.approx(256 * plan["steps"], rel=1e-4)
     assert 1e16 < plan["flops"] < 4e16
-    assert plan["config"]["propose"] == "join"
+    recipe = {"propose": "join", "refresh": False, "train.replay": 5000, "train.decay": "cosine"}
+    recipe |= {"model.init_std": 0.02, "train.epsilon": 1e-12, "train.warmup": 1, "train.groups": 1}
+    assert {key: plan["config"][key] for key in recipe} == recipe
 
 
 @pytest.mark.parametrize("device", ["cuda:99", "gpu", "meta"])
@@ -76,10 +142,46 @@ def test_an_unusable_device_is_refused_and_not_replaced(csi, tmp_path, device):
     assert not (tmp_path / "run").exists()
 
 
+def test_a_card_that_torch_has_no_kernels_for_points_to_the_cpu(monkeypatch):
+    def ones(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch, "ones", ones)
+    with pytest.raises(InputError, match=r"no kernel image.*try --device cpu"):
+        choose_hardware("cuda")
+
+
+def test_bf16_is_asked_of_the_chosen_card(monkeypatch):
+    current = [0]
+
+    @contextmanager
+    def device(chosen):
+        current.append(chosen.index)
+        yield
+        current.pop()
+
+    monkeypatch.setattr(torch, "ones", lambda *_, **__: torch.zeros(1))
+    monkeypatch.setattr(torch.cuda, "device", device)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: current[-1] == 1)
+    assert [choose_hardware(f"cuda:{index}").bf16 for index in (0, 1)] == [False, True]
+
+
+@gpu
+def test_cuda_graphs_train_as_plain_steps_do(untrained):
+    settings = SMALL | {"train.seed_steps": 30, "train.seed_warmup": 5, "train.seed_rate": 0.001}
+    losses = []
+    for compile in (False, True):
+        learner, examples = untrained("addition", settings, "cuda", bf16=True, compile=compile)
+        list(learner.fit([examples]))
+        losses.append(learner.history[-1]["loss"])
+    assert losses[1] == pytest.approx(losses[0], rel=0.05)
+    assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
+
+
 @gpu
 def test_steps_on_a_gpu_do_not_wait_for_it(untrained):
     settings = {"preset": "paper", "train.seed_steps": 50}
-    learner, examples = untrained("addition", settings, "cuda", bf16=True)
+    learner, examples = untrained("addition", settings, "cuda", sizes=[5], bf16=True)
     steps = learner.fit([examples])
     next(steps)
     torch.cuda.set_sync_debug_mode("error")
@@ -90,7 +192,7 @@ def test_steps_on_a_gpu_do_not_wait_for_it(untrained):
 
 
 @gpu
-@pytest.mark.parametrize("flags", [[], ["--compile"]])
+@pytest.mark.parametrize("flags", [[], ["--compile"]], ids=["plain", "compiled"])
 def test_a_run_on_a_gpu_learns_and_opens_on_a_cpu(csi, tmp_path, flags):
     result = csi("run", "addition", "--preset=smoke", "--json", "--out", tmp_path, *flags)
     assert "on cuda" in result.err

@@ -1,9 +1,11 @@
+from itertools import islice
 from pathlib import Path
 
 import pytest
 import torch
 import torch.nn.functional as F
 
+from csi_theory.targets.load import load_target
 from csi_theory.tasks import Product, Sum, Trace
 from neural import decoding, model, ops
 from neural.batches import Plan, encode
@@ -26,16 +28,16 @@ def scramble(learner):
     torch.manual_seed(0)
     for p in learner.model.parameters():
         torch.nn.init.normal_(p, std=0.3)
-    learner.steady()
+    learner.use_float64()
 
 
 @each_case
 def test_labels_survive_the_codec(untrained, target, settings):
     learner, examples = untrained(target, settings)
-    codec = learner.codec
+    codec, task = learner.codec, load_target(target).pair()[0]
     for x, label in examples:
         (text,) = codec.decode(codec.encode([codec.answer(x, label)]))
-        assert learner.task.correct(codec.read(x, text), label)
+        assert task.correct(codec.read(x, text), label)
         ((layout, _),) = codec.group([x]).items()
         assert len(codec.prompt(x)) == layout.prompt_length
         assert len(text) <= layout.answer_length
@@ -61,38 +63,22 @@ def test_cached_decoding_equals_plain_decoding(untrained, monkeypatch, target, s
 
 
 @each_case
-def test_teacher_forced_scoring_equals_greedy_scoring(untrained, target, settings):
-    brief = {"train.seed_steps": 60, "train.seed_batch": 8, "train.groups": 1, "train.warmup": 5}
-    learner, examples = untrained(target, settings | brief, count=8)
-    list(learner.fit([examples[::2]]))  # it memorises half, so both verdicts occur
-    learner.steady()
-    answer = learner.codec.answer
-    predictions = learner.predict([x for x, _ in examples])
-    greedy = [
-        guess is not None and answer(x, guess) == answer(x, label)
-        for (x, label), guess in zip(examples, predictions, strict=True)
-    ]
-    assert learner.reproduces(examples) == greedy
-    assert set(greedy) == {True, False}
-
-
-@torch.no_grad()
-def test_scoring_a_long_answer_reads_all_of_it(untrained):
-    learner, examples = untrained("addition", {}, count=4, sizes=[70])
-    scramble(learner)
-    ((layout, prompts),) = learner.codec.group([x for x, _ in examples]).items()
-    tokens = torch.from_numpy(learner.codec.encode(list(prompts.values()))).long()
-    tokens = torch.cat([tokens, decoding.decode(learner.model, tokens, layout, -1)], 1)
-    for row, column in ((1, layout.prompt_length), (2, -1)):
-        tokens[row, column] = (tokens[row, column] + 1) % 10
-    verdicts = decoding.reproduces(learner.model, tokens, layout, pad=-1)
-    assert verdicts.tolist() == [True, False, False, True]
+def test_padding_changes_no_loss_and_no_gradient(untrained, monkeypatch, target, settings):
+    monkeypatch.setattr(torch, "compile", lambda function, **_: function)
+    found, settings = [], settings | {"train.groups": 1}
+    for compile in (False, True):
+        learner, examples = untrained(target, settings, count=3, compile=compile)
+        scramble(learner)
+        group = encode(examples, learner.text, learner.codec, 0, torch.device("cpu"))[-1]
+        loss = learner._training_loss(group.tokens.long(), group.layout)
+        found.append([loss, *torch.autograd.grad(loss, list(learner.model.parameters()))])
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-5)  # the loss itself is float32
 
 
 def test_the_table_of_tokens_changes_no_gradient(untrained):
     learner, examples = untrained("multiplication", {})
     scramble(learner)
-    group = encode(examples, learner.task, learner.codec, 0, torch.device("cpu"))[1]
+    group = encode(examples, learner.text, learner.codec, 0, torch.device("cpu"))[1]
     tokens, parameters = group.tokens.long(), list(learner.model.parameters())
 
     def gradients(chunks):
@@ -122,7 +108,7 @@ def test_orthogonalising_evens_out_each_matrix_of_a_stack():
 def test_a_wrong_partial_product_reaches_the_training_tokens(untrained):
     learner, _ = untrained("multiplication", {})
     example = Product("45", "123"), Trace((616, 492), (9999,))  # truly (615, 492), (5535,)
-    (group,) = encode([example], learner.task, learner.codec, 0, torch.device("cpu"))
+    (group,) = encode([example], learner.text, learner.codec, 0, torch.device("cpu"))
     assert learner.codec.decode(group.tokens.numpy()) == ["32154*" + "6160*2940+99990"]
 
 
@@ -145,7 +131,7 @@ def test_a_label_too_long_for_the_model_is_counted_and_left_out(untrained):
     learner, _ = untrained(str(EXAMPLES / "reverse.py"), {})
     examples = [("abcd", "dcba"), ("abcd", "d" * 50)]
     with pytest.warns(UserWarning, match="1 new labels, now left out"):
-        (group,) = encode(examples, learner.task, learner.codec, 0, torch.device("cpu"))
+        (group,) = encode(examples, learner.text, learner.codec, 0, torch.device("cpu"))
     assert len(group.tokens) == 1
 
 
@@ -153,20 +139,20 @@ def test_new_sizes_get_their_share_and_any_step_can_be_drawn_again(untrained):
     learner, examples = untrained("addition", {"train.steps": 300, "train.new_share": 0.25})
     cpu = torch.device("cpu")
     rounds = [
-        encode(part, learner.task, learner.codec, 0, cpu) for part in (examples[:30], examples[30:])
+        encode(part, learner.text, learner.codec, 0, cpu) for part in (examples[:30], examples[30:])
     ]
     plan = Plan(rounds, learner.config.train, seed=0)
-    drawn = [tokens for batch in plan.batches(0) for tokens, _ in batch]
+    drawn = [tokens for batch in islice(plan.batches(0), 300) for tokens, _ in batch]
     assert sum(t.shape[1] == 17 for t in drawn) / len(drawn) == pytest.approx(0.25, abs=0.02)
-    tail = [tokens for batch in plan.batches(170) for tokens, _ in batch]
+    tail = [tokens for batch in islice(plan.batches(170), 130) for tokens, _ in batch]
     assert all(a.equal(b) for a, b in zip(drawn[170 * plan.config.groups :], tail, strict=True))
 
 
 def test_rare_labels_are_drawn_more_often(untrained):
     learner, _ = untrained("run-length", {})
     examples = [("012345", (str(i % 10), 1)) for i in range(100)] + [("000000", ("0", 6))]
-    (group,) = encode(examples, learner.task, learner.codec, 0.5, torch.device("cpu"))
-    assert group.lots.tolist() == [*range(100), *[100] * 10]
+    (group,) = encode(examples, learner.text, learner.codec, 0.5, torch.device("cpu"))
+    assert group.indices.tolist() == [*range(100), *[100] * 10]
 
 
 @torch.no_grad()
@@ -182,9 +168,8 @@ def test_a_distance_penalty_hides_far_digits_and_not_near_ones(untrained):
     assert not plain.allclose(near)
 
 
-def test_a_run_too_long_for_the_codec_is_neither_trained_on_nor_scored_right(untrained):
+def test_a_run_too_long_for_the_codec_is_not_trained_on(untrained):
     learner, examples = untrained("run-length", {"train.seed_steps": 1}, count=1)
     too_long = ("7" * 105, ("7", 105))
     with pytest.warns(UserWarning, match="1 new labels, now left out"):
         list(learner.fit([[*examples, too_long]]))
-    assert learner.reproduces([too_long]) == [False]

@@ -1,0 +1,170 @@
+"""The effect of each key that the authors' recipe needs, and the stop on held-out examples."""
+
+import json
+import math
+from dataclasses import replace
+from itertools import islice
+
+import pytest
+import torch
+
+from csi_theory import open_run
+from csi_theory.config.keys import Train
+from csi_theory.config.presets import preset
+from neural.batches import Plan, encode
+from neural.pace import Pace
+
+CPU = torch.device("cpu")
+RELEASED_PAPER = {"model.init_std": 0, "train.epsilon": 1e-8, "train.decay": "linear"}
+RELEASED_PAPER |= {"train.replay": 0, "train.seed_warmup": 0}
+
+
+def rates(config, number):
+    pace, found = Pace(config, number), []
+    while not pace.done:
+        found.append(pace.lr())
+        pace.advance()
+    return found
+
+
+def weights(run):
+    return max(run.glob("round-*/weights.safetensors")).read_bytes()
+
+
+def test_the_seed_warms_up_on_its_own():
+    config = Train(seed_steps=100, steps=100, seed_rate=1, rate=1, warmup=1, seed_warmup=4)
+    assert rates(config, 0)[:5] == [0.25, 0.5, 0.75, 1, 1]
+    assert rates(config, 1)[:5] == [1] * 5
+    assert rates(replace(config, seed_warmup=0, warmup=2), 0)[:3] == [0.5, 1, 1]
+
+
+def test_the_decay_is_a_line_or_half_a_cosine():
+    config = Train(steps=8, rate=1, warmup=1, decay_share=0.5)
+    assert rates(config, 1) == [1] * 5 + [0.75, 0.5, 0.25]
+    cosine = [(1 + math.cos(math.pi * k / 4)) / 2 for k in (1, 2, 3)]
+    assert rates(replace(config, decay="cosine"), 1) == pytest.approx([1] * 5 + cosine)
+
+
+def test_replay_draws_on_so_many_seed_examples_a_size(untrained):
+    """The paper's first round, at a thousandth of its examples."""
+    settings = {"preset": "paper", "model.width": 12, "train.replay": 5, "train.batch": 50}
+    learner, seed = untrained("addition", settings, count=50, sizes=range(3, 8))
+    _, new = untrained("addition", settings, count=10, sizes=[8, 9])
+    rounds = [encode(part, learner.text, learner.codec, 0, CPU) for part in (seed, new)]
+
+    def drawn(rounds):
+        batches = islice(Plan(rounds, learner.config.train, 0).batches(0), 200)
+        return [tuple(row) for ((tokens, _),) in batches for row in tokens.tolist()]
+
+    assert len({*drawn(rounds[:1])}) == 5 * 50
+    rows = drawn(rounds)
+    old = [row for row in rows if len(row) <= 3 * 7 + 5]
+    assert len({*old}) == 5 * 5
+    assert 1 - len(old) / len(rows) == pytest.approx(20 / 45, abs=0.02)
+
+
+def test_init_std_sets_every_matrix_and_embedding(untrained):
+    model = untrained("addition", {"preset": "paper", "model.width": 96})[0].model
+    for p in model.parameters():
+        assert p.std().item() == pytest.approx(0.02, rel=0.15) if p.dim() == 2 else (p == 1).all()
+    usual = untrained("addition", {})[0].model
+    assert usual.token.weight.std() > 0.9 and not usual.head.weight.any()
+
+
+@pytest.mark.parametrize(("epsilon", "moved"), [(1e-12, 0.5), (1e-8, 1e-4)])
+def test_epsilon_decides_how_far_a_tiny_gradient_moves_a_weight(untrained, epsilon, moved):
+    settings = {"preset": "paper", "model.width": 12, "train.epsilon": epsilon}
+    learner, _ = untrained("addition", settings)
+    for p in learner.model.parameters():
+        p.grad = torch.full_like(p, 1e-12)
+    learner._optimiser.step(1.0)  # Adam's first step is g / (|g| + epsilon)
+    assert 1 - learner.model.norm.gain[0].item() == pytest.approx(moved, rel=0.01)
+
+
+def test_refresh_labels_all_sizes_afresh_and_resumes_alike(csi, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("paper_figs.one_run.draw_run", lambda *_: None)
+    trained, init = [], Plan.__init__
+
+    def spy(self, rounds, *rest):
+        trained.append([sum(group.count for group in groups) for groups in rounds])
+        init(self, rounds, *rest)
+
+    monkeypatch.setattr(Plan, "__init__", spy)
+    whole, halves = tmp_path / "whole", tmp_path / "halves"
+    flags = ["addition", *tiny, "--set=refresh=true", "--set=test.slice_problems=0"]
+    assert csi("run", *flags, "--rounds=3", "--out", whole).status == 0
+    run = open_run(whole)
+    seed, *new = (len(run.examples(number)) for number in range(4))
+    assert trained == [[seed], [seed, new[0]], [seed, 0, new[1]], [seed, 0, 0, new[2]]]
+    problems = [{x for x, _ in run.examples(number) if len(x.a) == 6} for number in (1, 2, 3)]
+    assert len(set.union(*problems)) == sum(map(len, problems)) == 3 * 20
+
+    for rounds in (2, 3):
+        assert csi("run", *flags, f"--rounds={rounds}", "--out", halves).status == 0
+    assert trained[4:] == trained[:4] and weights(halves) == weights(whole)
+
+
+def test_a_run_of_the_released_paper_preset_goes_on_as_it_began(csi, tmp_path, monkeypatch):
+    monkeypatch.setattr("paper_figs.one_run.draw_run", lambda *_: None)
+    settings = {"model.layers": 1, "model.width": 12, "train.seed_steps": 3, "train.steps": 3}
+    settings |= {"data.seed_examples": 20, "test.problems": 2, "test.slice_problems": 0}
+    flags = ["addition", "--preset=paper", "--device=cpu", "--out", tmp_path]
+    flags += [f"--set={key}={value}" for key, value in settings.items()]
+    released = RELEASED_PAPER | {"train.groups": 4, "train.warmup": 300}
+    with monkeypatch.context() as patch:
+        patch.setattr("csi_theory.runs.resolve.preset", lambda *names: preset(*names) | released)
+        assert csi("run", *flags, "--rounds=0").status == 0
+    first = weights(tmp_path)
+    stored = json.loads((tmp_path / "config.json").read_text())
+    for table, key in (key.split(".") for key in RELEASED_PAPER):  # which it did not have
+        del stored["config"][table][key]
+    (tmp_path / "config.json").write_text(json.dumps({"format": 1, "config": stored["config"]}))
+    (tmp_path / "round-00").rename(tmp_path.with_name(tmp_path.name + "-round"))
+
+    again = csi("run", *flags, "--rounds=0")
+    assert again.status == 0 and "train.groups = 4" in again.err
+    assert weights(tmp_path) == first
+
+
+def steps_taken(held_out, **settings):
+    """`held_out` gives the loss and the accuracy at a step."""
+    pace = Pace(Train(seed_steps=10_000, patience=100, decay_share=0.5, **settings), 0)
+    while not pace.done:
+        if pace.advance():
+            pace.record(0, held_out(pace.step))
+    return pace.step
+
+
+@pytest.mark.parametrize(
+    ("held_out", "steps"),
+    [
+        (lambda step: (0.9**step, 0.99 if step >= 200 else 0.6), 2 * 200),  # fitted
+        (lambda step: (1 / min(step, 100), 0.6), 2 * (100 + 100)),  # no longer improving
+        (lambda step: (1 / min(step, 100), 0.1), 2 * (100 + 400)),  # a plateau gets longer
+        (lambda step: (0.99**step, 0.6), 10_000),  # always improving
+    ],
+)
+def test_the_decay_begins_once_held_out_examples_stop_improving(held_out, steps):
+    assert steps_taken(held_out) == steps
+
+
+def test_held_out_examples_are_not_trained_on(untrained):
+    learner, examples = untrained("addition", {"train.patience": 8}, count=100, sizes=[9])
+    plan = Plan([encode(examples, learner.text, learner.codec, 0, CPU)], learner.config.train, 0)
+    held = {tuple(row) for tokens, _ in plan.held_out for row in tokens.tolist()}
+    batches = islice(plan.batches(0), 50)
+    drawn = {tuple(row) for batch in batches for tokens, _ in batch for row in tokens.tolist()}
+    assert (len(held), len(drawn), held & drawn) == (5, 95, set())
+
+
+@pytest.mark.parametrize("share", [0.3, 0.8], ids=["before-the-decay", "within-it"])
+def test_an_early_stop_is_the_same_across_a_checkpoint(untrained, share):
+    settings = {"train.patience": 4, "train.seed_steps": 1000, "train.seed_batch": 4}
+    settings |= {"model.width": 8, "model.heads": 1, "train.seed_rate": 0.001}
+    (whole, examples), (first, _), (second, _) = (untrained("addition", settings) for _ in range(3))
+    *_, last = whole.fit([examples])
+    assert last.step == last.steps < 200
+    assert len(list(islice(first.fit([examples]), int(share * last.step)))) > 4
+    second.resume(first.checkpoint())
+    list(second.fit([examples]))
+    assert (second.save(), second.history, second.work) == (whole.save(), whole.history, whole.work)
