@@ -1,19 +1,22 @@
 """Writes that happen whole or not at all, and reads that notice damage."""
 
+import errno
 import hashlib
 import os
 import re
 import shutil
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+import filelock
 
 from csi_theory.errors import InputError
 
 TEMPORARY = ".csi-tmp-"
 SUMS = "SHA256SUMS"
+LEASE_SECONDS = 60.0  # for which a killed process keeps others out, where there are no locks
 
 Files = dict[str, bytes]  # by their path within a folder
 
@@ -92,11 +95,28 @@ def read_checked(file: Path, remedy: str) -> bytes:
 @contextmanager
 def locked(file: Path, holder: str) -> Iterator[None]:
     try:
-        lock = FileLock(file).acquire(timeout=0)
-    except Timeout:
+        lock = _acquire(file)
+    except filelock.Timeout:
         raise InputError(f"{file.parent} is in use by another {holder}") from None
     with lock:
         yield
+
+
+def _acquire(file: Path) -> AbstractContextManager[object]:
+    """The system's lock, or else a lease. Either ends with its holder, on whatever machine."""
+    try:
+        return filelock.FileLock(file, fallback_to_soft=False).acquire(timeout=0)
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        print(
+            f"note: the file system of {file.parent} gives no locks ({error.strerror}), so a lease"
+            f" stands in; that of a killed process takes {LEASE_SECONDS:.0f} s to run out",
+            file=sys.stderr,
+        )
+    marker = file.with_name(f"._{file.name}") / "lease"  # a folder with only ._ names is empty
+    lease = filelock.SoftFileLease(marker, lease_duration=LEASE_SECONDS)
+    return lease.acquire(timeout=1.5 * LEASE_SECONDS, poll_interval=LEASE_SECONDS / 30)
 
 
 def _sync(folder: Path) -> None:
