@@ -14,6 +14,8 @@ from csi_theory.sweeps.file import read_sweep
 
 FIGURES = range(1, 10)
 MOST_SEEDS = 100
+SIMULATE = "simulate", ("simulation.csv", "simulation.json", "figure5.png")
+TRIALS = "trials", ("settings.json", "one_round.csv", "many_rounds.csv", "roundwise.png")
 
 
 @click.command()
@@ -26,10 +28,11 @@ MOST_SEEDS = 100
 @click.option("--only", multiple=True, metavar="3,4", help="Only these figures, and their runs.")
 @click.option(
     "--preset",
-    type=click.Choice(["laptop", "paper", "smoke"]),
+    type=click.Choice(["laptop", "unaided", "paper", "smoke"]),
     default="laptop",
     show_default=True,
-    help="paper is the authors' scale, for GPUs; smoke only tries the machinery.",
+    help="unaided is the authors' format at a CPU's size; paper is their scale, for GPUs;"
+    " smoke only tries the machinery.",
 )
 @sweep_options
 def reproduce(seeds: Sequence[str], only: Sequence[str], preset: str, **options: Any) -> None:
@@ -50,8 +53,9 @@ def reproduce(seeds: Sequence[str], only: Sequence[str], preset: str, **options:
         base={"preset": preset},
         axes={"seed": _numbers(seeds, "--seeds", MOST_SEEDS) if seeds else [0]},
     )
-    commands = {"figure5": "simulate"} if 5 in (figures or FIGURES) else {}
-    commands |= {} if figures else {"trials": "trials"}
+    commands: dict[str, tuple[str, Sequence[str]]] = {}
+    commands |= {"figure5": SIMULATE} if 5 in (figures or FIGURES) else {}
+    commands |= {} if figures else {"trials": TRIALS}
 
     def draw(runs: Path, out: Path) -> list[Path]:
         from paper_figs.draw import draw_all

@@ -3,17 +3,19 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from csi_theory.cli.options import UserPath
+from csi_theory.cli import options
+from csi_theory.cli.options import UserPath, Whole
 from csi_theory.errors import InputError, RunError
 from csi_theory.extras import importing
+from csi_theory.learners.protocol import Machine
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import Cell, read_sweep
 from csi_theory.sweeps.jobs import Job
@@ -27,7 +29,7 @@ NOWHERE = Path(os.devnull) / "sweep"  # cannot exist, so a dry run without --out
 OUR_SBATCH = ("job-name", "output", "error", "signal", "array", "wrap")
 say = partial(click.echo, err=True)
 
-OPTIONS = [
+sweep_options = options.together(
     click.option("--out", type=UserPath(), metavar="DIR", help="Holds runs, logs and results."),
     click.option(
         "--device",
@@ -38,19 +40,17 @@ OPTIONS = [
     ),
     click.option(
         "--jobs",
-        type=click.IntRange(1, 10_000),
-        metavar="N",
+        type=Whole(1, 10_000),
         help="Runs at once.  [default: one a core or GPU; 64 on Slurm]",
     ),
-    click.option(
-        "--threads", type=click.IntRange(1, 1024), default=1, metavar="N", help="Cores a run."
-    ),
+    options.threads,
+    click.option("--compile", "compiled", is_flag=True, help="Use torch.compile."),
+    options.remote_code,
     click.option("--partition", metavar="NAME", help="Run on Slurm, in this partition."),
-    click.option("--gpus", type=click.IntRange(0, 1), metavar="0|1", help="Slurm: GPUs a run."),
+    click.option("--gpus", type=Whole(0, 1), metavar="0|1", help="Slurm: GPUs a run."),
     click.option(
         "--minutes",
-        type=click.IntRange(2, 10**6),
-        metavar="N",
+        type=Whole(2, 10**6),
         help=f"Slurm: a job is requeued after this long.  [default: {DEFAULT_MINUTES}]",
     ),
     click.option(
@@ -58,26 +58,21 @@ OPTIONS = [
     ),
     click.option("--dry-run", is_flag=True, help="Print the runs and their cost; train nothing."),
     click.option("--status", "look", is_flag=True, help="Print how far each run is, and stop."),
-    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
-]
-
-
-def sweep_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(OPTIONS):
-        command = option(command)
-    return command
+    options.as_json,
+)
 
 
 @click.command()
 @click.argument("file", type=UserPath())
 @click.option("--only", multiple=True, metavar="TAG,...", help="Only blocks with these tags.")
 @sweep_options
-def sweep(file: Path, only: Sequence[str], **options: Any) -> None:
+def sweep(file: Path, only: Sequence[str], **flags: Any) -> None:
     """Train every run of a sweep file. The same command again resumes."""
-    cells = read_sweep(file, words(only) if only else None)
+    sweeper = Sweeper(**flags)
+    cells = read_sweep(file, words(only) if only else None, machine=sweeper.machine)
     if not cells:
         raise InputError(f"{file} has no block" + (f" tagged {', '.join(only)}" if only else ""))
-    Sweeper(**options).sweep(cells)
+    sweeper.sweep(cells)
 
 
 def words(values: Sequence[str]) -> list[str]:
@@ -87,12 +82,14 @@ def words(values: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Sweeper:
-    """The values of `OPTIONS`."""
+    """The values of `sweep_options`."""
 
     out: Path | None
     devices: Sequence[str]
     jobs: int | None
     threads: int
+    compiled: bool
+    trust_remote_code: bool
     partition: str | None
     gpus: int | None
     minutes: int | None
@@ -101,20 +98,28 @@ class Sweeper:
     look: bool
     as_json: bool
 
+    @property
+    def machine(self) -> Machine:
+        """Without a device, which the workers choose."""
+        return Machine(None, self.threads, self.compiled, self.trust_remote_code)
+
     def sweep(
         self,
         cells: Sequence[Cell],
-        commands: dict[str, str] | None = None,
+        commands: Mapping[str, tuple[str, Sequence[str]]] | None = None,
         draw: Callable[[Path, Path], list[Path]] | None = None,
     ) -> None:
-        """`commands` are further jobs, by folder. `draw(runs, figures)` comes last."""
+        """`commands` are further jobs and their files, by folder. `draw(runs, out)` comes last."""
         if self.out is None and not self.dry_run:
             raise InputError("--out DIR is needed, to hold the runs")
         if self.partition is None and (self.sbatch or self.minutes or self.gpus is not None):
             raise InputError("--gpus, --minutes and --sbatch are for Slurm; add --partition NAME")
         directory = SweepDirectory(self.out or NOWHERE, ["figures"] if draw else [])
         jobs = plan(cells, directory)
-        jobs += [Job(name, directory.runs / name, [c]) for name, c in (commands or {}).items()]
+        for name, (command, makes) in (commands or {}).items():
+            jobs.append(Job(name, directory.runs / name, [command], makes=makes))
+        for remark in dict.fromkeys(filter(None, map(_older_settings, jobs))):
+            say(remark)
         if self.dry_run:
             return self._print_cost(jobs)
         if self.look:
@@ -128,10 +133,12 @@ class Sweeper:
             try:
                 if workers:
                     say(f"{len(pending)} of {len(jobs)} jobs to run, {workers.capacity} at a time")
+                    for damage in filter(None, (job.found.damage for job in pending)):
+                        say(f"warning: {damage}")
                     with workers.open(directory):
                         setbacks = execute(longest_chains_first(pending), workers, say)
             finally:
-                if kept := directory.write_table(tidy_table(directory)):
+                if kept := directory.write_table(tidy_table(directory, say)):
                     say(f"{directory.table.name} had been edited; that version is now {kept}")
             files = [directory.table]
             files += draw(directory.runs, directory.path / "figures") if draw else []
@@ -145,25 +152,24 @@ class Sweeper:
     def _workers(self) -> Workers:
         devices = words(self.devices)
         if self.partition is None:
-            return Local(find_devices(devices), self.jobs, self.threads)
+            return Local(find_devices(devices, say), self.jobs, self.machine)
         if len(devices) > 1:
             raise InputError(
                 "Slurm chooses each job's GPU; give --gpus 1, and one --device at most"
             )
-        options: dict[str, str | bool] = {}
+        extra: dict[str, str | bool] = {}
         for pair in self.sbatch:
             key, equals, value = pair.strip().lstrip("-").partition("=")
             if not key or not pair.isprintable() or key.replace("_", "-") in OUR_SBATCH:
                 raise InputError(f"--sbatch cannot set {pair!r}")
-            options[key] = value if equals else True
+            extra[key] = value if equals else True
         # A job that was given a GPU must fail rather than train on the CPU.
         device = devices[0] if devices else "cuda" if self.gpus else None
         minutes = self.minutes or DEFAULT_MINUTES
         with importing("csi_theory"):
             from csi_theory.sweeps.slurm import Slurm
-        return Slurm(
-            self.partition, minutes, self.gpus or 0, options, device, self.jobs, self.threads
-        )
+        machine = replace(self.machine, device=device)
+        return Slurm(self.partition, minutes, self.gpus or 0, extra, self.jobs, machine, say)
 
     def _print_cost(self, jobs: Sequence[Job]) -> None:
         estimate(jobs)
@@ -185,3 +191,10 @@ class Sweeper:
             click.echo(json.dumps({"runs": rows, **summary}, indent=2, allow_nan=False))
         else:
             click.echo("\n\n".join(filter(None, [status_text(rows), footer])))
+
+
+def _older_settings(job: Job) -> str:
+    if job.setup is None or not job.setup.inherited or job.finished():
+        return ""
+    kept = ", ".join(f"{key} = {value!r}" for key, value in job.setup.inherited.items())
+    return f"{job.setup.config.target} goes on with the stored settings, not the preset's: {kept}"

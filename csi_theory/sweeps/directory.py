@@ -6,11 +6,10 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from csi_theory.config.keys import Config
 from csi_theory.config.settings import Stored
 from csi_theory.errors import InputError
 from csi_theory.store import storage
-from csi_theory.store.results import read_config
+from csi_theory.store.directory import CONFIG
 from csi_theory.sweeps.jobs import Job
 
 RECORD, LOCK, TABLE = ".csi-sweep.json", ".csi-sweep.lock", "results.csv"
@@ -24,7 +23,7 @@ class SweepDirectory:
         self._names = ("runs", "logs", TABLE, *also)
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file; --out needs a folder")
-        if (path / "config.json").exists() and (path / "round-00").exists():
+        if (path / CONFIG).exists() and (path / "round-00").exists():
             raise InputError(f"{path} is the folder of one run; choose another --out")
         ours = self._record()
         for name in self._names:
@@ -39,12 +38,16 @@ class SweepDirectory:
             self.runs.mkdir(exist_ok=True)
             yield
 
-    def configs(self) -> dict[str, Config]:
-        """Every run begun here, by name, whichever sweep file asked for it."""
+    def names(self) -> list[str]:
+        """Of every run begun here, whichever sweep file asked for it."""
+        files = sorted(self.runs.glob(f"*/*/{CONFIG}"))
+        return [file.parent.relative_to(self.runs).as_posix() for file in files]
+
+    def begun(self) -> dict[str, Stored]:
         found = {}
-        for file in sorted(self.runs.glob("*/*/config.json")):
+        for name in self.names():
             with suppress(InputError):  # a damaged run matters only to a sweep that holds it
-                found[file.parent.relative_to(self.runs).as_posix()] = read_config(file.parent)
+                found[name] = Stored.read(self.runs / name / CONFIG)
         return found
 
     def log(self, job: Job) -> Path:

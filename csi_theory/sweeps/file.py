@@ -2,9 +2,10 @@
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from csi_theory.config.presets import presets
 from csi_theory.config.schema import build, flatten
 from csi_theory.config.settings import read_toml
 from csi_theory.errors import InputError
+from csi_theory.learners.protocol import Machine
 from csi_theory.runs.preflight import preflight
 from csi_theory.runs.resolve import Setup, resolve
 from csi_theory.store.storage import digest
@@ -28,7 +30,7 @@ Settings = dict[str, Any]
 
 class Cell(NamedTuple):
     name: str  # made of its own axis values alone, so it stays when an axis grows
-    target: str  # as `csi run` takes it, from any working directory
+    command: list[str]  # `run`, its target and its learner, from any working directory
     setup: Setup
 
     @property
@@ -47,6 +49,7 @@ def read_sweep(
     tags: Collection[str] | None = None,
     base: Mapping[str, Any] | None = None,
     axes: Mapping[str, Any] | None = None,
+    machine: Machine = Machine(),  # noqa: B008
 ) -> list[Cell]:
     """The runs of the blocks with any of `tags`, or of all. `base` and `axes` win over the file."""
     table = read_toml(file)
@@ -63,7 +66,8 @@ def read_sweep(
         if (count := sum(prod(map(len, block.axes)) for block in blocks)) > MOST_RUNS:
             raise InputError(f"it has {count:,} runs; the limit is {MOST_RUNS:,}")
         cells: dict[str, Cell] = {}
-        for cell in (cell for block in blocks for cell in _cells(block, file.parent)):
+        groups = _groups(blocks)
+        for cell in (c for block in blocks for c in _cells(block, groups, file.parent, machine)):
             if cells.setdefault(cell.name.lower(), cell).config != cell.config:
                 raise InputError(
                     f"two different runs would be called {cell.name}; give each block a name"
@@ -117,7 +121,19 @@ def _axis(key: str, values: object) -> list[Settings]:
     return [flatten(value) if isinstance(value, dict) else {key: value} for value in values]
 
 
-def _cells(block: Block, folder: Path) -> Iterator[Cell]:
+def _groups(blocks: list[Block]) -> dict[str, str]:
+    """Each target's folder: its file's name, with its path if another target has that name."""
+    layers = [layer for block in blocks for layer in (block.base, *chain(*block.axes))]
+    targets = {str(layer["target"]) for layer in layers if "target" in layer}
+    short = {target: slug(Path(target).name.replace(".py", "")) for target in targets}
+    uses = Counter(name.lower() for name in short.values())
+    return {
+        target: name if uses[name.lower()] == 1 else slug(target.replace(".py", ""))[-LONGEST_NAME:]
+        for target, name in short.items()
+    }
+
+
+def _cells(block: Block, groups: dict[str, str], folder: Path, machine: Machine) -> Iterator[Cell]:
     tried = set()
     for points in product(*block.axes):
         varied = {key: value for point in points for key, value in point.items()}
@@ -125,18 +141,32 @@ def _cells(block: Block, folder: Path) -> Iterator[Cell]:
         if "target" not in settings:
             raise InputError('a run has no target; set one, as in target = "addition" under [base]')
         target = str(settings.pop("target"))
-        name = _name(block.name, target, varied)
+        name = _name(block.name, groups[target], varied)
         try:
             file, _, rule = parse_target(target)
             if file:
                 target = str((folder / file).absolute()) + (f":{rule}" if rule else "")
-            setup = resolve(load_target(target), _for_preset(settings))
+            command, settings = ["run", target], _for_preset(settings)
+            if "learner" in settings:  # a config names no path
+                settings["learner"] = _learner(str(settings["learner"]), folder)
+                command += ["--learner", settings["learner"]]
+            setup = resolve(load_target(target), settings, machine)
             if (kind := replace(setup.config, seed=0, train=Train())) not in tried:
                 preflight(setup)
                 tried.add(kind)
-            yield Cell(name, target, setup)
+            yield Cell(name, command, setup)
         except InputError as error:
             raise InputError(f"in {name}: {error}") from None
+
+
+def _learner(name: str, folder: Path) -> str:
+    """With its file, or its model's folder, found from the sweep file's folder."""
+    file, _, member = name.rpartition(":")
+    if file.endswith(".py"):
+        return f"{(folder / Path(file).expanduser()).absolute()}:{member}"
+    if name.startswith("hf:") and (model := folder / Path(name[3:]).expanduser()).is_dir():
+        return f"hf:{model.resolve()}"
+    return name
 
 
 def _for_preset(settings: Settings) -> Settings:
@@ -153,8 +183,8 @@ def _for_preset(settings: Settings) -> Settings:
     return plain
 
 
-def _name(block: str, target: str, varied: Settings) -> str:
-    group = slug(block or Path(target).name.replace(".py", ""))[:LONGEST_NAME]
+def _name(block: str, usual_group: str, varied: Settings) -> str:
+    group = slug(block or usual_group)[:LONGEST_NAME]
     if group.lower() in (SEED_MODELS, ADDERS):
         raise InputError(f"the name {group} is kept for shared models; give the block another")
     keys = [key for key in varied if not key.startswith("if.") and (block or key != "target")]

@@ -1,13 +1,25 @@
 """A job is one `csi` command that fills one folder."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from csi_theory.config.keys import Config
 from csi_theory.errors import InputError
+from csi_theory.learners.protocol import Machine
 from csi_theory.runs.resolve import Setup
-from csi_theory.store.results import Results
+from csi_theory.store.directory import RunDirectory
+from csi_theory.store.results import REQUIRED, Tables
+
+
+class Found(NamedTuple):
+    """What a job's folder holds."""
+
+    rounds: Sequence[Tables] = ()  # those that are finished
+    damage: str = ""
 
 
 @dataclass(eq=False)
@@ -16,6 +28,7 @@ class Job:
     folder: Path
     command: list[str]  # the words after `csi`
     setup: Setup | None = None  # None for a command other than `run`
+    makes: Sequence[str] = ()  # the files that such a command leaves
     needs: dict[str, "Job"] = field(default_factory=dict)  # by the flag that names the lender
     steps: int = 0  # with `flops`, the training that is still to do
     flops: int = 0
@@ -24,27 +37,45 @@ class Job:
     def config(self) -> Config | None:
         return self.setup.config if self.setup else None
 
-    def results(self) -> Results | None:
+    @cached_property
+    def found(self) -> Found:
+        """Kept until `look_again`, since it checks every round's weights."""
+        directory = RunDirectory(self.folder)
         try:
-            return Results.read(self.folder)
-        except InputError:
-            return None
+            if self.config is None or not directory.stored():
+                return Found()
+            rounds = finished_rounds(self.folder)
+            directory.verify()
+        except InputError as error:
+            return Found(damage=str(error))
+        complete = len(rounds) > self.config.rounds  # until then, its run rewrites the tables
+        return Found(rounds, _damaged_table(directory, rounds) if complete else "")
+
+    def look_again(self) -> None:
+        vars(self).pop("found", None)
 
     def finished(self) -> bool:
-        """Each command draws its picture last."""
+        """A damaged run is not. Its `csi run` rebuilds the tables, or names what it cannot."""
         if self.config is None:
-            return any(self.folder.glob("*.png"))
-        results = self.results()
-        return results is not None and results.finished and (self.folder / "heatmap.png").exists()
+            return all((self.folder / name).is_file() for name in self.makes)
+        return len(self.found.rounds) > self.config.rounds and not self.found.damage
 
-    def arguments(self, config_file: Path, device: str | None, threads: int) -> list[str]:
+    def arguments(self, config_file: Path, machine: Machine) -> list[str]:
         words = [*self.command, "--out", str(self.folder)]
         if self.config is not None:
-            words += ["--config", str(config_file), "--threads", str(threads)]
-            words += ["--device", device] if device else []
+            words += ["--config", str(config_file), "--threads", str(machine.threads)]
+            words += ["--device", machine.device] if machine.device else []
+            words += ["--compile"] * machine.compile
+            words += ["--trust-remote-code"] * machine.trust_remote_code
         for flag, lender in self.needs.items():
             words += [flag, str(lender.folder)]
         return words
+
+
+def finished_rounds(folder: Path) -> list[Tables]:
+    """A run's tables from its rounds, which have checksums where its CSV files have none."""
+    directory = RunDirectory(folder)
+    return [directory.tables(number) for number in range(directory.rounds())]
 
 
 def environment(threads: int) -> dict[str, str]:
@@ -55,3 +86,15 @@ def environment(threads: int) -> dict[str, str]:
         "PYTHONSAFEPATH": "1",  # a random.py in the working directory shadows nothing
         "OMP_NUM_THREADS": str(threads),
     }
+
+
+def _damaged_table(directory: RunDirectory, rounds: Sequence[Tables]) -> str:
+    for name, data in directory.table_files(rounds).items():
+        file = directory.path / name
+        if not file.is_file():
+            # An older run lacks the newer tables, and has no rows for them.
+            if file.stem in REQUIRED or any(tables.get(file.stem) for tables in rounds):
+                return f"{file} is missing"
+        elif file.read_bytes() != data:
+            return f"{file} differs from the run's rounds"
+    return ""

@@ -12,46 +12,46 @@ from csi_theory.runs.execute import estimate_cost
 from csi_theory.runs.resolve import Setup, helper_settings, resolve
 from csi_theory.store.borrowing import ADDER, FLAGS, SEED_MODEL
 from csi_theory.store.directory import RunDirectory
-from csi_theory.store.results import read_config
 from csi_theory.store.storage import digest
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import ADDERS, SEED_MODELS, Cell, slug
 from csi_theory.sweeps.jobs import Job
+from csi_theory.sweeps.resume import Begun, goes_on, own
 from csi_theory.targets.load import Target
 
 SEED_TESTS = 100  # only for a shared seed model's own log: each borrower scores it in full
 
 
-def plan(cells: Iterable[Cell], directory: SweepDirectory) -> list[Job]:
+def plan(cells: Sequence[Cell], directory: SweepDirectory) -> list[Job]:
     """The cells' jobs, then those of the shared models that they still need."""
-    begun = {_own(config): name for name, config in directory.configs().items()}
+    begun = Begun(directory.begun(), cells)
     jobs: list[Job] = []
     by_config: dict[Config, Job] = {}
 
     def job_for(cell: Cell) -> Job:
-        """A run is known by its config, so one begun under another name is taken up."""
         if cell.config not in by_config:
-            name = begun.get(cell.config, cell.name)
-            jobs.append(Job(name, directory.runs / name, ["run", cell.target], cell.setup))
+            jobs.append(Job(cell.name, directory.runs / cell.name, cell.command, cell.setup))
             by_config[cell.config] = jobs[-1]
             _refuse_if_taken(jobs[-1], cell.config)
         return by_config[cell.config]
 
     for cell in cells:
-        job_for(cell)
+        job_for(begun.place(cell))
     for job in jobs:  # the list grows: an adder needs a seed model too
         if job.setup is None or not job.setup.config.rounds or job.finished():
             continue
         config, helper = job.setup.config, job.setup.target.spec.helper
-        stored = read_config(job.folder) if config in begun else None
+        stored = RunDirectory(job.folder).stored()
         # A run that began by training its own model goes on that way.
-        if (not stored or stored.seed_model_hash) and not (job.folder / SEED_MODEL).exists():
-            job.needs[FLAGS[SEED_MODEL]] = job_for(_seed_model(job.command[1], job.setup))
-        lacks = (not stored or stored.adder_hash) and not (job.folder / ADDER).exists()
+        if (not stored or stored.config.seed_model_hash) and not (job.folder / SEED_MODEL).exists():
+            seed_model = begun.rename(_seed_model(job.command, job.setup))
+            job.needs[FLAGS[SEED_MODEL]] = job_for(seed_model)
+        lacks = (not stored or stored.config.adder_hash) and not (job.folder / ADDER).exists()
         if helper and helper.learned(config) and lacks:
             adder = resolve(Target(helper.spec), helper_settings(config))
             name = f"{ADDERS}/preset={adder.config.preset},seed={adder.config.seed}"
-            job.needs[FLAGS[ADDER]] = job_for(Cell(name, helper.spec.name, adder))
+            cell = Cell(name, ["run", helper.spec.name], adder)
+            job.needs[FLAGS[ADDER]] = job_for(begun.place(cell))
     return jobs
 
 
@@ -63,8 +63,7 @@ def estimate(jobs: Iterable[Job]) -> None:
             alike = replace(job.setup.config, seed=0, strategy="filtered", seed_accuracy=0)
             if alike not in costs:
                 costs[alike] = estimate_cost(job.setup.but(config=alike)).rounds
-            results = job.results()
-            first = len(results.rounds) if results else int(FLAGS[SEED_MODEL] in job.needs)
+            first = len(job.found.rounds) or int(FLAGS[SEED_MODEL] in job.needs)
             left = sum(costs[alike][first:], Work())
             job.steps, job.flops = left.steps, left.flops
 
@@ -85,20 +84,17 @@ def longest_chains_first(jobs: Sequence[Job]) -> list[Job]:
     return sorted(jobs, key=chain, reverse=True)
 
 
-def _own(config: Config) -> Config:
-    return replace(config, seed_model_hash="", adder_hash="")
-
-
 def _refuse_if_taken(job: Job, config: Config) -> None:
-    if not (job.folder / "config.json").exists():
+    if not (stored := RunDirectory(job.folder).stored()):
         RunDirectory(job.folder).refuse_unless_for(config)
-    elif found := differences(settings_of(_own(read_config(job.folder))), settings_of(config)):
+    elif not goes_on(stored.config, config):
+        found = differences(settings_of(own(stored.config)), settings_of(config))
         raise InputError(
             f"{job.folder} holds another run ({found}); move it away, or choose another --out"
         )
 
 
-def _seed_model(target: str, setup: Setup) -> Cell:
+def _seed_model(command: list[str], setup: Setup) -> Cell:
     """The run of no rounds that serves every config with these seed settings."""
     config, usual = setup.config, settings_of(Config())
     settings = {k: v for k, v in setup.seed_settings().items() if v != usual[k]}
@@ -106,4 +102,4 @@ def _seed_model(target: str, setup: Setup) -> Cell:
     mark = digest(repr(sorted(settings.items())).encode())[:8]
     settings |= {"rounds": 0, "train.batch": config.train.seed_batch, "test.problems": SEED_TESTS}
     name = f"{SEED_MODELS}/{slug(config.target)[:100]}-{mark},seed={config.seed}"
-    return Cell(name, target, setup.but(config=build(Config, settings), given=()))
+    return Cell(name, command, setup.but(config=build(Config, settings), given=(), inherited={}))

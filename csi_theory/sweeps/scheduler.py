@@ -21,8 +21,8 @@ class Workers(Protocol):
     def open(self, directory: SweepDirectory) -> AbstractContextManager[None]:
         """No job outlives this context, nor this process."""
 
-    def start(self, job: Job) -> Path:
-        """Returns the job's log."""
+    def start(self, job: Job) -> Path | None:
+        """Returns the job's log, or None if the job must be offered again later."""
 
     def ended(self) -> dict[Job, str]:
         """The jobs that have ended since the last call, each with its fault, or '' for none."""
@@ -53,12 +53,15 @@ def execute(
                 setbacks[job] = Setback("blocked", f"needs {lost[0].name}")
                 report(job, "blocked", f": {setbacks[job].reason}")
             elif len(running) < workers.capacity and unfinished.isdisjoint(job.needs.values()):
+                if (log := workers.start(job)) is None:
+                    break
                 waiting.remove(job)
-                running[job] = workers.start(job), time.monotonic()
+                running[job] = log, time.monotonic()
                 report(job, "started")
-        time.sleep(workers.pause if running else 0)
+        time.sleep(workers.pause if waiting or running else 0)
         for job, fault in workers.ended().items():
             log, began = running.pop(job)
+            job.look_again()
             if fault:
                 setbacks[job] = Setback("failed", fault, log)
                 report(job, "failed", f": {fault}. The end of {log}:\n{_tail(log)}")

@@ -1,5 +1,8 @@
 """Workers on a Slurm cluster, through submitit: one Slurm job a job."""
 
+import io
+import os
+import re
 import runpy
 import shlex
 import shutil
@@ -7,8 +10,8 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +19,8 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError
 
-from csi_theory.errors import InputError
+from csi_theory.errors import InputError, RunError
+from csi_theory.learners.protocol import Machine
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.guard import guard
 from csi_theory.sweeps.jobs import Job, environment
@@ -25,6 +29,12 @@ DEFAULT_JOBS = 64
 MOST_TIMEOUTS = 100
 WARNING_SECONDS = 30  # before the time limit, when a job puts itself back in the queue
 PATIENCE_SECONDS = 10  # for a shared file system to show what an ended job wrote
+RETRY_SECONDS = 30  # after a refusal that may pass
+REMIND_SECONDS = 600  # between warnings of the same trouble
+OUTAGE_SECONDS = 3600  # for which squeue may fail before the sweep gives up
+PASSING = re.compile(
+    r"(Max|Grp)Submit|timed out|Unable to contact|temporarily|Zero Bytes|in standby", re.IGNORECASE
+)
 
 
 @dataclass
@@ -52,29 +62,34 @@ class Slurm:
         minutes: int,
         gpus: int,
         options: Mapping[str, str | bool],
-        device: str | None,
         jobs: int | None,
-        threads: int,
+        machine: Machine,
+        say: Callable[[str], None],
     ) -> None:
         if missing := [tool for tool in ("sbatch", "squeue", "scancel") if not shutil.which(tool)]:
             raise InputError(f"--partition needs Slurm, but {missing[0]} is not on the PATH")
-        self.capacity, self._device, self._threads = jobs or DEFAULT_JOBS, device, threads
+        self.capacity, self._machine, self._say = jobs or DEFAULT_JOBS, machine, say
         self._name = f"csi-{uuid.uuid4().hex[:8]}"  # of all our jobs, and no others
-        exports = [f"export {k}={shlex.quote(v)}" for k, v in environment(threads).items()]
+        exports = [f"export {k}={shlex.quote(v)}" for k, v in environment(machine.threads).items()]
+        # Some sites ask for these in the shell's profile, and they change no job's resources.
+        billing = {k: v for k in ("account", "qos") if (v := os.getenv(f"SBATCH_{k.upper()}"))}
         self._parameters: dict[str, Any] = {
             "job_name": self._name,
             "partition": partition,
             "time": minutes,
-            "cpus_per_task": threads,
+            "cpus_per_task": machine.threads,
             "signal_delay_s": WARNING_SECONDS,
             "stderr_to_stdout": True,
             "setup": exports,
-            "additional_parameters": {"requeue": True, **options},
+            "additional_parameters": {"requeue": True, **billing, **options},
         } | ({"gres": f"gpu:{gpus}"} if gpus else {})
         self._running: dict[Job, str] = {}
         self._gone: dict[Job, float] = {}
         self._refused: dict[Job, str] = {}
         self._accepted = False
+        self._retry_at = 0.0
+        self._failing_since: float | None = None
+        self._warned: dict[str, float] = {}
 
     @contextmanager
     def open(self, directory: SweepDirectory) -> Iterator[None]:
@@ -84,14 +99,21 @@ class Slurm:
         self._executor.update_parameters(**self._parameters)
         # submitit ignores the SIGTERM of a plain scancel, so runs are interrupted first.
         cancel = f"scancel --quiet --name={self._name}"
-        with guard(f"{cancel} --state=RUNNING --signal=INT 2>/dev/null; {cancel}"):
+        with _own_options(), guard(f"{cancel} --state=RUNNING --signal=INT 2>/dev/null; {cancel}"):
             yield
 
-    def start(self, job: Job) -> Path:
-        arguments = job.arguments(self._directory.prepare(job), self._device, self._threads)
+    def start(self, job: Job) -> Path | None:
+        if time.monotonic() < self._retry_at:
+            return None
+        arguments = job.arguments(self._directory.prepare(job), self._machine)
         try:
-            submitted = self._executor.submit(Command(arguments))
+            with redirect_stderr(io.StringIO()):  # submitit prints the refusal that it raises
+                submitted = self._executor.submit(Command(arguments))
         except FailedJobError as error:
+            if PASSING.search(str(error)):
+                self._retry_at = time.monotonic() + RETRY_SECONDS
+                self._warn("Slurm takes no job now, so the sweep waits", str(error))
+                return None
             if not self._accepted:  # all jobs ask for the same resources
                 raise InputError(f"Slurm refuses these options: {error}") from None
             log = self._directory.log(job)
@@ -105,14 +127,45 @@ class Slurm:
         """A requeued job stays in the queue. This asks squeue, since sacct needs accounting."""
         command = ["squeue", "--all", "--noheader", "--format=%i", f"--name={self._name}"]
         queue = subprocess.run(command, capture_output=True, text=True, check=False)
-        if queue.returncode:  # the controller is busy or restarting; the jobs go on
+        if queue.returncode:
+            self._bear(queue.stderr.strip() or f"exit status {queue.returncode}")
             return {}
-        faults, self._refused = self._refused, {}
+        faults, self._refused, self._failing_since = self._refused, {}, None
+        # A submission that timed out may have arrived all the same, and has since been repeated.
+        if strays := {*queue.stdout.split()} - {*self._running.values()}:
+            subprocess.run(["scancel", "--quiet", *strays], capture_output=True, check=False)
         for job, number in list(self._running.items()):
             if number in queue.stdout.split():
                 continue
+            job.look_again()
             waited = time.monotonic() - self._gone.setdefault(job, time.monotonic())
             if (finished := job.finished()) or waited > PATIENCE_SECONDS:
                 faults[job] = "" if finished else f"Slurm job {number} ended unfinished"
                 del self._running[job]
         return faults
+
+    def _bear(self, fault: str) -> None:
+        """The jobs go on while the controller is busy or restarts, but it must come back."""
+        self._failing_since = self._failing_since or time.monotonic()
+        if time.monotonic() - self._failing_since > OUTAGE_SECONDS:
+            raise RunError(
+                f"squeue has failed for {OUTAGE_SECONDS / 60:.0f} minutes ({fault});"
+                " once it works, the same command goes on"
+            )
+        self._warn("squeue fails, so the sweep waits", fault)
+
+    def _warn(self, trouble: str, reason: str) -> None:
+        if time.monotonic() >= self._warned.get(trouble, 0):
+            self._warned[trouble] = time.monotonic() + REMIND_SECONDS
+            self._say(f"warning: {trouble}: {' '.join(reason.split())}")
+
+
+@contextmanager
+def _own_options() -> Iterator[None]:
+    """Hide the variables that Slurm's commands take as options, such as an outer job's."""
+    reaching = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+    kept = {name: os.environ[name] for name in reaching if name in os.environ}
+    filters = [name for name in os.environ if name.startswith(("SQUEUE_", "SCANCEL_"))]
+    with submitit.helpers.clean_env(filters):
+        os.environ.update(kept)
+        yield

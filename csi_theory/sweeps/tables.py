@@ -1,18 +1,16 @@
 """What a sweep reports: a row for each job, and one CSV of every score."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 from csi_theory.config.keys import HASHES
 from csi_theory.config.schema import settings_of
-from csi_theory.core.sizes import write_size
 from csi_theory.errors import InputError
-from csi_theory.store.results import COLUMNS, Results, Row
+from csi_theory.store.results import COLUMNS, Row, read_config
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import SEED_MODELS
-from csi_theory.sweeps.jobs import Job
+from csi_theory.sweeps.jobs import Job, finished_rounds
 from csi_theory.sweeps.scheduler import Setback
 from csi_theory.tables import aligned, csv_bytes
 
@@ -21,22 +19,18 @@ ALWAYS = ("target", "preset", "strategy", "seed")
 
 def status(job: Job, setback: Setback | None) -> Row:
     """`accuracy` is the mean over the sizes scored after `round`, the last one finished."""
-    results = job.results()
-    rounds = results.rounds if results else []
-    scores = [
-        row["correct"] / row["total"]
-        for row in (results.metrics if results else [])
-        if row["round"] == len(rounds) - 1 and row["slice"] == "all"
-    ]
+    rounds, damage = job.found
+    last = rounds[-1]["metrics"] if rounds else []
+    scores = [row["correct"] / row["total"] for row in last if row["slice"] == "all"]
     state = "finished" if job.finished() else "begun" if job.folder.exists() else "new"
     return {
         "run": job.name,
-        "state": setback.state if setback else state,
+        "state": setback.state if setback else "damaged" if damage else state,
         "round": len(rounds) - 1 if rounds else None,
         "rounds": job.config.rounds if job.config else None,
         "accuracy": fmean(scores) if scores else None,
-        "seconds": round(sum(row["seconds"] for row in rounds), 2) if rounds else None,
-        "reason": setback.reason if setback else None,
+        "seconds": round(sum(t["rounds"][0]["seconds"] for t in rounds), 2) if rounds else None,
+        "reason": damage or (setback.reason if setback else None),
         "log": str(setback.log) if setback and setback.log else None,
     }
 
@@ -51,25 +45,33 @@ def status_text(rows: Sequence[Mapping[str, Any]]) -> str:
     return "\n".join(aligned([shown, *cells], sides))
 
 
-def tidy_table(directory: SweepDirectory) -> bytes:
+def tidy_table(directory: SweepDirectory, say: Callable[[str], None]) -> bytes:
     """The metrics of every run in the folder, with the settings that tell the runs apart."""
-    runs = {}
-    for name in directory.configs():
-        if not name.startswith(SEED_MODELS + "/"):
-            with suppress(InputError):  # no round is finished yet
-                runs[name] = Results.read(directory.runs / name)
-    settings = {name: settings_of(run.config) for name, run in runs.items()}
+    settings, metrics = {}, {}
+    for name in directory.names():
+        try:
+            if not name.startswith(SEED_MODELS + "/") and (
+                rounds := finished_rounds(directory.runs / name)
+            ):
+                settings[name] = settings_of(read_config(directory.runs / name))
+                metrics[name] = [row for tables in rounds for row in tables["metrics"]]
+        except InputError as error:
+            say(f"warning: {directory.table.name} lacks {name}: {error}")
     varied = [
         key
         for key in next(iter(settings.values()), {})
         if key not in (*ALWAYS, *HASHES) and len({each[key] for each in settings.values()}) > 1
     ]
+    columns = ["run", *ALWAYS, *varied, *COLUMNS["metrics"], "accuracy"]
     rows = (
-        {"run": name}
-        | settings[name]
-        | row
-        | {"size": write_size(row["size"]), "accuracy": row["correct"] / row["total"]}
-        for name, run in runs.items()
-        for row in run.metrics
+        {"run": name} | settings[name] | row | {"accuracy": row["correct"] / row["total"]}
+        for name in metrics
+        for row in metrics[name]
     )
-    return csv_bytes(rows, ["run", *ALWAYS, *varied, *COLUMNS["metrics"], "accuracy"])
+    return csv_bytes(({key: _inert(row[key]) for key in columns} for row in rows), columns)
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that begins like a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell

@@ -1,11 +1,19 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+from csi_theory.cli.main import csi as group
+from csi_theory.errors import InputError
+from csi_theory.sweeps.local import Local
 
 ROOT = Path(__file__).parents[2]
 
@@ -41,9 +49,24 @@ def park(name):
         (HERE / f"parked-{os.getpid()}").touch()
         time.sleep(0.1)
 """
+# It needs no torch, so its runs start quickly. Its file tells which process trained it.
+LEARNER = """
+import os
+
+class Reverser:
+    def fit(self, rounds):
+        self.trainer = str(os.getpid())
+    def predict(self, problems):
+        return [x[::-1] for x in problems]
+    def save(self, folder):
+        (folder / "trainer").write_text(self.trainer)
+    def load(self, folder):
+        self.trainer = (folder / "trainer").read_text()
+"""
 TINY = """
 [base]
 target = "reverse.py"
+learner = "learners/reverser.py:Reverser"
 preset = "smoke"
 seed_sizes = "2..4"
 step = 1
@@ -62,6 +85,8 @@ class Project:
         self.processes = []
         path.mkdir()
         (path / "reverse.py").write_text(TASK)
+        (path / "learners").mkdir()
+        (path / "learners/reverser.py").write_text(LEARNER)
         self.write("")
 
     def write(self, axes):
@@ -73,10 +98,19 @@ class Project:
         with (self.path / "output").open("w") as output:
             self.processes.append(
                 subprocess.Popen(
-                    [*command, *options], cwd=ROOT, stdout=output, stderr=output, process_group=0
+                    [*command, *options],
+                    cwd=ROOT,
+                    stdout=output,
+                    stderr=output,
+                    process_group=0,
+                    # If pytest runs in a shell's background, Ctrl-C is inherited as ignored.
+                    preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
                 )
             )
         return self.processes[-1]
+
+    def output(self):
+        return (self.path / "output").read_text()
 
     def parked(self):
         return {int(file.name.removeprefix("parked-")) for file in self.path.glob("parked-*")}
@@ -99,7 +133,7 @@ class Project:
     def wait(self, condition, seconds=120):
         deadline = time.monotonic() + seconds
         while not condition():
-            assert time.monotonic() < deadline, (self.path / "output").read_text()
+            assert time.monotonic() < deadline, self.output()
             time.sleep(0.1)
 
 
@@ -110,6 +144,30 @@ def project(tmp_path):
     for process in project.processes:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Jobs run in this process, one by one, and draw nothing. Returns their arguments."""
+    given = []
+
+    def start(self, job):
+        given.append(job.arguments(self._directory.prepare(job), self._machine))
+        with (log := self._directory.log(job)).open("w") as output, redirect_stdout(output):
+            try:
+                with redirect_stderr(output):
+                    group.main(given[-1], standalone_mode=False)
+                status = 0
+            except InputError as error:
+                print(error)
+                status = 2
+        self._running[job] = SimpleNamespace(poll=lambda: status), self._free.pop()
+        return log
+
+    monkeypatch.setattr(Local, "start", start)
+    monkeypatch.setattr(Local, "pause", 0)
+    monkeypatch.setattr("paper_figs.one_run.draw_run", lambda *_: None)
+    return given
 
 
 @pytest.fixture(autouse=True)

@@ -50,10 +50,20 @@ def test_a_file_saved_on_windows(read, encoding):
     assert read(BASE.replace("\n", "\r\n"), encoding) == read(BASE)
 
 
-def test_a_task_file_is_found_beside_the_sweep_file(project, monkeypatch):
+def test_a_task_and_a_learner_are_found_beside_the_sweep_file(project, monkeypatch):
     monkeypatch.chdir(project.path.parent)
     (cell,) = read_sweep(project.file.relative_to(project.path.parent))
-    assert (cell.name, cell.target) == ("reverse/base", str(project.path / "reverse.py"))
+    task, learner = f"{project.path}/reverse.py", f"{project.path}/learners/reverser.py:Reverser"
+    assert (cell.name, cell.command) == ("reverse/base", ["run", task, "--learner", learner])
+
+
+def test_tasks_in_files_of_one_name_are_told_apart_by_their_paths(project):
+    for folder in "ab":
+        (project.path / folder).mkdir()
+        text = (project.path / "reverse.py").read_text().replace("abcdefghij", folder + "xyz")
+        (project.path / folder / "task.py").write_text(text)
+    project.write('target = ["a/task.py", "b/task.py"]')
+    assert [cell.name for cell in read_sweep(project.file)] == ["a-task/base", "b-task/base"]
 
 
 @pytest.mark.parametrize(

@@ -1,33 +1,40 @@
+import sys
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from csi_theory import plugins
-from csi_theory.config.settings import read_settings, resolve, seed_settings
+from csi_theory.config.presets import preset
+from csi_theory.config.settings import Stored, read_settings
 from csi_theory.errors import InputError
-from csi_theory.store.directory import config_json
+from csi_theory.learners.custom import CustomKind
+from csi_theory.learners.protocol import Machine
+from csi_theory.runs.resolve import resolve
+from csi_theory.sweeps import local
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import Cell, read_sweep
 from csi_theory.sweeps.jobs import Job
 from csi_theory.sweeps.local import Local, find_devices
 from csi_theory.sweeps.plan import longest_chains_first, plan
 from csi_theory.sweeps.scheduler import execute
+from csi_theory.targets.load import load_target
+from paper_figs.sweep import FILE
 
 
 def cell(name, target="addition", **settings):
-    return Cell(f"x/{name}", target, resolve(target, {"preset": "smoke", **settings}))
+    setup = resolve(load_target(target), {"preset": "smoke", **settings})
+    return Cell(f"x/{name}", ["run", target], setup)
 
 
-def begin(folder, config):
+def begin(folder, config, given=()):
     folder.mkdir(parents=True)
-    (folder / "config.json").write_bytes(config_json(config))
+    (folder / "config.json").write_bytes(Stored(config, given).json())
 
 
 @pytest.fixture
 def directory(tmp_path):
-    directory = SweepDirectory(tmp_path)
+    directory = SweepDirectory(tmp_path / "out")
     with directory.claim():
         yield directory
 
@@ -51,11 +58,39 @@ def test_the_adder_is_the_sweeps_own_addition_run_if_there_is_one(directory):
 
 @pytest.mark.parametrize("preset", ["laptop", "paper", "smoke"])
 def test_csi_run_would_arrive_at_each_planned_config(directory, preset):
-    cells = read_sweep(plugins.load("paper_sweep"), base={"preset": preset})
-    for job in plan(cells, directory):
-        assert resolve(job.command[1], read_settings(directory.prepare(job))) == job.config
+    for job in plan(read_sweep(FILE, base={"preset": preset}), directory):
+        settings, _ = read_settings(directory.prepare(job))
+        assert resolve(load_target(job.command[1]), settings).config == job.config
         if lender := job.needs.get("--seed-model"):
-            assert seed_settings(lender.config) == seed_settings(job.config)
+            assert lender.setup.seed_settings() == job.setup.seed_settings()
+
+
+def test_different_learners_never_share_a_seed_model(project, directory):
+    text = (project.path / "learners/reverser.py").read_text()
+    (project.path / "reverser.py").write_text(f"{text}\nclass Other(Reverser): ...")
+    files = ["learners/reverser.py:Reverser", "reverser.py:Reverser", "reverser.py:Other"]
+    project.write(f"learner = {[*files, 'transformer']}")
+    jobs = plan(read_sweep(project.file), directory)
+    assert len({job.needs["--seed-model"].folder for job in jobs[:4]}) == 4
+    assert all(job.needs["--seed-model"].command == job.command for job in jobs[:4])
+
+
+def test_a_pretrained_model_and_the_trust_in_it_reach_the_jobs(project, directory, monkeypatch):
+    trusted, machine = [], Machine(trust_remote_code=True)
+    maker = CustomKind.in_file(project.path / "learners/reverser.py", "Reverser").make
+
+    def make_kind(name, machine):
+        trusted.append(machine.trust_remote_code)
+        return CustomKind(maker)
+
+    monkeypatch.setattr("csi_theory.runs.resolve.make_kind", make_kind)
+    (project.path / "mine").mkdir()
+    project.write('learner = ["hf:lab/model", "hf:mine"]')
+    jobs = plan(read_sweep(project.file, machine=machine), directory)
+    given = [job.arguments(Path(), machine) for job in jobs]
+    names = ["hf:lab/model", f"hf:{project.path.resolve()}/mine"]
+    assert [words[words.index("--learner") + 1] for words in given] == names * 2
+    assert trusted == [True, True] and all("--trust-remote-code" in words for words in given)
 
 
 def test_a_run_begun_under_another_name_is_taken_up(directory):
@@ -69,10 +104,41 @@ def test_a_run_that_began_with_its_own_seed_model_borrows_none(directory):
     assert [job.needs for job in plan([cell("a")], directory)] == [{}]
 
 
-def test_a_changed_setting_is_refused_by_name(directory):
-    begin(directory.runs / "x/a", cell("a", rounds=1).config)
-    with pytest.raises(InputError, match="rounds is 1, not 3"):
-        plan([cell("a", rounds=3)], directory)
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"rounds": 1, "step": 3}, "rounds is 3, not 1"),
+        ({"rounds": 3, "step": 1}, "step is 3, not 1"),
+        ({"rounds": 3}, "step is 3, not 2"),
+    ],
+)
+def test_a_changed_setting_is_refused_by_name(directory, change, message):
+    begin(directory.runs / "x/a", cell("a", rounds=3, step=3).config, ["rounds", "step"])
+    with pytest.raises(InputError, match=message):
+        plan([cell("a", **change)], directory)
+
+
+@pytest.mark.parametrize("old", ["seed=0", "base"])
+def test_more_rounds_extend_a_run_even_under_its_name_of_fewer_axes(directory, old):
+    begin(directory.runs / f"x/{old}", cell("a", rounds=1).config, ["rounds"])
+    short = cell("a", rounds=1)._replace(name="y/short")
+    cells = [short, cell("seed=1", seed=1, rounds=3), cell("seed=0", rounds=3)]
+    jobs = plan(cells, directory)[:3]
+    found = [(job.name, job.config.rounds) for job in jobs]
+    assert found == [("y/short", 1), ("x/seed=1", 3), (f"x/{old}", 3)]
+
+
+def test_a_sweep_of_an_older_preset_keeps_it_for_new_runs_and_the_adder(directory, monkeypatch):
+    with monkeypatch.context() as patch:
+        older = {"train.steps": 7, "model.width": 8}
+        patch.setattr("csi_theory.runs.resolve.preset", lambda *names: preset(*names) | older)
+        begun = cell("a")
+    begin(directory.runs / "x/a", begun.config, begun.setup.given)
+    cells = [cell("b", seed=1), cell("c", **{"train.steps": 9}), cell("m", "multiplication")]
+    b, c, m, a, *_ = plan([*cells, cell("a")], directory)
+    assert (a.config, b.config) == (begun.config, replace(begun.config, seed=1))
+    assert (c.config.train.steps, c.needs["--seed-model"].config.model.width) == (9, 8)
+    assert m.config == cells[2].config and m.needs["--adder"] is a
 
 
 class Clockwork:
@@ -121,26 +187,47 @@ def test_a_failure_blocks_its_dependants_and_nothing_else():
     assert set(workers.spans) == {"seed", "a", "b", "c"}
 
 
-def test_each_of_three_pretended_gpus_gets_one_job(monkeypatch, directory):
-    def hardware(name=None):
-        if name == "cuda:3":
-            raise InputError("no such device")
-        return SimpleNamespace(device=name or "cuda")
+@pytest.fixture
+def four_gpus(monkeypatch):
+    """Pretended ones, of which cuda:1 is full. This process must touch none."""
+    full = "device 'cuda:1' cannot be used here: out of memory; try --device cpu"
+    monkeypatch.setattr("neural.hardware.count_gpus", lambda: 4)
+    monkeypatch.setattr("neural.hardware.choose_hardware", None)
+    monkeypatch.setattr(local, "_fault", lambda name: full * (name == "cuda:1"))
 
+
+def test_a_full_gpu_is_named_and_the_others_are_used(four_gpus):
+    said = []
+    assert find_devices([], said.append) == ["cuda:0", "cuda:2", "cuda:3"]
+    assert len(said) == 1 and "'cuda:1' cannot be used here: out of memory" in said[0]
+    with pytest.raises(InputError, match="out of memory"):
+        find_devices(["cuda:0", "cuda:1"], said.append)
+
+
+def test_a_gpu_that_is_not_there_fails_its_trial():
+    assert local._fault("cuda:0").startswith("device 'cuda:0' cannot be used here: ")
+
+
+def test_without_torch_a_users_learner_gets_the_cpu(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.delitem(sys.modules, "neural.hardware", raising=False)
+    assert find_devices([], print) == ["cpu"]
+
+
+def test_each_of_three_pretended_gpus_gets_one_job(monkeypatch, directory, four_gpus):
     jobs = plan([cell(n, seed=n, rounds=0) for n in range(4)], directory)
     given = []
 
     def popen(command, **_):
         given.append(command[command.index("--device") + 1])
-        status = 0 if given[-1] == "cuda:1" else None
+        status = 0 if given[-1] == "cuda:2" else None
         return SimpleNamespace(poll=lambda: status, kill=int, wait=int)
 
-    monkeypatch.setattr(plugins, "load", lambda name: hardware)
-    workers = Local(find_devices([]), None, 1)
+    workers = Local(find_devices([], print), None, Machine())
     with workers.open(directory):
         monkeypatch.setattr("subprocess.Popen", popen)
         for job in jobs[: workers.capacity]:
             workers.start(job)
         assert workers.ended() == {jobs[1]: ""}
         workers.start(jobs[3])
-    assert given == ["cuda:0", "cuda:1", "cuda:2", "cuda:1"]
+    assert given == ["cuda:0", "cuda:2", "cuda:3", "cuda:2"]

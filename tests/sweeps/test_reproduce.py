@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from csi_theory import plugins
-from csi_theory.config.settings import resolve
+from csi_theory.runs.resolve import resolve
 from csi_theory.sweeps.file import read_sweep
+from csi_theory.targets.load import load_target
 from paper_figs.study import ABLATIONS, departures
+from paper_figs.sweep import FILE
 
 
 @pytest.fixture
@@ -18,7 +19,7 @@ def planned(csi, tmp_path):
 
 
 def configs(preset, *tags):
-    cells = read_sweep(plugins.load("paper_sweep"), tags, {"preset": preset})
+    cells = read_sweep(FILE, tags, {"preset": preset})
     return [cell.config for cell in cells]
 
 
@@ -35,6 +36,10 @@ def test_figures_and_seeds_select_runs_under_the_same_names(planned):
     assert {*planned("--only", "2..7")} < {*planned()} < {*planned("--seeds", "0, 1")}
 
 
+def test_the_unaided_preset_can_be_chosen(planned):
+    assert len(planned("--preset", "unaided", "--only", "6")) == 3 + 1
+
+
 @pytest.mark.parametrize("preset", ["laptop", "paper", "smoke"])
 def test_the_main_runs_are_their_presets(preset):
     assert [departures(config) for config in configs(preset, *"23467")] == [{}] * 7
@@ -49,7 +54,7 @@ def test_ablations_have_the_papers_levels_and_each_presets_steps(figure, target)
         assert cells == [(strength, amount) for strength in strengths for amount in amounts]
     assert len({config.train.steps / config.data.examples for config in laptop}) == 1
     assert {config.train.steps for config in paper} == {3000}
-    tiny = resolve(target, {"preset": "smoke"})
+    tiny = resolve(load_target(target), {"preset": "smoke"}).config
     assert all(c.train == tiny.train and c.data.examples <= tiny.data.examples for c in smoke)
 
 
@@ -67,7 +72,7 @@ def test_a_users_figures_are_left_alone(csi, tmp_path):
     assert csi("reproduce", "--out", tmp_path, "--only", "1").status == 2
 
 
-def test_a_figure_from_nothing(csi, tmp_path):
+def test_a_figure_from_nothing(csi, tmp_path, inline):
     result = csi("reproduce", "--out", tmp_path, "--only", "4", "--preset", "smoke")
     assert result.status == 0 and "lacks" not in result.err
     assert (tmp_path / "figures/figure4.png").read_bytes().startswith(b"\x89PNG")

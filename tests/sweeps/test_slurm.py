@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -36,6 +37,7 @@ SchedulerParameters=sched_interval=1,batch_sched_delay=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 KillWait=1
+MessageTimeout=3
 ReturnToService=2
 NodeName={host} NodeAddr=127.0.0.1 CPUs=1
 PartitionName=low Nodes={host} PriorityTier=1 Default=YES
@@ -101,14 +103,18 @@ def cluster():
         start("slurmd", "-D")
         ready = until(lambda: "idle" in ask("sinfo", "--noheader", "--format=%T"), 60)
         assert ready, (home / "log").read_text()
-        yield
+        yield home
         ask("scancel", "--user=root")
         until(lambda: not ask("squeue", "--noheader"), 30)
 
 
-def test_a_run_resumes_after_preemption_and_after_its_time_limit(project):
+def test_a_run_resumes_after_preemption_and_after_its_time_limit(project, monkeypatch):
     (project.path / "hold").touch()
-    sweep = project.launch("--partition", "low", "--minutes", "10", "--sbatch", "comment=hello")
+    with monkeypatch.context() as outer:  # as within another job, or from a shell's profile
+        outer.setenv("SBATCH_TIMELIMIT", "3")
+        outer.setenv("SLURM_NTASKS", "2")
+        outer.setenv("SQUEUE_STATES", "COMPLETED")
+        sweep = project.launch("--partition", "low", "--minutes", "10", "--sbatch", "comment=hello")
     project.wait(lambda: len(project.parked()) == 1)  # in the middle of round 2
     job, comment, limit = ask("squeue", "--noheader", "--format=%i %k %l")
     assert (comment, limit) == ("hello", "10:00")
@@ -120,7 +126,7 @@ def test_a_run_resumes_after_preemption_and_after_its_time_limit(project):
     project.wait(lambda: not project.alive())
     (project.path / "hold").unlink()
 
-    assert sweep.wait(120) == 0, (project.path / "output").read_text()
+    assert sweep.wait(120) == 0, project.output()
     assert project.attempts()["reverse/base"] == [0, 2, 2]
     assert "reverse/base" in (project.out / "results.csv").read_text()
 
@@ -131,11 +137,32 @@ def test_a_cancelled_job_is_a_failure_and_a_killed_sweep_leaves_no_job(project):
     sweep = project.launch("--partition", "low")
     project.wait(project.parked)
     ask("scancel", *ask("squeue", "--noheader", "--states=RUNNING", "--format=%i"))
-    project.wait(lambda: "blocked" in (project.path / "output").read_text())
-    assert "CANCELLED" in (project.path / "output").read_text()  # from the end of its log
+    project.wait(lambda: "blocked" in project.output())
+    assert "CANCELLED" in project.output()  # from the end of its log
     assert len(ask("squeue", "--noheader", "--format=%i")) == 2
     sweep.kill()
     project.wait(lambda: not ask("squeue", "--noheader") and not project.alive(), 30)
+
+
+def test_a_controller_that_does_not_answer_is_waited_for(csi, project, cluster, monkeypatch):
+    controller, said = int((cluster / "slurmctld.pid").read_text()), []
+
+    def say(line):
+        said.append(line)
+        if "squeue fails" in line:
+            os.kill(controller, signal.SIGCONT)
+
+    monkeypatch.setattr("csi_theory.cli.sweep.say", say)
+    monkeypatch.setattr("csi_theory.sweeps.slurm.RETRY_SECONDS", 0)
+    monkeypatch.setattr("csi_theory.sweeps.slurm.Slurm.pause", 0.5)
+    project.write("rounds = [0]")
+    os.kill(controller, signal.SIGSTOP)
+    try:
+        result = csi("sweep", project.file, "--out", project.out, "--partition", "low")
+    finally:
+        os.kill(controller, signal.SIGCONT)
+    assert result.status == 0 and project.attempts() == {"reverse/rounds=0": [0]}
+    assert any("takes no job now" in line and "timed out" in line for line in said)
 
 
 def test_an_unknown_partition_is_refused_in_one_line(csi, project):

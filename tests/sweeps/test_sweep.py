@@ -30,7 +30,7 @@ def test_a_sweep_survives_a_failure_and_then_runs_only_what_is_new(csi, project)
     second = csi("sweep", project.file, "--out", project.out)
     assert second.status == 0 and second.err.count("started") == 1
     assert list(project.attempts().values()) == [[0]] * 3  # one seed model and two runs
-    weights = project.out.glob("runs/*/*/round-00/weights.safetensors")
+    weights = project.out.glob("runs/*/*/round-00/model/trainer")
     assert len({file.read_bytes() for file in weights}) == 1
     assert (project.out / "notes.txt").read_text() == "mine"
     assert (project.out / "results-edited-1.csv").read_text() == "my edits"
@@ -61,11 +61,11 @@ def test_no_run_outlives_the_sweep(csi, project, how):
     os.killpg(sweep.pid, how)
     assert sweep.wait(30) == (130 if how == signal.SIGINT else -how)
     project.wait(lambda: not project.alive(), 10)
-    assert "Traceback" not in (project.path / "output").read_text()
+    assert "Traceback" not in project.output()
 
 
 def test_a_dry_run_counts_a_shared_seed_model_once_and_writes_nothing(csi, project):
-    project.write('strategy = ["filtered", "unfiltered", "direct"]')
+    project.write('strategy = ["filtered", "unfiltered", "direct"]\nlearner = ["transformer"]')
     plan = json.loads(csi("sweep", project.file, "--out", project.out, "--dry-run", "--json").out)
     assert (plan["jobs_to_run"], plan["steps"]) == (4, 60 + 3 * 2 * 4)
     assert plan["flops"] > 0 and not project.out.exists()
@@ -85,6 +85,8 @@ def test_a_users_file_in_the_way_is_left_alone(csi, project, name):
     [
         ("train.steps = [4, 0]", [], "train.steps must be"),
         ("", ["--device", "abacus"], "'abacus' cannot be used"),
+        ("", ["--jobs", "1.000"], "ambiguous"),
+        ('learner = ["gone.py:Model"]', [], "no such file"),
         ("", ["--minutes", "5"], "add --partition"),
         ("", ["--only", "x"], "no block tagged x"),
         ("", ["--partition", "p", "--sbatch", "job-name=x"], "cannot set"),
