@@ -18,7 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 RUNS = "reproduce --preset paper --only 2 --jobs 3"  # one labels while another trains
-NEEDED = ("click", "cloudpickle", "filelock", "matplotlib", "rich", "safetensors", "scipy", "torch")
+NEEDED = ("click", "filelock", "matplotlib", "rich", "safetensors", "scipy", "torch")
 MARGIN_SECONDS = 15  # to stop the runs and to write the archive
 ARCHIVED = (".csv", ".json", ".log", ".md", ".txt")
 ARCHIVE, SWEEP = "results.tar.gz", "sweep"

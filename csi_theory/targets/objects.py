@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from csi_theory.config.keys import Config
 from csi_theory.config.schema import settings_of
 from csi_theory.core.contract import Rule, Task
@@ -67,6 +65,8 @@ def _is_installed(module: str) -> bool:
 
 def pickled(*objects: object) -> bytes:
     """With the code of the user's classes, so that they load in any other process."""
+    import cloudpickle  # which `csi run` does without
+
     names = {cls.__module__ for each in objects for cls in _own_classes(each)}
     modules = [sys.modules[name] for name in names if name in sys.modules]
     for module in modules:
