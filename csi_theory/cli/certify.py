@@ -119,13 +119,8 @@ def _text(report: dict[str, Any]) -> str:
         "certified: a lower bound on the accuracy; those of the sizes hold all at once",
     ]
     if found := report["contradictions"]:
-        lines = (
-            f"  {c['problem']!r}: it answers {c['answer']!r}, but its parts give {c['composed']!r}"
-            for c in found
-        )
-        blocks.append(
-            "\n".join(["The model contradicts its own composition on, for example:", *lines])
-        )
+        lines = (f"  {key:10}{shown!r}" for each in found for key, shown in each.items())
+        blocks.append("\n".join(["The model contradicts its own composition on:", *lines]))
     if lacking := report["unlabelled_leaves"]:
         blocks.append(
             f"{lacking:,} leaves have no true label, and prove nothing yet. Fill in the labels"
