@@ -65,6 +65,9 @@ class KVCache:
         all_keys[:, :, self.length : end], all_values[:, :, self.length : end] = keys, values
         return all_keys[:, :, :end], all_values[:, :, :end]
 
+    def keep(self, rows: Tensor) -> None:
+        self.blocks = {block: (k[rows], v[rows]) for block, (k, v) in self.blocks.items()}
+
 
 def linear(inputs: int, outputs: int, zero: bool = False) -> nn.Linear:
     layer = nn.Linear(inputs, outputs, bias=False)

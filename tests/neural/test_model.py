@@ -173,3 +173,19 @@ def test_a_run_too_long_for_the_codec_is_not_trained_on(untrained):
     too_long = ("7" * 105, ("7", 105))
     with pytest.warns(UserWarning, match="1 new labels, now left out"):
         list(learner.fit([[*examples, too_long]]))
+
+
+@torch.no_grad()
+def test_dropping_the_rows_that_have_ended_changes_no_answer(untrained):
+    learner, examples = untrained(str(EXAMPLES / "reverse.py"), {}, count=60, sizes=[6])
+    scramble(learner)
+    ((layout, prompts),) = learner.codec.group([x for x, _ in examples]).items()
+    tokens = torch.from_numpy(learner.codec.encode(list(prompts.values()))).long()
+    whole = decoding.decode(learner.model, tokens, layout, end=-1)
+    end = int(torch.stack([row.unique().bincount(minlength=200) for row in whole]).sum(0).argmax())
+
+    def until_end(answers):
+        return [row[: row.index(end)] if end in row else row for row in answers.tolist()]
+
+    assert len({len(row) for row in until_end(whole)}) > 2
+    assert until_end(decoding.decode(learner.model, tokens, layout, end)) == until_end(whole)
