@@ -34,8 +34,17 @@ def figures(numbers: tuple[str, ...], out: Path, runs: Path | None, preset: str 
     N is a figure's number, from 1 to 9, or a picture past the paper: agreement, long-runs, rival
     or cut. Without any, the theory pictures are drawn too, and with --runs a heatmap of each run
     of one round or more that no numbered figure uses.
+
+    `csi figures compare --runs DIR` draws your own runs on one plot, and nothing else.
     """
     words = " ".join(numbers).lower().replace(",", " ").split()
+    if "compare" in words:
+        if runs is None or preset or len(words) > 1:
+            raise InputError("compare takes --runs DIR and --out DIR alone, and needs the first")
+        from paper_figs.compare import draw_comparison
+
+        click.echo(draw_comparison(runs.expanduser(), out.expanduser()))
+        return
     from paper_figs.draw import BEYOND, RECORDED, draw_all
 
     wanted = [word if word in BEYOND else _number(word, BEYOND) for word in words]

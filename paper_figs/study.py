@@ -62,7 +62,7 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
     """The figures show one preset: `preset`, or else the one that has most of the paper's runs."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    found = {path.relative_to(folder): _read_whole(path) for path in _run_folders(folder)}
+    found = {path.relative_to(folder): _read_whole(path) for path in run_folders(folder)}
     found = {path: run for path, run in found.items() if run.config.rounds > 0}
     papers = [run for run in found.values() if _is_main(run) or _is_ablation(run)]
     tally = Counter(run.config.preset for run in papers)
@@ -87,7 +87,7 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
     for path, run in found.items():
         if not run.finished or (identity(run.config), run.config.seed) not in shown:
             rest[identity(run.config) if run.finished else path].append(path)
-    study.others = {paths[0]: _one_a_seed(found[p] for p in paths) for paths in rest.values()}
+    study.others = {paths[0]: one_a_seed(found[p] for p in paths) for paths in rest.values()}
 
     for place in (folder / "figure5", folder):
         if study.simulation is None and (place / "simulation.json").exists():
@@ -134,7 +134,7 @@ def _read_whole(folder: Path) -> Results:
     return run
 
 
-def _run_folders(folder: Path) -> Iterator[Path]:
+def run_folders(folder: Path) -> Iterator[Path]:
     """Never a folder inside a run, such as its adder's, nor a run that has no scores yet."""
     seen = set()
     for place, folders, files in os.walk(folder, followlinks=True):
@@ -170,10 +170,10 @@ def _group(runs: Iterable[Results], key: Callable[[Config], Any]) -> dict[Any, R
     groups = defaultdict(list)
     for run in runs:
         groups[key(run.config)].append(run)
-    return {name: _one_a_seed(groups[name]) for name in sorted(groups)}
+    return {name: one_a_seed(groups[name]) for name in sorted(groups)}
 
 
-def _one_a_seed(runs: Iterable[Results]) -> Runs:
+def one_a_seed(runs: Iterable[Results]) -> Runs:
     """A copy is not a further seed. Of copies, keep the one that was scored most fully."""
     ranked = sorted(runs, key=lambda run: (len(run.curve), sum(r["total"] for r in run.metrics)))
     by_seed = {run.config.seed: run for run in ranked}

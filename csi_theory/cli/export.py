@@ -1,8 +1,10 @@
 """`csi export`."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +14,9 @@ from csi_theory.core.sizes import write_size
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.store import storage
+
+if TYPE_CHECKING:
+    from csi_theory.runs.open import Run
 
 EXAMPLES, MODEL = "examples.jsonl", "model"
 
@@ -30,15 +35,22 @@ def export(folder: Path, round: int, out: Path, **machine: Any) -> None:
     for path in (out / EXAMPLES, out / MODEL):
         if path.exists():
             raise InputError(f"{path} exists; delete it or choose another --out")
-    lines, text = [], run.text
+    if not run.finished and round == -1:
+        click.echo(f"warning: the run is unfinished; this is round {run.round}", err=True)
     with run.setup.blaming():
-        for number in range(run.round + 1):
-            for problem, label in run.directory.written_examples(number):
-                size = text.size(text.read_problem(problem))
-                size = write_size(size) if isinstance(size, tuple) else int(size)  # type: ignore[assignment]
-                row = {"problem": problem, "label": label, "size": size, "round": number}
-                lines.append(json.dumps(row) + "\n")
+        lines = "".join(json.dumps(row) + "\n" for row in _rows(run))
         out.mkdir(parents=True, exist_ok=True)
-        run.setup.learner.export(run.config, run.directory.model(run.round), out / MODEL)
-    storage.write_file(out / EXAMPLES, "".join(lines).encode())
+        with TemporaryDirectory(prefix=storage.TEMPORARY, dir=out) as name:  # whole or not at all
+            run.setup.learner.export(run.config, run.directory.model(run.round), Path(name, MODEL))
+            Path(name, EXAMPLES).write_text(lines, encoding="utf-8", newline="\n")
+            for path in sorted(Path(name).iterdir()):
+                path.rename(out / path.name)
     click.echo("\n".join(str(path) for path in (out / EXAMPLES, out / MODEL) if path.exists()))
+
+
+def _rows(run: "Run") -> Iterator[dict[str, Any]]:
+    for number in range(run.round + 1):
+        for problem, label in run.directory.written_examples(number):
+            size = run.text.size(run.text.read_problem(problem))
+            written = write_size(size) if isinstance(size, tuple) else int(size)
+            yield {"problem": problem, "label": label, "size": written, "round": number}

@@ -62,6 +62,18 @@ class Model:
 
 
 @dataclass(frozen=True)
+class Pretrained:
+    """For a Hugging Face learner, in place of `Model`."""
+
+    prompt: str = "{problem} ="
+    chat: bool = True  # put the prompt in the model's chat template, if it has one
+    lora_rank: Annotated[int, Between(0, 1024)] = 16  # 0: train every weight
+    random_weights: bool = False  # a control: the architecture and tokeniser alone, trained in full
+    max_new_tokens: Annotated[int, Between(0, 10**6)] = 0  # 0: going by the labels so far
+    revision: str = ""  # a branch, tag or commit; a run keeps the commit, or a folder's SHA-256
+
+
+@dataclass(frozen=True)
 class Train:
     optimiser: Literal["muon", "adamw"] = "muon"
     seed_steps: Annotated[int, Between(1, MOST_STEPS)] = 1000
@@ -106,6 +118,7 @@ class Config:
     data: Data = field(default_factory=Data)
     test: Test = field(default_factory=Test)
     model: Model = field(default_factory=Model)
+    pretrained: Pretrained = field(default_factory=Pretrained)
     train: Train = field(default_factory=Train)
     # SHA-256 of what was copied into the run directory. These are worked out, never set.
     source_hash: str = ""

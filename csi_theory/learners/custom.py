@@ -1,7 +1,12 @@
 """A user's own class as a learner: `fit`, `predict`, `save` and `load`."""
 
 import inspect
+import json
+import shutil
+import sys
 import tempfile
+import warnings
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,43 +16,70 @@ from csi_theory.config.keys import Config
 from csi_theory.core.asking import ask
 from csi_theory.core.contract import Example, Progress, Text, fitting
 from csi_theory.errors import InputError
-from csi_theory.learners.protocol import Kind, Trainable
+from csi_theory.learners.protocol import Kind, Trainable, Work
 from csi_theory.store.storage import Files
 from csi_theory.targets.blame import blaming
 from csi_theory.targets.source import execute, make, watching
 
 METHODS = {"fit": "rounds", "predict": "problems", "save": "folder", "load": "folder"}
-FOLDER = "model"
+FOLDER, NOTES = "model", "learner.json"
+PROBES = 4
 
 
 class Custom(Trainable):
     no_answer = "the model gave no label"
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    def __init__(self, model: Any, text: Text) -> None:
+        self.model, self.text = model, text
+        self._probes: list[str] = []  # problems whose answers a loaded model must give again
 
     def fit(self, rounds: Sequence[Sequence[Example]]) -> Iterator[Progress]:
-        return fitting(self.model, rounds)
+        self.work = Work()
+        self._probes = [self.text.write_problem(x) for x, _ in rounds[-1][-PROBES:]]
+        for progress in fitting(self.model, [list(examples) for examples in rounds]):
+            self.work = Work(steps=progress.step)
+            yield progress
 
     def predict(self, problems: Sequence[Any]) -> Sequence[Any]:
         return ask(self.model, problems)
 
     def save(self) -> Files:
+        notes = {"module": type(self.model).__module__, "answers": self._answers()}
         with tempfile.TemporaryDirectory() as name:
             (folder := Path(name, FOLDER)).mkdir()
             self.model.save(folder)
-            files = sorted(path for path in folder.rglob("*") if path.is_file())
-            return {path.relative_to(name).as_posix(): path.read_bytes() for path in files}
+            paths = sorted(path for path in folder.rglob("*") if path.is_file())
+            files = {path.relative_to(name).as_posix(): path.read_bytes() for path in paths}
+        return files | {NOTES: json.dumps(notes).encode()}
 
     def restore(self, files: Files) -> None:
-        with tempfile.TemporaryDirectory() as name:
-            Path(name, FOLDER).mkdir()
-            for path, data in files.items():
-                Path(name, path).parent.mkdir(parents=True, exist_ok=True)
-                Path(name, path).write_bytes(data)
-            loaded = self.model.load(Path(name, FOLDER))
-        if isinstance(loaded, type(self.model)):  # `load` may be a class method
+        notes, cls = json.loads(files[NOTES]), type(self.model)
+        # A pickle names the module of its classes, and a copy of a file is another module.
+        if cls.__module__ in sys.modules:
+            sys.modules.setdefault(notes["module"], sys.modules[cls.__module__])
+        root = Path(tempfile.mkdtemp())  # it outlives `load`, which may read it lazily
+        weakref.finalize(self, shutil.rmtree, root, ignore_errors=True)
+        (root / FOLDER).mkdir()
+        for name, data in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(data)
+        if hasattr(loaded := self.model.load(root / FOLDER), "predict"):  # as from a class method
             self.model = loaded
+        self._probes = list(notes["answers"])
+        for problem, answer in self._answers().items():
+            if answer != notes["answers"][problem]:
+                warnings.warn(
+                    f"{cls.__name__} answered {problem!r:.60} with {notes['answers'][problem]!r:.60}"
+                    f" when it was saved, and with {answer!r:.60} once loaded; do save and load"
+                    " keep all that predict needs?",
+                    stacklevel=1,
+                )
+                break
+
+    def _answers(self) -> dict[str, str | None]:
+        labels = self.predict([self.text.read_problem(problem) for problem in self._probes])
+        written = (None if label is None else self.text.write_label(label) for label in labels)
+        return dict(zip(self._probes, written, strict=True))
 
 
 @dataclass
@@ -55,6 +87,7 @@ class CustomKind(Kind):
     make: Callable[[], Any]
     file: Path | None = None
     source: Mapping[str, bytes] = field(default_factory=dict)
+    _vetted: list[Any] = field(default_factory=list)  # a model may be slow to make
 
     @classmethod
     def in_file(cls, file: Path, name: str) -> "CustomKind":
@@ -67,11 +100,11 @@ class CustomKind(Kind):
             lambda: make(classes[name], file), file, {file.name: file.read_bytes(), **beside}
         )
 
-    def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable:
-        return Custom(self.make())
+    def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Custom:
+        return Custom(self._vetted.pop() if self._vetted else self.make(), text)
 
-    def load(self, config: Config, text: Text, files: Files) -> Trainable:
-        (learner := Custom(self.make())).restore(files)
+    def load(self, config: Config, text: Text, files: Files) -> Custom:
+        (learner := self.new(config, text, ())).restore(files)
         return learner
 
     def resolve(self, config: Config) -> Config:
@@ -80,12 +113,26 @@ class CustomKind(Kind):
         return config
 
     def vet(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
-        model = self.make()
-        for method, argument in METHODS.items():
-            try:
-                inspect.signature(getattr(model, method)).bind(argument)
-            except (AttributeError, TypeError):
-                raise InputError(
-                    f"the learner {type(model).__name__} needs a method {method}(self, {argument})"
-                ) from None
+        if not _takes(self.make):
+            raise InputError("the learner's class needs arguments; give an instance of it")
+        self._vetted[:] = [model := self.make()]
+        if lacking := [
+            f"{method}(self, {argument})"
+            for method, argument in METHODS.items()
+            if not _takes(getattr(model, method, None), argument)
+        ]:
+            raise InputError(
+                f"the learner {type(model).__name__} needs the plain"
+                f" method{'s' * (len(lacking) > 1)} {', '.join(lacking)}"
+            )
         return []
+
+
+def _takes(function: Any, *arguments: object) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may have no signature
+        return True
+    return not inspect.iscoroutinefunction(function)

@@ -77,6 +77,10 @@ class Setup:
 
 def make_kind(name: str, machine: Machine) -> Kind:
     """The kind of learner that `--learner` names."""
+    if name.startswith("hf:"):
+        with importing("neural"):
+            from neural.pretrained.kind import PretrainedKind
+        return PretrainedKind(name.removeprefix("hf:"), machine)
     file, _, member = name.rpartition(":")
     if file.endswith(".py"):
         return CustomKind.in_file(Path(file).expanduser(), member)
@@ -127,6 +131,7 @@ def resolve(
         config = replace(config, **_hashes(target, copies))
         inherited = begun.inherited(config, settings) if begun else {}
         config = learner.resolve(build(Config, settings_of(config) | inherited))
+        inherited.pop("pretrained.revision", None)  # it is pinned, and no preset has changed
         chosen = {*(settings if given is None else given), *target.settings} - {"target"}
         setup = Setup(target, config, learner, files, chosen, inherited, copies)  # type: ignore[arg-type]
         vars(setup)["data"] = data

@@ -1,5 +1,7 @@
 """An observer that logs the loss and the scores for TensorBoard as the run goes."""
 
+import weakref
+from functools import cached_property
 from pathlib import Path
 
 from tensorboard.summary import Writer
@@ -41,9 +43,14 @@ class TensorBoard(Observer):
         ]
 
     def _log(self, scalars: list[tuple[str, float, int]]) -> None:
+        for name, value, step in scalars:
+            self._writer.add_scalar(name, value, step=step)
         if scalars:
-            if not hasattr(self, "_writer"):  # not before the run has claimed its folder
-                self._writer = Writer(str(self._folder))
-            for name, value, step in scalars:
-                self._writer.add_scalar(name, value, step=step)
             self._writer.flush()
+
+    @cached_property
+    def _writer(self) -> Writer:
+        """Made at the first value, by when the run has claimed its folder."""
+        writer = Writer(str(self._folder))
+        weakref.finalize(self, writer.close)
+        return writer

@@ -1,0 +1,348 @@
+"""Tiny models and tokenisers, built from configs. Nothing is downloaded."""
+
+import json
+import re
+import shutil
+import string
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+
+import huggingface_hub
+import pytest
+import torch
+import transformers as hf
+from tokenizers import Tokenizer, decoders, models, processors
+
+from csi_theory import Task, open_run
+from csi_theory.core.contract import text_of
+from csi_theory.errors import InputError, RunError
+from csi_theory.learners.protocol import WEIGHTS, Machine
+from csi_theory.runs.resolve import resolve
+from csi_theory.targets.load import load_target
+from neural.packing import unpack
+
+pytestmark = pytest.mark.usefixtures("undrawn")
+
+VOCABULARY = ["<pad>", "</s>", "<unk>", *string.ascii_lowercase, " ", "=", ":"]
+CHAT = "{% for m in messages %}u:{{ m.content | trim }}</s>{% endfor %}"
+CHAT += "{% if add_generation_prompt %}m:{% endif %}"
+CONTEXT = 32
+TEXT = text_of(Task(), ("", ""))
+# Labels of one size differ in length, so that a batch is padded.
+EXAMPLES = [("ab", "ba"), ("cd", "e"), ("abc", "ffa"), ("hij", "j h"), ("abcde", "edcba")]
+PROBLEMS, LABELS = map(list, zip(*EXAMPLES, strict=True))
+TRAINING = {"train.seed_steps": 70, "train.seed_rate": 0.01, "train.seed_batch": 8}
+RUN = {
+    "seed_sizes": "3..4",
+    "step": 1,
+    "rounds": 1,
+    "data.seed_examples": 8,
+    "data.examples": 4,
+    "test.problems": 3,
+    "train.seed_steps": 30,
+    "train.seed_rate": 0.01,
+    "train.steps": 2,
+}
+
+
+def build(name):
+    shared = {"vocab_size": len(VOCABULARY), "eos_token_id": 1, "bos_token_id": 1}
+    if name == "t5":
+        sizes = {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 1, "num_heads": 2}
+        more = {"n_positions": CONTEXT, "decoder_start_token_id": 0, "tie_word_embeddings": False}
+        model = hf.T5ForConditionalGeneration(hf.T5Config(**shared, **sizes, **more))
+        # As in Flan-T5, the output layer has weights of its own, whatever the config says.
+        model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.lm_head.weight))
+        return model
+    shared |= {"num_hidden_layers": 1, "hidden_size": 32, "num_attention_heads": 2}
+    shared |= {"max_position_embeddings": CONTEXT, "initializer_range": 0.2}
+    if name == "gpt2":
+        return hf.GPT2LMHeadModel(hf.GPT2Config(**shared))
+    model = hf.LlamaForCausalLM(hf.LlamaConfig(**shared, intermediate_size=32))
+    model.generation_config.update(do_sample=True, temperature=5.0, repetition_penalty=9.0)
+    return model
+
+
+@pytest.fixture(scope="module")
+def bases(tmp_path_factory):
+    """Only T5's tokeniser ends its text; GPT-2's has no padding, and Llama's pads with its end."""
+    root = tmp_path_factory.mktemp("models")
+    for name, pad in {"t5": "<pad>", "gpt2": None, "llama": "</s>"}.items():
+        numbers = {token: i for i, token in enumerate(VOCABULARY)}
+        backend = Tokenizer(models.BPE(numbers, [], unk_token="<unk>"))
+        backend.decoder = decoders.Fuse()
+        if name == "t5":
+            backend.post_processor = processors.TemplateProcessing(
+                "$A </s>", special_tokens=[("</s>", 1)]
+            )
+        tokenizer = hf.PreTrainedTokenizerFast(
+            tokenizer_object=backend, eos_token="</s>", unk_token="<unk>", pad_token=pad
+        )
+        tokenizer.chat_template = CHAT if name == "llama" else None
+        tokenizer.save_pretrained(root / name)
+        torch.manual_seed(0)
+        build(name).save_pretrained(root / name)
+    return root
+
+
+@pytest.fixture(scope="module")
+def setup(bases, examples):
+    def make(name, settings=()):
+        settings = {"learner": f"hf:{bases / name}", **TRAINING, **dict(settings)}
+        found = resolve(load_target(str(examples / "reverse.py")), settings, Machine("cpu"))
+        return found.learner, found.config
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def trained(setup):
+    @cache
+    def train(name, rank=4):
+        kind, config = setup(name, {"pretrained.lora_rank": rank})
+        learner = kind.new(config, TEXT, EXAMPLES)
+        list(learner.fit([EXAMPLES]))
+        return kind, config, learner
+
+    return train
+
+
+@pytest.fixture
+def command(examples, tmp_path):
+    def words(model, *more):
+        flags = [f"--set={key}={value}" for key, value in RUN.items()]
+        flags += ["--strategy=unfiltered", "--device=cpu", f"--out={tmp_path / 'run'}"]
+        return ["run", examples / "reverse.py", f"--learner=hf:{model}", *flags, *more]
+
+    return words
+
+
+CASES = [("t5", 4), ("gpt2", 4), ("llama", 4), ("gpt2", 0)]
+
+
+@pytest.mark.parametrize(("name", "rank"), CASES)
+def test_it_learns_and_answers_alike_alone_in_a_batch_and_once_loaded(trained, name, rank):
+    kind, config, learner = trained(name, rank)
+    assert learner.predict(PROBLEMS) == LABELS
+    loaded, problems = kind.load(config, TEXT, learner.save()), [*PROBLEMS, "j", "ja", "jihgfed"]
+    loaded.use_float64()
+    assert [loaded.predict([x])[0] for x in problems] == learner.predict(problems)
+    stored = unpack(learner.save()[WEIGHTS])[0]
+    assert all(("lora_" in key) == bool(rank) for key in stored)
+
+
+@pytest.mark.parametrize(("name", "rank"), CASES)
+def test_the_export_gives_the_same_answers_in_plain_transformers(trained, tmp_path, name, rank):
+    kind, config, learner = trained(name, rank)
+    kind.export(config, learner.save(), tmp_path)
+    auto = hf.AutoModelForSeq2SeqLM if name == "t5" else hf.AutoModelForCausalLM
+    model, tokenizer = auto.from_pretrained(tmp_path), hf.AutoTokenizer.from_pretrained(tmp_path)
+    how = json.loads((tmp_path / "prompt.json").read_text())
+    assert how == {"prompt": "{problem} =", "chat": name == "llama"}
+    for x, label in EXAMPLES:
+        prompt = how["prompt"].replace("{problem}", x)
+        ids = tokenizer(f"u:{prompt}</s>m:" if how["chat"] else prompt, return_tensors="pt")
+        answer = model.generate(**ids)[0, 0 if name == "t5" else ids.input_ids.shape[1] :]
+        assert tokenizer.decode(answer, skip_special_tokens=True).strip() == label
+
+
+@pytest.mark.parametrize("name", ["t5", "gpt2", "llama"])
+def test_padding_changes_no_logit(trained, name):
+    learner = trained(name)[2]
+    pairs = [learner.prompts.pair(*example) for example in EXAMPLES]
+    for pair, logits, targets in zip(pairs, *learner.network.forward(pairs), strict=True):
+        assert targets[targets >= 0].tolist() == pair[1]
+        alone = learner.network.forward([pair])[0][0]
+        torch.testing.assert_close(logits[targets >= 0], alone, atol=1e-4, rtol=1e-4)
+
+
+def test_a_checkpoint_goes_on_to_the_same_weights(setup):
+    kind, config = setup("gpt2", {"train.seed_steps": 6, "train.groups": 2})
+    whole, resumed = (kind.new(config, TEXT, EXAMPLES) for _ in range(2))
+    steps = whole.fit([EXAMPLES])
+    list(islice(steps, 3))
+    resumed.resume(whole.checkpoint())
+    assert list(resumed.fit([EXAMPLES])) == list(steps) == [(4, 6), (5, 6), (6, 6)]
+    assert (resumed.save(), resumed.work) == (whole.save(), whole.work)
+    assert whole.work.examples_seen == 6 * 8
+
+
+def test_training_stops_once_the_held_out_examples_are_right(setup):
+    kind, config = setup("gpt2", {"train.seed_steps": 900, "train.patience": 20})
+    learner = kind.new(config, TEXT, EXAMPLES)
+    steps = list(learner.fit([EXAMPLES * 7]))
+    assert len(steps) < 200 and learner.history[-1]["held_out"] == 1
+
+
+def test_bf16_keeps_the_trained_weights_in_float32(setup):
+    kind, config = setup("llama", {"train.seed_steps": 20})
+    kind._hardware = replace(kind._hardware, bf16=True)
+    learner = kind.new(config, TEXT, EXAMPLES)
+    list(learner.fit([EXAMPLES[:1]]))
+    dtypes = {(w.requires_grad, w.dtype) for w in learner.network.model.parameters()}
+    assert dtypes == {(True, torch.float32), (False, torch.bfloat16)}
+    assert learner.predict(PROBLEMS[:1]) == LABELS[:1]
+
+
+def test_random_weights_are_drawn_from_the_seed_and_all_stored(setup):
+    def weights(**settings):
+        kind, config = setup("gpt2", {f"pretrained.{k}": v for k, v in settings.items()})
+        return unpack(kind.new(config, TEXT, []).save()[WEIGHTS])[0]["transformer.wte.weight"]
+
+    assert weights(random_weights=True).equal(weights(random_weights=True))
+    assert not weights(random_weights=True).equal(weights(lora_rank=0))
+
+
+def test_an_answer_that_does_not_end_is_no_answer(trained, setup):
+    learner = trained("t5")[2]
+    files = learner.save()
+    kind, config = setup("t5", {"pretrained.lora_rank": 4, "pretrained.max_new_tokens": 3})
+    assert kind.load(config, TEXT, files).predict(["ab", "cd"]) == ["ba", "e"]
+    assert learner.prompts.read(learner.prompts.pair("ab", "ba")[1][:-1]) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "example", "message"),
+    [
+        ("t5", ("ab", "b{a"), "the label 'b{a' does not survive .* gives back 'ba'"),
+        ("t5", ("a\nb", "ba"), "the problem 'a.nb' does not survive"),
+        ("t5", ("a" * 99 + "~", None), "the problem '…a{30}~' does not survive"),
+        ("gpt2", ("ab", "b</s>"), "the label 'b</s>' does not survive"),
+        ("llama", (" ab", "ba"), "the chat template alters the problem ' ab'"),
+        ("t5", ("a" * 30, "a"), "takes 33 tokens .* holds 32 for each"),
+        ("t5", ("a", "a" * 32), "its answer 33, .* holds 32 for each"),
+        ("gpt2", ("a" * 15, "a" * 14), "takes 17 tokens and its answer 16, .* 32 for both"),
+        ("gpt2", ("a" * 20, None), "takes 22 tokens and its answer about"),
+    ],
+)
+def test_what_would_be_misread_is_refused(trained, name, example, message):
+    kind, config, learner = trained(name)
+    with pytest.raises(InputError, match=message):
+        kind.vet(config, TEXT, [*EXAMPLES, example])
+    if example[1] is None:
+        with pytest.raises(InputError, match=message):
+            learner.predict([example[0]])
+
+
+def test_what_just_fits_is_accepted(trained):
+    kind, config, _ = trained("gpt2")
+    assert kind.vet(config, TEXT, [("a" * 15, "a" * 13)]) == []
+    assert kind.vet(config, TEXT, [("ab", "a"), ("abc", "b"), ("a" * 27, None)]) == []
+
+
+def test_a_bad_pseudo_label_is_left_out_but_a_bad_true_label_is_refused(setup):
+    kind, config = setup("gpt2", {"train.steps": 1})
+    learner, bad = kind.new(config, TEXT, EXAMPLES), ("abcdef", "{")
+    with pytest.raises(InputError, match="does not survive"):
+        next(learner.fit([[*EXAMPLES, bad]]))
+    with pytest.raises(RunError, match="none of round 1's labels"):
+        next(learner.fit([EXAMPLES, [bad]]))
+    with pytest.warns(UserWarning, match="1 labels of round 1 are left out"):
+        next(learner.fit([EXAMPLES, [bad, ("abcdef", "f")]]))
+
+
+def test_a_run_in_a_folder_named_relatively(csi, refused, command, bases, tmp_path, monkeypatch):
+    shutil.copytree(bases / "gpt2", tmp_path / "base")
+    monkeypatch.chdir(tmp_path)
+    assert csi(*command("base")).status == 0
+    run = tmp_path / "run"
+    last = (run / "round-01" / WEIGHTS).read_bytes()
+    shutil.rmtree(run / "round-01")
+    resumed = csi(*command("base"))
+    assert "going on from round 1" in resumed.err and "stored settings" not in resumed.err
+    assert (run / "round-01" / WEIGHTS).read_bytes() == last
+
+    monkeypatch.chdir(bases)
+    assert csi("predict", run, "abc").out == f"{open_run(run).predict(['abc'])[0]}\n"
+    assert "does not survive" in csi("predict", run, "aBc").err
+    certified = json.loads(csi("certify", run, "--problems=3", "--json").out)
+    assert certified["sizes"][-1]["size"] == "5"
+    assert csi("export", run, "--out", tmp_path / "out").status == 0
+    assert (tmp_path / "out" / "model" / "model.safetensors").exists()
+
+    shutil.copy(bases / "llama" / "model.safetensors", tmp_path / "base")
+    assert "needs its base model unchanged" in refused("predict", run, "abc")
+    shutil.rmtree(tmp_path / "base")
+    assert f"{tmp_path / 'base'} is not there" in refused("predict", run, "abc")
+
+
+def test_only_the_same_base_and_adapters_share_a_seed_model(bases, examples):
+    def seed(name, **settings):
+        target = load_target(str(examples / "reverse.py"))
+        settings = {key.replace("_", ".", 1): value for key, value in settings.items()}
+        return resolve(target, {"learner": f"hf:{bases / name}", **settings}).seed_settings()
+
+    assert seed("t5") == seed("t5", strategy="direct", train_rate=0.5, model_width=8)
+    for other in (seed("gpt2"), seed("t5", pretrained_lora_rank=2), seed("t5", train_seed_rate=1)):
+        assert other != seed("t5")
+
+
+def test_a_dry_run_counts_the_work(csi, command, bases):
+    plan = json.loads(csi(*command(bases / "gpt2", "--dry-run", "--json")).out)
+    adapters = 16 * ((32 + 96) + (32 + 32) + 2 * (32 + 128))
+    assert plan["parameters"] == build("gpt2").num_parameters() + adapters
+    assert (plan["steps"], plan["examples_seen"]) == (32, 32 * 16)
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--rounds=20", "context holds 32"),
+        ("--set=pretrained.max_new_tokens=3", "max_new_tokens is 3"),
+        ("--set=pretrained.prompt=reverse", "must hold {problem}"),
+        ("--set=voters=3", "voters serves the transformer alone"),
+        ("--learner=hf:", "needs a model's name"),
+        ("--learner=hf:./nowhere", "is not there"),
+    ],
+)
+def test_a_run_is_refused_before_it_begins(refused, command, bases, tmp_path, flag, message):
+    assert message in refused(*command(bases / "gpt2", flag))
+    assert not (tmp_path / "run").exists()
+
+
+def test_models_that_cannot_serve_get_one_line(refused, command, bases, tmp_path):
+    folder = shutil.copytree(bases / "gpt2", tmp_path / "base")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"n_layer": 2}))
+    assert "lacks weights" in refused(*command(folder))
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "model.safetensors").write_text("damaged")
+    assert "cannot be loaded" in refused(*command(folder))
+    hf.BertConfig().save_pretrained(folder)
+    assert "does not turn text into text" in refused(*command(folder))
+    assert "no config.json" in refused(*command(tmp_path))
+
+
+def test_a_models_own_code_runs_only_when_trusted(csi, refused, command, bases, tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "c"))
+    folder, mark = shutil.copytree(bases / "gpt2", tmp_path / "base"), tmp_path / "ran"
+    (folder / "own.py").write_text(
+        f"from transformers import GPT2Config, GPT2LMHeadModel\nopen({str(mark)!r}, 'w').close()\n"
+        "class Config(GPT2Config):\n    model_type = 'own'\n"
+        "class Model(GPT2LMHeadModel):\n    config_class = Config\n"
+    )
+    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(
+        json.dumps(config | {"model_type": "own", "auto_map": classes})
+    )
+    assert "pass --trust-remote-code" in refused(*command(folder))
+    assert not mark.exists()
+    assert csi(*command(folder, "--trust-remote-code", "--rounds=0")).status == 0
+    assert mark.exists()
+    assert "pass --trust-remote-code" in refused("predict", tmp_path / "run", "abc")
+
+
+def test_a_hub_model_is_pinned_to_its_commit(csi, refused, command, bases, tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    assert re.search("some/model .* cannot be downloaded", refused(*command("some/model")))
+    repository = tmp_path / "hub" / "models--some--model"
+    (repository / "refs").mkdir(parents=True)
+    for commit, name in (("a" * 40, "gpt2"), ("b" * 40, "t5")):  # the branch moves on
+        shutil.copytree(bases / name, repository / "snapshots" / commit)
+        (repository / "refs" / "main").write_text(commit)
+        assert csi(*command("some/model", f"--rounds={int(name == 't5')}")).status == 0
+    run = open_run(tmp_path / "run")
+    assert (run.config.pretrained.revision, run.round) == ("a" * 40, 1)
