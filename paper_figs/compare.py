@@ -62,8 +62,8 @@ def _experiments(folder: Path) -> dict[str, Runs]:
         raise InputError(f"{folder} holds no run with scores")
     if len(groups) > MOST_EXPERIMENTS:
         raise InputError(
-            f"{folder} holds {len(groups)} experiments, and one plot tells {MOST_EXPERIMENTS} apart;"
-            " give --runs a folder with fewer"
+            f"{folder} holds {len(groups)} experiments, and one plot tells {MOST_EXPERIMENTS}"
+            " apart; give --runs a folder with fewer"
         )
     named: dict[str, Runs] = {}
     for group in groups.values():

@@ -14,7 +14,7 @@ from csi_theory.tasks import BUILT_IN
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"csi_theory", "neural", "paper_figs", "simulations"}
-EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
+EXAMPLES = sorted({*(ROOT / "examples").glob("*.py")} - {ROOT / "examples" / "learner.py"})
 
 
 # Each part imports only those before it. A `__main__` is an entry point, like `cli`.

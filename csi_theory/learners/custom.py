@@ -67,11 +67,11 @@ class Custom(Trainable):
             self.model = loaded
         self._probes = list(notes["answers"])
         for problem, answer in self._answers().items():
-            if answer != notes["answers"][problem]:
+            if answer != (before := notes["answers"][problem]):
                 warnings.warn(
-                    f"{cls.__name__} answered {problem!r:.60} with {notes['answers'][problem]!r:.60}"
-                    f" when it was saved, and with {answer!r:.60} once loaded; do save and load"
-                    " keep all that predict needs?",
+                    f"{cls.__name__} answered {problem!r:.60} with {before!r:.60} when it was"
+                    f" saved, and with {answer!r:.60} once loaded; do save and load keep all that"
+                    " predict needs?",
                     stacklevel=1,
                 )
                 break

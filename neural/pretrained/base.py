@@ -81,7 +81,9 @@ class Base:
     def context(self) -> int:
         """The most tokens in one sequence."""
         config = self.config.get_text_config(decoder=True)
-        stated = (getattr(config, key, 0) or 0 for key in ("max_position_embeddings", "n_positions"))
+        stated = (
+            getattr(config, key, 0) or 0 for key in ("max_position_embeddings", "n_positions")
+        )
         return int(max(0, *stated) or min(self.tokenizer.model_max_length, NO_LIMIT))
 
     def model(self, dtype: torch.dtype, random_weights: bool = False) -> Any:

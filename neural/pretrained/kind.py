@@ -105,7 +105,8 @@ class PretrainedKind(Kind):
         return learner
 
     def cost(self, config: Config, text: Text, fits: Sequence[Rounds]) -> Cost:
-        from neural.hardware import META
+        with importing("neural"):
+            from neural.hardware import META
 
         learner = self._learner(config, text, META)
         return Cost(learner.network.model.num_parameters(), [*map(learner.estimate, fits)])
@@ -118,10 +119,10 @@ class PretrainedKind(Kind):
             from neural.pretrained.network import Network
         network = Network(base, config, replace(self._hardware, bf16=False))
         network.load(unpack(files[WEIGHTS])[0])
-        model = network.merged()
-        # Left to itself, `generate` would stop at 20 tokens.
-        model.generation_config.max_length = min(base.context, 100_000)
         with quiet():
+            model = network.merged()
+            # Left to itself, `generate` would stop at 20 tokens.
+            model.generation_config.max_length = min(base.context, 100_000)
             model.save_pretrained(folder)
             base.tokenizer.save_pretrained(folder)
         how = {"prompt": config.pretrained.prompt, "chat": config.pretrained.chat and base.chats}

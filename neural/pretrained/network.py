@@ -76,7 +76,9 @@ class Network:
             more = {"decoder_input_ids": self._pad([[self._start, *a[:-1]] for _, a in pairs])}
         mask = self._pad([[1] * len(row) for row in rows])
         with self.hardware.autocast(), quiet():
-            out = self.model(input_ids=self._pad(rows), attention_mask=mask, use_cache=False, **more)
+            out = self.model(
+                input_ids=self._pad(rows), attention_mask=mask, use_cache=False, **more
+            )
         return out.logits[:, -targets.shape[1] :].float(), targets
 
     @torch.no_grad()
