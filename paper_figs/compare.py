@@ -13,7 +13,7 @@ from csi_theory.errors import InputError
 from csi_theory.store.results import Results, Row
 from paper_figs import style
 from paper_figs.panels import accuracy_axes, band, over_seeds, spread
-from paper_figs.study import Runs, identity, one_a_seed, run_folders
+from paper_figs.study import Runs, identity, one_a_seed, read_whole, run_folders
 
 MOST_EXPERIMENTS = 24
 MARKERS = "os^D"
@@ -55,7 +55,7 @@ def _experiments(folder: Path) -> dict[str, Runs]:
         raise InputError(f"{folder}: no such folder")
     groups: dict[Hashable, dict[Path, Results]] = defaultdict(dict)
     for path in run_folders(folder):
-        run = Results.read(path)
+        run = read_whole(path)
         scoring = [key for key in settings_of(run.config) if key.startswith("test.")]
         groups[identity(run.config, scoring) if run.finished else path][path] = run
     if not groups:

@@ -62,7 +62,7 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
     """The figures show one preset: `preset`, or else the one that has most of the paper's runs."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    found = {path.relative_to(folder): _read_whole(path) for path in run_folders(folder)}
+    found = {path.relative_to(folder): read_whole(path) for path in run_folders(folder)}
     found = {path: run for path, run in found.items() if run.config.rounds > 0}
     papers = [run for run in found.values() if _is_main(run) or _is_ablation(run)]
     tally = Counter(run.config.preset for run in papers)
@@ -111,7 +111,7 @@ def _usual(target: str, preset: str, strategy: str) -> dict[str, Any]:
     )
 
 
-def _read_whole(folder: Path) -> Results:
+def read_whole(folder: Path) -> Results:
     """A run whose tables lack no row that its config promises."""
     run = Results.read(folder)
     numbers = list(range(len(run.rounds)))

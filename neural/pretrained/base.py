@@ -93,7 +93,9 @@ class Base:
         with self._loading():
             if random_weights:
                 trust = self._options["trust_remote_code"]
-                return auto.from_config(self.config, dtype=dtype, trust_remote_code=trust)
+                model = auto.from_config(self.config, dtype=dtype, trust_remote_code=trust)
+                model.tie_weights()  # early releases of transformers 5 leave this out
+                return model
             model, report = auto.from_pretrained(
                 self.name, dtype=dtype, output_loading_info=True, **self._options
             )

@@ -9,12 +9,6 @@ def examples():
 
 
 @pytest.fixture
-def undrawn(monkeypatch):
-    """A run's pictures take longer than a tiny model's training."""
-    monkeypatch.setattr("paper_figs.one_run.draw_run", lambda results, folder: None)
-
-
-@pytest.fixture
 def refused(csi):
     def call(*arguments):
         result = csi(*arguments)

@@ -63,7 +63,7 @@ def pointer(examples, tmp_path_factory):
 
 
 @pytest.fixture
-def command(examples, tmp_path, undrawn):
+def command(examples, tmp_path, no_pictures):
     def words(source, name="Reverser"):
         (tmp_path / "own.py").write_text(source)
         learner = f"--learner={tmp_path / 'own.py'}:{name}"
@@ -123,7 +123,7 @@ def test_a_fault_that_shows_later_gets_one_line(csi, command, old, new, message)
 
 
 @pytest.mark.parametrize("make", [Reverser, lambda: Reverser], ids=["instance", "class"])
-def test_improve_takes_an_instance_or_a_class(csi, examples, tmp_path, undrawn, make):
+def test_improve_takes_an_instance_or_a_class(csi, examples, tmp_path, no_pictures, make):
     task = examples / "reverse.py"
     improve(task, out=tmp_path, learner=make(), config=SMALL)
     run = improve(task, out=tmp_path, learner=make(), config=SMALL, rounds=2)
@@ -132,7 +132,7 @@ def test_improve_takes_an_instance_or_a_class(csi, examples, tmp_path, undrawn, 
     assert csi("certify", tmp_path, "--problems=5").status == 0
 
 
-def test_a_class_that_needs_arguments_or_forgets_is_told_so(examples, tmp_path, undrawn):
+def test_a_class_that_needs_arguments_or_forgets_is_told_so(examples, tmp_path, no_pictures):
     class Needy(Reverser):
         def __init__(self, longest): ...
 
@@ -164,7 +164,9 @@ def scalars(folder):
     return {(v.tag, e.step): make_ndarray(v.tensor) for e in events for v in e.summary.value}
 
 
-def test_tensorboard_gets_the_scores_and_the_loss(csi, pointer, examples, tiny, tmp_path, undrawn):
+def test_tensorboard_gets_the_scores_and_the_loss(
+    csi, pointer, examples, tiny, tmp_path, no_pictures
+):
     logged = scalars(pointer)
     assert (logged["accuracy/all/10", 0], logged["accuracy/all/10", 1]) == (0, 1)
     csi("run", examples / "reverse.py", *tiny, "--rounds=0", "--tensorboard", "--out", tmp_path)
@@ -172,7 +174,9 @@ def test_tensorboard_gets_the_scores_and_the_loss(csi, pointer, examples, tiny, 
     assert scalars(tmp_path)["loss/round 0", 6] == pytest.approx(float(row["loss"]))
 
 
-def test_compare_overlays_runs_and_pools_seeds(csi, refused, pointer, examples, tmp_path, undrawn):
+def test_compare_overlays_runs_and_pools_seeds(
+    csi, refused, pointer, examples, tmp_path, no_pictures
+):
     runs = tmp_path / "runs"
     runs.mkdir()
     assert "no run" in refused("figures", "compare", "--runs", runs)

@@ -23,7 +23,7 @@ from csi_theory.targets.load import load_target
 from neural.packing import unpack
 from neural.pretrained.prompts import Growth
 
-pytestmark = pytest.mark.usefixtures("undrawn")
+pytestmark = pytest.mark.usefixtures("no_pictures")
 
 VOCABULARY = ["<pad>", "</s>", "<unk>", *string.ascii_lowercase, " ", "=", ":"]
 CHAT = "{% for m in messages %}u:{{ m.content | trim }}</s>{% endfor %}"
@@ -106,7 +106,7 @@ def trained(setup):
         list(learner.fit([EXAMPLES]))
         return kind, config, learner
 
-    return lambda name, rank=4: train(name, rank)
+    return lambda name, rank=16: train(name, rank)
 
 
 @pytest.fixture
@@ -119,7 +119,7 @@ def command(examples, tmp_path):
     return words
 
 
-CASES = [("t5", 4), ("gpt2", 4), ("llama", 4), ("gpt2", 0)]
+CASES = [("t5", 16), ("gpt2", 16), ("llama", 16), ("gpt2", 0)]
 
 
 @pytest.mark.parametrize(("name", "rank"), CASES)
@@ -196,7 +196,7 @@ def test_random_weights_are_drawn_from_the_seed_and_all_stored(setup):
 
 
 def test_an_answer_that_does_not_end_is_no_answer(trained, setup):
-    kind, config = setup("t5", {"pretrained.lora_rank": 4, "pretrained.max_new_tokens": 2})
+    kind, config = setup("t5", {"pretrained.max_new_tokens": 2})
     learner = kind.load(config, TEXT, trained("t5")[2].save())
     learner.growth = Growth()  # so that the limit comes as a surprise
     assert learner.predict(["ab", "cd"]) == [None, "e"]
