@@ -81,8 +81,8 @@ class PretrainedKind(Kind):
                 "pretrained.prompt must hold {problem}, as in 'Reverse: {problem}', not"
                 f" {ours.prompt!r:.60}"
             )
-        base, rank = self._base(config), 0 if ours.random_weights else ours.lora_rank
-        ours = replace(ours, revision=base.revision, lora_rank=rank)
+        base = self._base(config)
+        ours = replace(ours, revision=base.revision)
         return replace(config, learner=f"hf:{base.name}", pretrained=ours)
 
     def decides_seed_model(self, key: str) -> bool:

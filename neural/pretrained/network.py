@@ -24,12 +24,13 @@ IGNORED = -100  # a target that the loss leaves out
 class Network:
     def __init__(self, base: Base, config: Config, hardware: Hardware) -> None:
         self.hardware, self.causal = hardware, not base.config.is_encoder_decoder
-        rank, meta = config.pretrained.lora_rank, hardware.device.type == "meta"
+        ours, meta = config.pretrained, hardware.device.type == "meta"
+        rank = 0 if ours.random_weights else ours.lora_rank
         # Frozen weights can be bf16. Trained ones cannot: small updates would round to nothing.
         dtype = torch.bfloat16 if hardware.bf16 and rank else torch.float32
         with torch.random.fork_rng(devices=[]), torch.device("meta" if meta else "cpu"), quiet():
             torch.default_generator.manual_seed(stream(config.seed, "weights").getrandbits(63))
-            self.model = base.model(dtype, config.pretrained.random_weights or meta)
+            self.model = base.model(dtype, ours.random_weights or meta)
             self._count_weights()
             self._adapted: Any = None
             if rank:  # this puts the adapters into `self.model`
