@@ -91,7 +91,7 @@ def boundaries(study: Study) -> Drawing:
     accuracy_axes(panels[1], "string length, last round", "a  Critical-boundary")
     accuracy_axes(panels[2], "run's excess over ⌈n/2⌉", "b  Long runs")
     if short:
-        accuracy_axes(panels[3], "length of the run at the cut", "b  Shorter runs")
+        accuracy_axes(panels[3], "run's length", "b  Shorter runs")
     # The strategies differ by little, so panel a shows only the part of the scale in use.
     lowest = min((row["min"] for row in rows if row["slice"] in BOUNDARIES), default=0)
     if (floor := min(int(10 * lowest), 8)) >= 3:
