@@ -6,7 +6,7 @@ VENV ?= .venv
 OUT ?= out
 MINUTES ?= 30
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --no-compile --constraint constraints.txt
 ON_DEVICE := $(if $(DEVICE),--device "$(DEVICE)")
 
 .PHONY: run test lint bench gpu
@@ -20,7 +20,7 @@ run: $(VENV)/.installed
 	@echo "Addition heatmap:  $(OUT)/addition/heatmap.png"
 
 test: $(VENV)/.installed
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
