@@ -28,6 +28,7 @@ def sound(folder: str) -> None:
     subprocess.run([sys.executable, ROOT / "examples" / "data" / "scan.py", folder], check=True)
     files = {"scan.py": f" --labelled {folder}/short.csv --unlabelled {folder}/long.txt"}
     names = sorted(file.name for file in (ROOT / "examples").glob("*.py"))
+    names.remove("learner.py")  # a model, with no rule to check
     for target in [*BUILT_IN, *(f"examples/{name}{files.get(name, '')}" for name in names)]:
         if wanted(line := f"csi check {target.replace(f'{folder}/', '')}"):
             cost = python("-m", "csi_theory", "check", *target.split())

@@ -19,8 +19,8 @@ RUNS = {
     " --set test.ahead=true",
     "t5-small-random-weights": f"{T5} --set pretrained.random_weights=true --rounds 0"
     " --set test.sizes=[8,12]",
-    "distilgpt2": "--learner hf:distilbert/distilgpt2 --step 4 --rounds 2 --set data.examples=100"
-    " --set train.seed_steps=60 --set train.steps=50 --set test.problems=50",
+    "distilgpt2": "--learner hf:distilbert/distilgpt2 --rounds 0 --set train.seed_steps=60"
+    " --set test.problems=50 --set test.sizes=[12]",
 }
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def draw_comparison(folder: Path, out: Path) -> Path:
         for (measure, dashes), by_seed in curves.items():
             if values := over_seeds(map(_by_largest_side, by_seed)):
                 notes = [f"{len(runs)} seeds"] * (len(runs) > 1)
-                notes += [measure] * (measure != "accuracy")
+                notes += [measure] * (measure != "accuracy") + ["seed model"] * (not last)
                 label = style.plain(name, 44) + f" ({', '.join(notes)})" * bool(notes)
                 line = {"linestyle": dashes, "marker": marker if dashes == "-" else ""}
                 band(axes, values, colour, label=f" {label}", **line)  # a leading _ would hide it
