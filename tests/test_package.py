@@ -133,7 +133,8 @@ def test_the_api_page_lists_exactly_the_public_names_and_its_example_runs():
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
 )
 def test_links_in_the_docs_lead_somewhere(page):
-    for name, anchor in re.findall(r"]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
+    for name, anchor in re.findall(r"]\(([^)#]*)#?([^)]*)\)", prose):
         file = page.parent / name if name else page
         assert file.exists(), name
         if anchor:

@@ -10,7 +10,8 @@ from csi_theory.store.results import Results
 from paper_figs import style
 from paper_figs.draw import BEYOND, FIGURES, RECORDED
 from paper_figs.grids import Grid
-from paper_figs.heatmaps import draw_run, run_figure
+from paper_figs.heatmaps import run_figure
+from paper_figs.one_run import draw_run
 from paper_figs.simulation import Simulation
 from paper_figs.study import read_study
 
@@ -76,9 +77,9 @@ def test_any_name_and_missing_cells_are_drawn_and_settings_restored(made_up_run,
     config = replace(run.config, target=r"$\frac{$ 漢字" + "W" * 200 + ".py:Rule")
     run = replace(run, config=config, metrics=[r for r in run.metrics if r["size"] != 5])
     with matplotlib.rc_context({"font.size": 31}):
-        draw_run(run, tmp_path / "heatmap.tmp")
+        draw_run(run, tmp_path)
         assert matplotlib.rcParams["font.size"] == 31
-    assert (tmp_path / "heatmap.tmp").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "heatmap.png").read_bytes().startswith(b"\x89PNG")
     with style.styled():
         figure = run_figure([run])
         assert_legible(figure)
