@@ -11,7 +11,7 @@ from csi_theory.errors import InputError
 
 EXTRAS = {
     "neural": ("torch", "safetensors"),
-    "pretrained": ("transformers", "peft"),
+    "pretrained": ("transformers", "peft", "huggingface_hub"),
     "tensorboard": ("tensorboard",),
     "slurm": ("submitit",),
 }
