@@ -14,7 +14,8 @@ from csi_theory.testing import check_rule, problems
 from tests.tasks.oracles import rngs, seeded
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-TARGETS = [target for file in sorted(EXAMPLES.glob("*.py")) for target in load_targets(str(file))]
+RULES = sorted(file for file in EXAMPLES.glob("*.py") if file.name != "learner.py")
+TARGETS = [target for file in RULES for target in load_targets(str(file))]
 
 
 @pytest.fixture(scope="module", params=TARGETS, ids=lambda target: target.spec.name)
