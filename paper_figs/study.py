@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from csi_theory.config.keys import Config
+from csi_theory.config.presets import PAPER_PRESETS
 from csi_theory.config.schema import settings_of
 from csi_theory.errors import InputError
 from csi_theory.runs.resolve import resolve
@@ -16,13 +17,10 @@ from csi_theory.store.results import Results
 from csi_theory.targets.load import load_target
 from csi_theory.tasks import BUILT_IN
 from paper_figs.simulation import Simulation
+from paper_figs.sweep import levels
 
-PRESETS = ("laptop", "unaided", "paper", "smoke")
 STRATEGIES = ("direct", "unfiltered", "filtered")
-ABLATIONS = {  # the paper's seed strengths, and its examples kept a size
-    "run-length": ((0.73, 0.81, 0.99), (250, 500, 2000)),
-    "addition": ((0.75, 0.84, 0.995), (2500, 5000, 10000)),
-}
+ABLATIONS = ("run-length", "addition")
 _BOOKKEEPING = {"seed", "seed_model_hash", "adder_hash"}
 _SCORING = {"test.problems", "test.slice_problems", "test.curve_points", "test.more_slices"}
 _ABLATED = {"seed_accuracy", "data.examples", "train.steps", "train.seed_steps"}
@@ -33,7 +31,7 @@ Cell = tuple[float, int]  # of an ablation: the seed strength asked for, and exa
 
 @dataclass
 class Study:
-    preset: str = PRESETS[0]
+    preset: str = PAPER_PRESETS[0]
     main: dict[tuple[str, str], Runs] = field(default_factory=dict)  # by target and strategy
     ablations: dict[str, dict[Cell, Runs]] = field(default_factory=dict)  # by target
     others: dict[Path, Runs] = field(default_factory=dict)  # by the first one's folder
@@ -48,13 +46,13 @@ class Study:
         return self.main.get((target, strategy), [])
 
     def ablation_axes(self, target: str) -> tuple[list[float], list[int]]:
-        """The paper's levels, unless the runs use others."""
-        cells, (strengths, amounts) = self.ablations.get(target, {}), ABLATIONS[target]
+        """Those of `csi reproduce`, unless the runs use others."""
+        cells, (strengths, amounts) = self.ablations.get(target, {}), levels(target, self.preset)
         return _axis({s for s, _ in cells}, strengths), _axis({n for _, n in cells}, amounts)
 
     def command(self, figure: int) -> str:
         """What makes a figure's runs."""
-        preset = "" if self.preset == PRESETS[0] else f" --preset {self.preset}"
+        preset = "" if self.preset == PAPER_PRESETS[0] else f" --preset {self.preset}"
         return f"csi reproduce --out DIR --only {figure}{preset}"
 
 
@@ -66,7 +64,7 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
     found = {path: run for path, run in found.items() if run.config.rounds > 0}
     papers = [run for run in found.values() if _is_main(run) or _is_ablation(run)]
     tally = Counter(run.config.preset for run in papers)
-    study = Study(preset or max(PRESETS, key=lambda name: tally[name]))
+    study = Study(preset or max(PAPER_PRESETS, key=lambda name: tally[name]))
     papers = [run for run in papers if run.config.preset == study.preset]
 
     study.main = _group(filter(_is_main, papers), lambda c: (c.target, c.strategy))
@@ -97,7 +95,7 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
 
 def departures(config: Config) -> dict[str, Any]:
     """The settings of a built-in task's run that are not its preset's; empty for other runs."""
-    if config.target not in BUILT_IN or config.preset not in PRESETS:
+    if config.target not in BUILT_IN or config.preset not in PAPER_PRESETS:
         return {}
     usual = _usual(config.target, config.preset, config.strategy)
     varied = _BOOKKEEPING | _SCORING
@@ -150,13 +148,17 @@ def run_folders(folder: Path) -> Iterator[Path]:
 def _is_main(run: Results) -> bool:
     config = run.config
     strategies = ("filtered",) if config.target == "multiplication" else STRATEGIES
-    known = config.target in BUILT_IN and config.preset in PRESETS and config.strategy in strategies
+    known = (
+        config.target in BUILT_IN
+        and config.preset in PAPER_PRESETS
+        and config.strategy in strategies
+    )
     return run.finished and known and not departures(config)
 
 
 def _is_ablation(run: Results) -> bool:
     config = run.config
-    known = config.target in ABLATIONS and config.preset in PRESETS
+    known = config.target in ABLATIONS and config.preset in PAPER_PRESETS
     return run.finished and known and config.strategy == "filtered" and config.seed_accuracy > 0
 
 
@@ -180,5 +182,5 @@ def one_a_seed(runs: Iterable[Results]) -> Runs:
     return [by_seed[seed] for seed in sorted(by_seed)]
 
 
-def _axis(found: set[Any], papers: Iterable[Any]) -> list[Any]:
-    return sorted(papers if found <= {*papers} else found)
+def _axis(found: set[Any], usual: Iterable[Any]) -> list[Any]:
+    return sorted(usual if found <= {*usual} else found)

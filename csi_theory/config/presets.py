@@ -8,6 +8,7 @@ from typing import Any
 from csi_theory.config.schema import flatten
 from csi_theory.errors import InputError
 
+PAPER_PRESETS = ("laptop", "unaided", "paper", "smoke")  # those with all of the paper's tasks
 DEFAULT = "file"  # the table of a task that has none of its own
 
 

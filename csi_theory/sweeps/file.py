@@ -141,7 +141,10 @@ def _cells(block: Block, groups: dict[str, str], folder: Path, machine: Machine)
         if "target" not in settings:
             raise InputError('a run has no target; set one, as in target = "addition" under [base]')
         target = str(settings.pop("target"))
-        name = _name(block.name, groups[target], varied)
+        # Under a preset that overrides an axis's value, the name gives the value in use.
+        preset = settings.get("preset", Config.preset)
+        shown = {key: varied.get(f"if.{preset}.{key}", value) for key, value in varied.items()}
+        name = _name(block.name, groups[target], shown)
         try:
             file, _, rule = parse_target(target)
             if file:

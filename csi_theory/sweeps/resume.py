@@ -1,5 +1,6 @@
 """Match a sweep's cells with the runs that its folder already holds."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -71,6 +72,7 @@ def _inheriting(cell: Cell, settings: Settings) -> Cell:
 
 
 def _grew_into(old: str, new: str) -> bool:
-    """As `a/base` does into `a/seed=0`, and that into `a/step=1,seed=0`."""
+    """By their axes alone, as `a/base` does into `a/seed=0`, and that into `a/step=1,seed=0`."""
     (old_group, old_axes), (new_group, new_axes) = old.split("/"), new.split("/")
-    return old_group == new_group and {*old_axes.split(",")} - {"base"} < {*new_axes.split(",")}
+    had, has = ({*re.findall("([^,]+)=", axes)} for axes in (old_axes, new_axes))
+    return old_group == new_group and had <= has

@@ -45,6 +45,11 @@ def test_a_setting_can_belong_to_one_preset(read):
     assert [config.train.steps for config in runs.values()] == [7, 3000]
 
 
+def test_a_name_gives_the_value_that_the_preset_uses(read):
+    runs = read(BASE + "[axes]\namount = [{ data.examples = 900, if.smoke.data.examples = 9 }]")
+    assert {name: c.data.examples for name, c in runs.items()} == {"addition/data.examples=9": 9}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows(read, encoding):
     assert read(BASE.replace("\n", "\r\n"), encoding) == read(BASE)

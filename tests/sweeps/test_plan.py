@@ -128,6 +128,12 @@ def test_more_rounds_extend_a_run_even_under_its_name_of_fewer_axes(directory, o
     assert found == [("y/short", 1), ("x/seed=1", 3), (f"x/{old}", 3)]
 
 
+def test_a_run_is_found_under_a_name_that_gives_another_value_of_its_axis(directory):
+    begin(directory.runs / "x/data.examples=900", cell("a", rounds=1).config, ["rounds"])
+    first = plan([cell("data.examples=500", rounds=3)], directory)[0]
+    assert (first.name, first.config.rounds) == ("x/data.examples=900", 3)
+
+
 def test_a_sweep_of_an_older_preset_keeps_it_for_new_runs_and_the_adder(directory, monkeypatch):
     with monkeypatch.context() as patch:
         older = {"train.steps": 7, "model.width": 8}

@@ -1,12 +1,16 @@
 import json
+from itertools import product
 
 import pytest
 
-from csi_theory.runs.resolve import resolve
 from csi_theory.sweeps.file import read_sweep
-from csi_theory.targets.load import load_target
-from paper_figs.study import ABLATIONS, departures
+from paper_figs.study import Study, departures
 from paper_figs.sweep import FILE
+
+PAPERS_LEVELS = {
+    "run-length": ((0.73, 0.81, 0.99), (250, 500, 2000)),
+    "addition": ((0.75, 0.84, 0.995), (2500, 5000, 10000)),
+}
 
 
 @pytest.fixture
@@ -46,16 +50,23 @@ def test_the_main_runs_are_their_presets(preset):
 
 
 @pytest.mark.parametrize(("figure", "target"), [("8", "run-length"), ("9", "addition")])
-def test_ablations_have_the_papers_levels_and_each_presets_steps(figure, target):
-    strengths, amounts = ABLATIONS[target]
-    laptop, paper, smoke = (configs(preset, figure) for preset in ("laptop", "paper", "smoke"))
-    for grid in (laptop, paper):
+def test_ablations_have_the_papers_proportions_and_fixed_steps(figure, target):
+    strengths, amounts = PAPERS_LEVELS[target]
+    for preset in ("laptop", "unaided", "paper", "smoke"):
+        grid = configs(preset, figure)
         cells = [(config.seed_accuracy, config.data.examples) for config in grid]
-        assert cells == [(strength, amount) for strength in strengths for amount in amounts]
-    assert len({config.train.steps / config.data.examples for config in laptop}) == 1
-    assert {config.train.steps for config in paper} == {3000}
-    tiny = resolve(load_target(target), {"preset": "smoke"}).config
-    assert all(c.train == tiny.train and c.data.examples <= tiny.data.examples for c in smoke)
+        assert cells == list(product(*Study(preset).ablation_axes(target)))
+        assert [strength for strength, _ in cells[::3]] == [*strengths]
+        assert len({n / papers for (_, n), papers in zip(cells, amounts * 3, strict=True)}) == 1
+        assert len({config.train.steps for config in grid}) == 1
+    assert [config.data.examples for config in configs("paper", figure)[:3]] == [*amounts]
+
+
+@pytest.mark.parametrize("figure", "89")
+def test_a_laptop_round_draws_each_new_example_at_least_twice(figure):
+    for config in configs("laptop", figure):
+        drawn = config.train.steps * config.train.batch * config.train.new_share
+        assert drawn >= 2 * config.step * config.data.examples
 
 
 @pytest.mark.parametrize(
