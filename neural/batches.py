@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -21,6 +22,8 @@ from neural.codecs.base import Codec, Layout
 MOST_REPEATS = 60
 MOST_HELD_OUT = 400
 BLOCK = 100  # steps whose row numbers go to the device in one copy
+
+Batch = Sequence[tuple[Tensor, Layout]]
 
 
 @dataclass
@@ -45,12 +48,17 @@ class Group:
         return max(rows, 1)
 
 
+def size_class(text: Text, x: Any) -> tuple[int, ...]:
+    """Shapes n×m and m×n are drawn as one size."""
+    return tuple(sorted(dimensions(text.size(x))))
+
+
 def encode(
     examples: Sequence[Example], text: Text, codec: Codec, rebalance: float, device: torch.device
 ) -> list[Group]:
     by_size = defaultdict(list)
     for example in examples:
-        by_size[tuple(sorted(dimensions(text.size(example[0]))))].append(example)
+        by_size[size_class(text, example[0])].append(example)
     groups = []
     for same_size in by_size.values():
         for layout, prompts in codec.group([x for x, _ in same_size]).items():
@@ -83,7 +91,7 @@ def _repeated(labels: npt.NDArray[np.int16], power: float) -> npt.NDArray[np.int
     return np.repeat(np.arange(len(labels)), repeats.round().astype(int))
 
 
-def _hold_out(groups: Sequence[Group]) -> tuple[list[Group], list[tuple[Tensor, Layout]]]:
+def _hold_out(groups: Sequence[Group]) -> tuple[list[Group], Batch]:
     """Every twentieth row or so, of the groups that can spare any."""
     total = sum(group.count for group in groups)
     every, fewest = max(20, total // MOST_HELD_OUT), max(2, min(100, total // 50))
@@ -101,7 +109,7 @@ class Plan:
         rounds = list(rounds)
         if self.round and config.replay:
             rounds[0] = [g.only(np.arange(g.count) < config.replay * g.share) for g in rounds[0]]
-        self.held_out: list[tuple[Tensor, Layout]] = []
+        self.held_out: Batch = []
         if config.patience:
             rounds[-1], self.held_out = _hold_out(rounds[-1])
         self.groups = [group for groups in rounds for group in groups]
@@ -120,7 +128,12 @@ class Plan:
         fewest = min(group.rows(self.config, self.batch) for group in self.groups)
         return float((fewest / max(self.batch // self.config.groups, 1)) ** 0.5)
 
-    def batches(self, first_step: int) -> Iterator[list[tuple[Tensor, Layout]]]:
+    def expected_rows(self, steps: int) -> Iterator[tuple[Group, float]]:
+        """How many rows each group adds to so many steps, on average."""
+        for group, chance in zip(self.groups, self.chances, strict=True):
+            yield group, chance * steps * self.config.groups * group.rows(self.config, self.batch)
+
+    def batches(self, first_step: int) -> Iterator[Batch]:
         """Without end."""
         for block in count(first_step // BLOCK):
             rng = np.random.default_rng(

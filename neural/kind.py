@@ -22,7 +22,9 @@ AFTER_THE_SEED = ("train.steps", "train.batch", "train.rate", "train.replay")
 
 
 @dataclass
-class TransformerKind(Kind):
+class TorchKind(Kind):
+    """What our transformer and a Hugging Face model share: a device, and batches in groups."""
+
     machine: Machine
 
     @cached_property
@@ -34,6 +36,17 @@ class TransformerKind(Kind):
     def hardware(self) -> str:
         return str(self._hardware)
 
+    def resolve(self, config: Config) -> Config:
+        train = config.train
+        if train.batch % train.groups or train.seed_batch % train.groups:
+            raise InputError(
+                "train.batch and train.seed_batch must be multiples of train.groups,"
+                f" {train.groups}"
+            )
+        return config
+
+
+class TransformerKind(TorchKind):
     def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable:
         with importing("neural"):
             from neural.committee import new_learner
@@ -77,18 +90,13 @@ class TransformerKind(Kind):
         return []
 
     def resolve(self, config: Config) -> Config:
-        model, train = config.model, config.train
+        model = super().resolve(config).model
         if model.codec not in CODECS:
             raise InputError(f"model.codec must be one of {', '.join(CODECS)}, not {model.codec!r}")
         if model.leading_zero and not CODECS[model.codec].pads:
             raise InputError("model.leading_zero serves the addition codec alone")
         if model.width % (2 * model.heads):
             raise InputError(f"model.width {model.width} must be a multiple of 2 × model.heads")
-        if train.batch % train.groups or train.seed_batch % train.groups:
-            raise InputError(
-                "train.batch and train.seed_batch must be multiples of train.groups,"
-                f" {train.groups}"
-            )
         per_width = (
             16 * model.layers + 2 * model.window
         ) * model.width + 2 * model.learned_positions

@@ -14,7 +14,7 @@ from csi_theory.errors import InputError
 from csi_theory.learners.protocol import WEIGHTS, Trainable, Work
 from csi_theory.store.storage import Files
 from neural import decoding
-from neural.batches import Group, Plan, encode
+from neural.batches import Batch, Group, Plan, encode
 from neural.codecs import CODECS
 from neural.codecs.base import END, PAD, Layout
 from neural.hardware import Hardware
@@ -24,8 +24,6 @@ from neural.pace import Pace
 from neural.packing import pack, unpack
 
 FEWEST_ROWS = 32  # decoded together, however long they are
-
-Batch = Sequence[tuple[Tensor, Layout]]
 PAD_TO = 16  # a compiled step's length is a multiple of this, so that there are few shapes
 
 
@@ -152,8 +150,7 @@ class Transformer(Trainable):
         """The expected work of `fit` on examples like these, if it takes all of its steps."""
         plan = self._plan(rounds)
         work = Work(steps=Pace(plan.config, plan.round).steps)
-        for group, chance in zip(plan.groups, plan.chances, strict=True):
-            rows = chance * work.steps * plan.config.groups * group.rows(plan.config, plan.batch)
+        for group, rows in plan.expected_rows(work.steps):
             work += self._work(round(rows), group.tokens.shape[1], group.layout)
         return work
 

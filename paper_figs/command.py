@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from csi_theory.config.presets import PAPER_PRESETS
 from csi_theory.errors import InputError
 
 
@@ -25,7 +26,7 @@ from csi_theory.errors import InputError
 )
 @click.option(
     "--preset",
-    type=click.Choice(["laptop", "unaided", "paper", "smoke"]),
+    type=click.Choice(PAPER_PRESETS),
     help="Whose runs make the figures.  [default: the preset with most]",
 )
 def figures(numbers: tuple[str, ...], out: Path, runs: Path | None, preset: str | None) -> None:

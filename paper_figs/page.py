@@ -1,12 +1,13 @@
 """claims.md: the verdicts, the pseudo-label noise beside its bound, and the runs left out."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from csi_theory.store.results import Results, Row
+from csi_theory.store.noise import RATES, rates_by_round
+from csi_theory.store.results import Results
 from paper_figs import arms
 from paper_figs.arms import Arms
 from paper_figs.claims import Claim, claims
@@ -145,20 +146,9 @@ def _beyond_rows(study: Study) -> Iterator[list[str]]:
 
 
 def _noise_rows(runs: Runs) -> Iterable[list[str]]:
-    by_round: dict[int, list[Row]] = defaultdict(list)
-    for run in runs:
-        for row in run.counts:
-            if row["round"] and row["accepted"] and None not in row.values():
-                by_round[row["round"]].append(row)
-    for number, rows in sorted(by_round.items()):
-        accepted, parts, wrong_parts, failures, wrong = (
-            sum(row[key] for row in rows)
-            for key in ("accepted", "parts", "wrong_parts", "rule_failures", "wrong_labels")
-        )
-        shares = (wrong_parts / parts, failures / accepted)
-        noises = ((wrong_parts + failures) / accepted, wrong / accepted)
-        numbers = [f"{parts / accepted:.3g}", *(f"{x:.5f}" for x in (*shares, *noises))]
-        yield [str(number), f"{accepted:,}", *numbers]
+    for row in rates_by_round(row for run in runs for row in run.counts):
+        m, *rates = (float(row[key]) for key in RATES)
+        yield [str(row["round"]), f"{row['accepted']:,}", f"{m:.3g}", *(f"{x:.5f}" for x in rates)]
 
 
 def _other_row(folder: Path, runs: Runs) -> list[str]:

@@ -46,6 +46,7 @@ def trials(out: Path, repeats: str, seed: str, as_json: bool) -> None:
 
     settings = Settings(trials=count, seed=stream)
     record = {"kind": KIND, "hypotheses": HYPOTHESES, "points": POINTS} | asdict(settings)
+    out = out.expanduser()
     _claim(out, json.dumps(record, indent=2) + "\n")
     single = []
     for case in CASES:

@@ -5,11 +5,10 @@ from itertools import islice
 from typing import Any
 
 from csi_theory.checks.trial import as_in_training, smallest
-from csi_theory.core.asking import Composition, compose_one
+from csi_theory.core.asking import Composition, compose_one, is_atom
 from csi_theory.core.contract import Rule, Task
 from csi_theory.core.sizes import dimensions
 from csi_theory.core.streams import stream
-from csi_theory.core.values import fingerprint
 from csi_theory.targets.data import Item, Items
 
 
@@ -50,7 +49,7 @@ def check_rows(
         if (size := max(dimensions(item.size))) < smallest(task):
             continue
         composition = compose_one(as_in_training(task, rule, size), item.problem, rng, look_up)
-        if list(map(fingerprint, composition.parts)) == [fingerprint(item.problem)]:
+        if is_atom(item.problem, composition.parts):
             found.atoms += 1
         elif not composition.unreadable:
             found.tested += 1

@@ -6,7 +6,7 @@ from typing import Any
 
 from csi_theory.checks.faults import Broken, Endless
 from csi_theory.checks.trial import Trial, as_in_training, size_of, smallest
-from csi_theory.core.asking import Composition, Plan, make_plan
+from csi_theory.core.asking import Composition, Plan, first_question, is_atom, make_plan
 from csi_theory.core.values import fingerprint
 
 TRIES = 4  # to draw a cut that differs from the first
@@ -53,8 +53,7 @@ class Bracketing:
             return None
         finally:
             self._depth -= 1
-        atom = list(map(fingerprint, step.parts)) == [fingerprint(x)]
-        return None if step.label is None or atom else step
+        return None if step.label is None or is_atom(x, step.parts) else step
 
     def is_deeper_than(self, other: "Bracketing") -> bool:
         return len(self._steps) > len(other._steps)
@@ -71,12 +70,9 @@ class Bracketing:
 
 
 def cuts_agree(trial: Trial) -> bool:
-    def question(plan: Plan) -> Hashable:
-        return fingerprint(list(next(plan(), ())))
-
-    rng, asked = Random(trial.cut), question(trial.plan)
+    rng, asked = Random(trial.cut), first_question(trial.plan)
     plans = (make_plan(trial.rule, trial.problem, rng) for _ in range(1 + TRIES))
-    if (plan := next((plan for plan in plans if question(plan) != asked), None)) is None:
+    if (plan := next((plan for plan in plans if first_question(plan) != asked), None)) is None:
         return False
     return _agree(trial, "cut", Bracketing(trial, trial.plan), Bracketing(trial, plan))
 

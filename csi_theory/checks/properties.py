@@ -14,7 +14,7 @@ from csi_theory.checks.faults import Broken, Endless, Untestable
 from csi_theory.checks.members import require_text, require_types, require_unchanged
 from csi_theory.checks.scope import Effort
 from csi_theory.checks.trial import Sampled, Trial
-from csi_theory.core.asking import make_plan
+from csi_theory.core.asking import is_atom, make_plan
 from csi_theory.core.contract import Example, Rule, Task, Text, asks_in_turn, defines, text_of
 from csi_theory.core.sizes import dimensions, write_size
 from csi_theory.core.values import fingerprint
@@ -29,7 +29,7 @@ def exact(trial: Trial) -> bool:
 
 
 def smaller(trial: Trial) -> bool:
-    if trial.may_be_atom and list(map(fingerprint, trial.parts)) == [fingerprint(trial.problem)]:
+    if trial.may_be_atom and is_atom(trial.problem, trial.parts):
         raise Untestable
     whole = trial.task.size(trial.problem)
     for size in map(trial.task.size, trial.parts):

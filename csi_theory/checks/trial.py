@@ -21,7 +21,7 @@ from csi_theory.core.asking import (
     require_parts,
 )
 from csi_theory.core.contract import Parts, Rule, Task, asks_in_turn
-from csi_theory.core.sizes import Size, dimensions, require_size
+from csi_theory.core.sizes import Size, dimensions, part_sizes, require_size
 from csi_theory.errors import InputError
 
 T = TypeVar("T")
@@ -37,9 +37,8 @@ def smallest(task: Task) -> int:
 
 
 def as_in_training(task: Task, rule: Rule, size: int) -> Rule:
-    """The rule once every smaller size is trained, down to those that its parts must have."""
-    least = smallest(task)
-    return rule.within(range(least if size >= 2 * least else 1, size))
+    """The rule once every smaller size is trained."""
+    return rule.within(part_sizes(size, smallest(task)))
 
 
 def size_of(task: Task, x: Any) -> int:

@@ -13,7 +13,6 @@ from csi_theory.cli import options
 from csi_theory.cli.options import UserPath, Whole
 from csi_theory.core.sizes import write_size
 from csi_theory.errors import InputError
-from csi_theory.learners.protocol import Machine
 from csi_theory.numerals import read_real
 from csi_theory.tables import aligned
 
@@ -48,7 +47,6 @@ def certify(
 ) -> None:
     """Prove a lower bound on a run's accuracy, with no true label above the seed sizes."""
     from csi_theory.runs.certify import ask_for_labels, certify
-    from csi_theory.runs.open import Run
 
     if not 0 < (risk := float(read_real(delta, "--delta"))) <= 0.5:
         raise InputError(f"--delta must be above 0 and at most 0.5, not {delta}")
@@ -57,10 +55,8 @@ def certify(
         if sys.stderr.isatty():
             click.echo(f"size {write_size(size)}\r", nl=False, err=True)
 
-    run, wanted = (
-        Run(folder, round, Machine(**machine)),
-        options.read_sizes(sizes) if sizes else None,
-    )
+    run = options.open_stored(folder, round, **machine)
+    wanted = options.read_sizes(sizes) if sizes else None
     tallies = certify(run, rule, wanted, problems, seed, labels, progress)
     every, text = list(tallies.values()), run.text
     lacking, files = ask_for_labels(run, [x for tally in every for x in tally.unlabelled])

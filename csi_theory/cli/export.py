@@ -12,7 +12,6 @@ from csi_theory.cli import options
 from csi_theory.cli.options import UserPath
 from csi_theory.core.sizes import write_size
 from csi_theory.errors import InputError
-from csi_theory.learners.protocol import Machine
 from csi_theory.store import storage
 
 if TYPE_CHECKING:
@@ -29,14 +28,10 @@ def export(folder: Path, round: int, out: Path, **machine: Any) -> None:
 
     Round 0 holds the true labels of the seed; the labels of later rounds are the model's.
     """
-    from csi_theory.runs.open import Run
-
-    run = Run(folder, round, Machine(**machine))
+    run = options.open_stored(folder, round, **machine)
     for path in (out / EXAMPLES, out / MODEL):
         if path.exists():
             raise InputError(f"{path} exists; delete it or choose another --out")
-    if not run.finished and round == -1:
-        click.echo(f"warning: the run is unfinished; this is round {run.round}", err=True)
     with run.setup.blaming():
         lines = "".join(json.dumps(row) + "\n" for row in _rows(run))
         out.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -10,6 +10,9 @@ from csi_theory.config.keys import MOST_SIZE
 from csi_theory.config.schedule import read_range
 from csi_theory.errors import InputError
 from csi_theory.numerals import read_whole
+
+if TYPE_CHECKING:
+    from csi_theory.runs.open import Run
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -75,3 +78,14 @@ stored_run = together(
     threads,
     remote_code,
 )
+
+
+def open_stored(folder: Path, round: int, **machine: Any) -> "Run":
+    """The run that the values of `stored_run` name."""
+    from csi_theory.learners.protocol import Machine
+    from csi_theory.runs.open import Run
+
+    run = Run(folder, round, Machine(**machine))
+    if not run.finished and round == -1:
+        click.echo(f"warning: the run is unfinished; this is round {run.round}", err=True)
+    return run

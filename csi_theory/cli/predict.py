@@ -11,7 +11,6 @@ from csi_theory.cli import options
 from csi_theory.cli.options import UserPath
 from csi_theory.core.sizes import covered, dimensions, span, write_size
 from csi_theory.errors import InputError
-from csi_theory.learners.protocol import Machine
 from csi_theory.targets.rows import JSON, TABLES, parse_rows, read_columns
 from csi_theory.text import decode
 
@@ -45,17 +44,13 @@ def predict(
 
     Problems look like 12+345, 123*45 or 00111. One with its answer, as in 12+34=46, is scored too.
     """
-    from csi_theory.runs.open import Run
-
     if unknown := [text for text in problems if text.startswith("--") and text[2:3].isalpha()]:
         raise InputError(f"no such option: {unknown[0]}")
     if file and problems:
         raise InputError("give either problems or --file, not both")
     if len(problems) == 1 and problems[0].lower().endswith((*TABLES, *JSON, ".txt")):
         file = Path(problems[0]) if Path(problems[0]).is_file() else None
-    run = Run(folder, round, Machine(**machine))
-    if not run.finished and round == -1:
-        _warn(f"the run is unfinished; this is the model of round {run.round}")
+    run = options.open_stored(folder, round, **machine)
     model, task = run.model, run.setup.task
     with run.setup.blaming():
         typed = list(_typed(run, problems, file, read_columns(columns)))

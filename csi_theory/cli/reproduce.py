@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from csi_theory.cli.sweep import Sweeper, say, sweep_options, words
+from csi_theory.config.presets import PAPER_PRESETS
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
 from csi_theory.sweeps.file import read_sweep
@@ -28,7 +29,7 @@ TRIALS = "trials", ("settings.json", "one_round.csv", "many_rounds.csv", "roundw
 @click.option("--only", multiple=True, metavar="3,4", help="Only these figures, and their runs.")
 @click.option(
     "--preset",
-    type=click.Choice(["laptop", "unaided", "paper", "smoke"]),
+    type=click.Choice(PAPER_PRESETS),
     default="laptop",
     show_default=True,
     help="unaided is the authors' format at a CPU's size; paper is their scale, for GPUs;"

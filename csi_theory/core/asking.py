@@ -7,7 +7,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from csi_theory.core.contract import Parts, Predictor, Rule, asks_in_turn
-from csi_theory.core.values import fingerprint
+from csi_theory.core.values import fingerprint, same
 from csi_theory.errors import InputError
 
 MOST_WAVES = 2500
@@ -43,6 +43,16 @@ def make_plan(rule: Rule, x: Any, rng: Random) -> Plan:
 
 def plan_of_parts(rule: Rule, parts: Parts) -> Plan:
     return partial(_at_once, rule, parts)
+
+
+def first_question(plan: Plan) -> Hashable:
+    """What tells two cuts of one problem apart."""
+    return fingerprint(list(next(plan(), ())))
+
+
+def is_atom(x: Any, parts: Parts) -> bool:
+    """Whether `x` is its own only part."""
+    return len(parts) == 1 and same(parts[0], x)
 
 
 def _in_turn(rule: Rule, x: Any, seed: int) -> Steps:

@@ -7,13 +7,21 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from csi_theory.core.asking import Plan, Steps, answering, compose_all, make_plan, require_parts
+from csi_theory.core.asking import (
+    Plan,
+    Steps,
+    answering,
+    compose_all,
+    is_atom,
+    make_plan,
+    require_parts,
+)
 from csi_theory.core.contract import Parts, Predictor, Rule
 from csi_theory.core.proposals import Harvest, Rounds, Source
 from csi_theory.core.recursion import Recursion
 from csi_theory.core.sizes import Size, covered, dimensions, span
 from csi_theory.core.streams import stream
-from csi_theory.core.values import fingerprint, same
+from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError
 
 TRIES = 10  # cuts of one problem in one round
@@ -130,7 +138,7 @@ def _guarded(
     """`plan`, which stops at a part that the model cannot be trusted on."""
 
     def answer(parts: Parts) -> Steps:
-        if len(require_parts(rule, parts)) == 1 and same(parts[0], x):  # labelled directly
+        if is_atom(x, require_parts(rule, parts)):  # labelled directly
             return (yield parts)
         if obstacle := max(map(trust.obstacle, parts)):
             obstacles[fingerprint(x)] = obstacle

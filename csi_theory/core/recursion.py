@@ -6,10 +6,10 @@ from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
-from csi_theory.core.asking import Steps, answering
+from csi_theory.core.asking import Steps, answering, is_atom
 from csi_theory.core.contract import Example, Parts, Rule, asks_in_turn
-from csi_theory.core.sizes import Size, dimensions
-from csi_theory.core.values import fingerprint, same
+from csi_theory.core.sizes import Size, dimensions, part_sizes
+from csi_theory.core.values import fingerprint
 
 TRIES = 8  # cuts of one part
 MOST_DEPTH = 100
@@ -49,7 +49,7 @@ class Recursion:
     def _split(self, x: Any, depth: int) -> Steps:
         # Parts are resolved in their turn, so a random cut may take any smaller size.
         least, size = self.rule.trained[0] if self.rule.trained else 1, self._total(x)
-        rule = self.rule.within(range(least if size >= 2 * least else 1, size))
+        rule = self.rule.within(part_sizes(size, least))
         for _ in range(TRIES):
             if self._cuts <= 0 or depth > MOST_DEPTH or size < 2:
                 break
@@ -62,7 +62,7 @@ class Recursion:
         return None
 
     def _answer(self, x: Any, depth: int, leaves: list[Example], parts: Parts) -> Steps:
-        if len(parts) == 1 and same(parts[0], x):  # an atom
+        if is_atom(x, parts):
             (label,) = yield [x]
             leaves.append((x, label))
             return [label]

@@ -42,3 +42,8 @@ def span(sizes: Iterable[Size]) -> range:
     """From the least to the greatest number in `sizes`."""
     numbers = [n for size in sizes for n in dimensions(size)]
     return range(min(numbers), max(numbers) + 1)
+
+
+def part_sizes(size: int, least: int) -> range:
+    """Every size below `size`, from `least` up if two parts of that size fit."""
+    return range(least if size >= 2 * least else 1, size)

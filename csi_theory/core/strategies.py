@@ -5,9 +5,9 @@ from itertools import islice
 from random import Random
 from typing import Any, Self
 
-from csi_theory.core.asking import Plan, Steps, make_plan
+from csi_theory.core.asking import Plan, Steps, first_question, make_plan
 from csi_theory.core.contract import Parts, Rule, asks_in_turn
-from csi_theory.core.values import fingerprint, same
+from csi_theory.core.values import same
 from csi_theory.errors import InputError
 
 TRIES = 20  # to draw a second cut that differs from the first
@@ -104,7 +104,7 @@ def _two_plans(rule: Rule, x: Any, rng: Random) -> list[Plan]:
     by_question = {}
     for _ in range(1 + TRIES):
         plan = make_plan(rule, x, rng)
-        by_question[fingerprint(list(next(plan(), ())))] = plan
+        by_question[first_question(plan)] = plan
         if len(by_question) == 2:
             return list(by_question.values())
     return []

@@ -31,7 +31,7 @@ class Seed:
         if not examples:
             raise InputError("there is no labelled problem at the seed sizes")
         self.task, self.solve, self.model = task, solve, model
-        self.has_working = any(task.write_answer(y) != task.write_label(y) for _, y in examples)
+        self.has_scratchpad = any(task.write_answer(y) != task.write_label(y) for _, y in examples)
         self.problem = Form(task, "problem", [x for x, _ in examples])
         self.label = Form(task, "label", [self._answer(label) for _, label in examples])
         self.sizes = {require_size(task.size(x)) for x, _ in examples}
@@ -81,8 +81,8 @@ class Seed:
         return labels
 
     def _answer(self, label: Any) -> Any:
-        """Rules are sought for the answer, without the working."""
-        return self.task.read_label(self.task.write_answer(label)) if self.has_working else label
+        """Rules are sought for the answer, without the scratchpad."""
+        return self.task.read_label(self.task.write_answer(label)) if self.has_scratchpad else label
 
     def _read(self, label: Any) -> Any:
         if label is None:

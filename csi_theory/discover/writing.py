@@ -17,7 +17,7 @@ A rule found on small problems can fail on large ones, so read it before you tra
 """'''
 MODULES = ("contextlib", "heapq", "math")
 ANSWERS = '''def solve(self, x):
-    """The answer alone: the rule does not compose the working."""
+    """The answer alone: the rule does not compose the scratchpad."""
     return self.read_label(self.write_answer(super().solve(x)))'''
 STAGES = '''def stages(self, sizes):
     """n×n comes after the other shapes of n, which are its parts."""
@@ -34,7 +34,7 @@ def write_target(rule: Candidate, task_source: str = "", old_rules: Set[str] = f
     methods = [_compose(rule)] if rule.cut.carry else _split_and_combine(rule, swap)
     blocks = [_block("class Discovered(Rule):", "\n\n".join(methods))]
     name = type(seed.task).__name__
-    overrides = [ANSWERS] * (seed.has_working and seed.solve is not None)
+    overrides = [ANSWERS] * (seed.has_scratchpad and seed.solve is not None)
     overrides += [STAGES] * (swap and isinstance(min(seed.sizes), tuple))
     if "task" in names(blocks[0]):
         blocks.insert(0, f"task = {'Adapted' if overrides else name}()")

@@ -6,6 +6,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from csi_theory.config.keys import Config
+from csi_theory.config.schema import build
 from csi_theory.core.asking import Memo
 from csi_theory.core.contract import Rule, Task, require_rule
 from csi_theory.core.sizes import Size, covered, dimensions
@@ -75,21 +77,18 @@ def _target(run: Run, rule: str | None) -> Target:
 
 def _rules(run: Run, target: Target) -> list[Rule]:
     """The rule, and for a built-in one the same with random cuts, to try where it rejects."""
-    config = run.config
-    if target is not run.setup.target:
-        rules = [target.pair()[1]]
-        recut = [target.pair({"rule.cut": "random"})[1]] if "rule.cut" in target.spec.keys else []
-    else:
-        rules = [target.spec.rule(config, target.exact_helper())]
-        random = replace(config, rule=replace(config.rule, cut="random"))
-        recut = [target.spec.rule(random, target.exact_helper())] * ("rule.cut" in target.spec.keys)
+    config = run.config if target is run.setup.target else build(Config, target.settings)
+    configs = [config]
+    if "rule.cut" in target.spec.keys:
+        configs.append(replace(config, rule=replace(config.rule, cut="random")))
+    rules = [target.spec.rule(each, target.exact_helper()) for each in configs]
     require_rule(rules[0])
     if not rules[0].exact:
         raise InputError(
             f"{type(rules[0]).__name__} sets exact = False, so it certifies nothing;"
             " name an exact rule with --rule"
         )
-    return rules + recut
+    return rules
 
 
 def _leaf_files(folder: Path) -> list[Path]:

@@ -74,7 +74,7 @@ def execute(
                 storage.write_file(out / UNREACHED, f"{leftovers}\n".encode())
             directory.end_after(directory.rounds() - 1)
         directory.remove_checkpoints()
-        directory.write_tables([directory.tables(number) for number in range(directory.rounds())])
+        directory.write_tables(directory.all_tables())
         return Results.read(out)
 
 

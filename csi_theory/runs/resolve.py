@@ -80,7 +80,7 @@ def make_kind(name: str, machine: Machine) -> Kind:
     if name.startswith("hf:"):
         with importing("neural"):
             from neural.pretrained.kind import PretrainedKind
-        return PretrainedKind(name.removeprefix("hf:"), machine)
+        return PretrainedKind(machine, name.removeprefix("hf:"))
     file, _, member = name.rpartition(":")
     if file.endswith(".py"):
         return CustomKind.in_file(Path(file).expanduser(), member)

@@ -33,7 +33,7 @@ class Training:
     def __init__(self, experiment: Experiment, directory: RunDirectory, reporter: Silent) -> None:
         self.experiment, self.directory, self.reporter = experiment, directory, reporter
         self.config, self.text, self.kind = experiment.config, experiment.text, experiment.learner
-        self.tables = [directory.tables(number) for number in range(directory.rounds())]
+        self.tables = directory.all_tables()
         self.first_trained: dict[Size, int] = {}
         # Later rounds cost more a step; this guess serves the progress bar alone.
         train, schedule = self.config.train, experiment.schedule

@@ -139,6 +139,10 @@ class RunDirectory:
         tables: Tables = json.loads(self._read(number, TABLES))
         return tables
 
+    def all_tables(self) -> list[Tables]:
+        """Those of each finished round. They have checksums, where the CSV files have none."""
+        return [self.tables(number) for number in range(self.rounds())]
+
     def verify(self) -> None:
         for number in range(self.rounds()):
             self.model(number), self._read(number, EXAMPLES), self._read(number, TABLES)

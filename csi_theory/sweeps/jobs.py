@@ -44,7 +44,7 @@ class Job:
         try:
             if self.config is None or not directory.stored():
                 return Found()
-            rounds = finished_rounds(self.folder)
+            rounds = directory.all_tables()
             directory.verify()
         except InputError as error:
             return Found(damage=str(error))
@@ -70,12 +70,6 @@ class Job:
         for flag, lender in self.needs.items():
             words += [flag, str(lender.folder)]
         return words
-
-
-def finished_rounds(folder: Path) -> list[Tables]:
-    """A run's tables from its rounds, which have checksums where its CSV files have none."""
-    directory = RunDirectory(folder)
-    return [directory.tables(number) for number in range(directory.rounds())]
 
 
 def environment(threads: int) -> dict[str, str]:

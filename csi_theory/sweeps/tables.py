@@ -7,10 +7,11 @@ from typing import Any
 from csi_theory.config.keys import HASHES
 from csi_theory.config.schema import settings_of
 from csi_theory.errors import InputError
+from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import COLUMNS, Row, read_config
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import SEED_MODELS
-from csi_theory.sweeps.jobs import Job, finished_rounds
+from csi_theory.sweeps.jobs import Job
 from csi_theory.sweeps.scheduler import Setback
 from csi_theory.tables import aligned, csv_bytes
 
@@ -51,7 +52,7 @@ def tidy_table(directory: SweepDirectory, say: Callable[[str], None]) -> bytes:
     for name in directory.names():
         try:
             if not name.startswith(SEED_MODELS + "/") and (
-                rounds := finished_rounds(directory.runs / name)
+                rounds := RunDirectory(directory.runs / name).all_tables()
             ):
                 settings[name] = settings_of(read_config(directory.runs / name))
                 metrics[name] = [row for tables in rounds for row in tables["metrics"]]

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +11,9 @@ from csi_theory.core.contract import Example, Text
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
-from csi_theory.learners.protocol import WEIGHTS, Cost, Kind, Machine, Trainable
+from csi_theory.learners.protocol import WEIGHTS, Cost, Trainable
 from csi_theory.store.storage import Files
-from neural.kind import AFTER_THE_SEED
+from neural.kind import AFTER_THE_SEED, TorchKind
 
 if TYPE_CHECKING:
     from neural.hardware import Hardware
@@ -53,16 +52,15 @@ PROMPT = "prompt.json"
 
 
 @dataclass
-class PretrainedKind(Kind):
+class PretrainedKind(TorchKind):
     name: str
-    machine: Machine
     _bases: dict[str, "Base"] = field(default_factory=dict)  # by revision
 
     def defaults(self) -> Mapping[str, Any]:
         return DEFAULTS
 
     def resolve(self, config: Config) -> Config:
-        train, ours = config.train, config.pretrained
+        train, ours = super().resolve(config).train, config.pretrained
         for asked, what in (
             (config.voters > 1, "voters"),
             (train.optimiser == "muon", "train.optimiser = muon"),
@@ -71,11 +69,6 @@ class PretrainedKind(Kind):
         ):
             if asked:
                 raise InputError(f"{what} serves the transformer alone, not a Hugging Face model")
-        if train.batch % train.groups or train.seed_batch % train.groups:
-            raise InputError(
-                "train.batch and train.seed_batch must be multiples of train.groups,"
-                f" {train.groups}"
-            )
         if "{problem}" not in ours.prompt:
             raise InputError(
                 "pretrained.prompt must hold {problem}, as in 'Reverse: {problem}', not"
@@ -93,9 +86,6 @@ class PretrainedKind(Kind):
         from neural.pretrained.prompts import Prompts
 
         return Prompts(base, config.pretrained, text).vet(examples)
-
-    def hardware(self) -> str:
-        return str(self._hardware)
 
     def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable:
         return self._learner(config, text, self._hardware)
@@ -127,12 +117,6 @@ class PretrainedKind(Kind):
             base.tokenizer.save_pretrained(folder)
         how = {"prompt": config.pretrained.prompt, "chat": config.pretrained.chat and base.chats}
         (folder / PROMPT).write_text(json.dumps(how, indent=2) + "\n", encoding="utf-8")
-
-    @cached_property
-    def _hardware(self) -> "Hardware":
-        with importing("neural"):
-            from neural.hardware import choose_hardware
-        return choose_hardware(self.machine.device, self.machine.threads)
 
     def _base(self, config: Config) -> "Base":
         if (revision := config.pretrained.revision) not in self._bases:

@@ -13,11 +13,10 @@ from torch import Tensor
 from csi_theory.config.keys import Config
 from csi_theory.core.contract import Example, Progress, Text
 from csi_theory.core.proposals import Rounds
-from csi_theory.core.sizes import dimensions
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import WEIGHTS, Trainable, Work
 from csi_theory.store.storage import Files
-from neural.batches import Group, Plan
+from neural.batches import Batch, Group, Plan, size_class
 from neural.codecs.base import Layout
 from neural.hardware import Hardware
 from neural.pace import Pace
@@ -28,8 +27,6 @@ from neural.pretrained.prompts import Growth, Pair, Prompts, Tokens
 
 RECORD_EVERY = 10  # steps; a round of fine-tuning is short
 MOST_IN_FLOAT64 = 500_000_000  # parameters
-
-Batch = Sequence[tuple[Tensor, Layout]]
 
 
 class FineTuned(Trainable):
@@ -97,8 +94,7 @@ class FineTuned(Trainable):
         """The expected work of `fit` on examples like these, if it takes all of its steps."""
         plan = self._plan(rounds)
         work = Work(steps=Pace(plan.config, plan.round).steps)
-        for group, chance in zip(plan.groups, plan.chances, strict=True):
-            rows = chance * work.steps * plan.config.groups * group.rows(plan.config, plan.batch)
+        for group, rows in plan.expected_rows(work.steps):
             whole = self._work(_pairs(group.tokens, group.layout))
             work += Work(*(round(amount * rows / len(group.tokens)) for amount in whole))
         return work
@@ -176,7 +172,7 @@ class FineTuned(Trainable):
                     raise
                 faults.append(fault)  # a weak model's own labels must not end the run
             else:
-                by_size[tuple(sorted(dimensions(self.text.size(x))))].append(pair)
+                by_size[size_class(self.text, x)].append(pair)
         if not by_size:
             raise RunError(f"none of round {number}'s labels can be trained on: {faults[0]}")
         if faults:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -12,10 +12,10 @@ from csi_theory.bounds import read
 from csi_theory.bounds.precise import rounded
 from csi_theory.bounds.rounds import Setting
 from csi_theory.cli.bounds import text
+from csi_theory.cli.options import F, as_json, together
 from csi_theory.errors import InputError
 from csi_theory.numerals import split_list
 
-F = TypeVar("F", bound=Callable[..., None])
 NO_LIMIT = "no limit"
 MEANINGS = {
     "m": "parts in a composition",
@@ -110,19 +110,13 @@ def shared_options(**helps: str) -> Callable[[F], F]:
         ("--acceptance", "RATE", "Share of proposals that the rule accepts.  [default: 1]"),
         ("--rule", "TARGET", "Estimate m, xi and the acceptance from a task or file.py[:Rule]."),
     ]
-    options = [click.option(flag, metavar=kind, help=about) for flag, kind, about in values] + [
+    return together(
+        *(click.option(flag, metavar=kind, help=about) for flag, kind, about in values),
         click.option("--all", "show_all", is_flag=True, help="Print every result and assumption."),
         click.option("--symbolic", is_flag=True, help="Print each formula, and then its value."),
         click.option("--latex", is_flag=True, help="Print those as LaTeX."),
-        click.option("--json", "as_json", is_flag=True, help="Print JSON."),
-    ]
-
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+        as_json,
+    )
 
 
 def read_question(flags: dict[str, str | None]) -> Question:

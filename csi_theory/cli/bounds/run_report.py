@@ -1,16 +1,13 @@
 """`csi bounds --run`: Proposition B.1 on the rates that a run measured, as data and in words."""
 
-from collections import Counter, defaultdict
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from csi_theory.cli.bounds.text import count, paragraph, table, up
 from csi_theory.numerals import read_whole
+from csi_theory.store.noise import COUNTS, RATES, rates_by_round
 from csi_theory.store.results import Results
 
-COUNTS = ("accepted", "parts", "wrong_parts", "rule_failures", "wrong_labels")
-RATES = ("m", "eps", "xi", "noise_bound", "noise")
 LEGEND = (
     "m is the mean number of parts, eps the share of parts predicted wrongly, and xi the share of"
     " examples on which the rule fails even with true labels. All are counted among accepted"
@@ -21,20 +18,18 @@ LEGEND = (
 
 def summarise(folder: Path) -> dict[str, Any]:
     """The rates of each round. `unscored` counts the accepted examples that had no true label."""
-    totals: dict[int, Counter[str]] = defaultdict(Counter)
-    unscored = 0
-    for row in Results.read(folder).counts:
-        cells = {
-            key: read_whole(row[key], f"{folder / 'counts.csv'} is damaged: {key}", most=10**15)
-            for key in ("round", *COUNTS)
-            if row[key] is not None
-        }
-        if cells.get("round") and cells.get("accepted"):
-            if len(cells) > len(COUNTS):
-                totals[cells.pop("round")].update(cells)
-            else:
-                unscored += cells["accepted"]
-    rounds = [{"round": number} | _rates(total) for number, total in sorted(totals.items())]
+
+    def whole(key: str, cell: Any) -> int | None:
+        name = f"{folder / 'counts.csv'} is damaged: {key}"
+        return None if cell is None else read_whole(cell, name, most=10**15)
+
+    counts = [
+        {key: whole(key, row[key]) for key in ("round", *COUNTS)}
+        for row in Results.read(folder).counts
+    ]
+    rounds = rates_by_round(counts)
+    accepted = sum(row["accepted"] or 0 for row in counts if row["round"])
+    unscored = accepted - sum(row["accepted"] for row in rounds)
     return {"run": str(folder), "rounds": rounds, "unscored": unscored}
 
 
@@ -59,11 +54,3 @@ def report(answers: dict[str, Any]) -> str:
     rows = [["round", "accepted", "m", "eps", "xi", "bound m eps + xi", "measured noise"]]
     rows += [[str(r["round"]), count(r["accepted"]), *(up(r[k]) for k in RATES)] for r in rounds]
     return "\n".join([*paragraph(headline), "", *table(rows, ">" * 7), "", *paragraph(LEGEND)])
-
-
-def _rates(total: Counter[str]) -> dict[str, Any]:
-    accepted, parts, wrong_parts, failures, wrong = (total[key] for key in COUNTS)
-    m, xi = Fraction(parts, accepted), Fraction(failures, accepted)
-    eps = Fraction(wrong_parts, parts or 1)
-    rates = (m, eps, xi, m * eps + xi, Fraction(wrong, accepted))
-    return {"accepted": accepted} | dict(zip(RATES, rates, strict=True))

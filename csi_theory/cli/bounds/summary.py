@@ -105,7 +105,7 @@ def _primitives(setting: Setting, t: int) -> str:
 def _given_n(setting: Setting, n: int) -> dict[str, Any]:
     first = setting.stretches[0]
     asked = (first.noise, n, setting.delta, first.log_h)
-    borne = {
+    most = {
         "paper": inverses.largest_noise(n, setting.alpha, setting.delta, first.log_h),
         "fast": inverses.largest_noise_fast(n, setting.alpha, setting.delta, first.log_h),
     }
@@ -121,10 +121,10 @@ def _given_n(setting: Setting, n: int) -> dict[str, Any]:
             "fast": rounds.errors_by_round(setting, n, sharper.error_fast)[-1],
         },
         "eps_limit": {
-            name: inverses.eps_limit(first.m, first.xi, noise or 0) for name, noise in borne.items()
+            name: inverses.eps_limit(first.m, first.xi, noise or 0) for name, noise in most.items()
         },
         "largest_m": {
             name: inverses.largest_m(setting.eps, first.xi, noise or 0)
-            for name, noise in borne.items()
+            for name, noise in most.items()
         },
     }
