@@ -12,6 +12,11 @@ from csi_theory import open_run
 
 WORDS = "-m csi_theory run examples/words.py --config examples/words.toml --device cpu"
 T5 = "--learner hf:google-t5/t5-small"
+GPT2 = (
+    "--learner hf:distilbert/distilgpt2 --seed 100 --set train.seed_steps=240"
+    " --set train.seed_rate=1e-3 --set train.rate=1e-3 --set data.seed_examples=1000"
+    " --set test.problems=40"
+)
 RUNS = {
     **{f"t5-small,seed={seed}": f"{T5} --seed {seed}" for seed in (0, 1, 2)},
     # Looking ahead scores the borrowed seed model at every size.
@@ -19,8 +24,9 @@ RUNS = {
     " --set test.ahead=true",
     "t5-small-random-weights": f"{T5} --set pretrained.random_weights=true --rounds 0"
     " --set test.sizes=[8,12]",
-    "distilgpt2": "--learner hf:distilbert/distilgpt2 --rounds 0 --set train.seed_steps=60"
-    " --set test.problems=50 --set test.sizes=[12]",
+    "distilgpt2": f"{GPT2} --rounds 1",
+    "distilgpt2-seed-model": f"{GPT2} --rounds 0 --seed-model=DIR/distilgpt2"
+    " --set test.sizes=[5,6,7]",
 }
 
 if __name__ == "__main__":
@@ -31,9 +37,10 @@ if __name__ == "__main__":
         if any(word in name for word in sys.argv[2:] or [""]):
             words = [word.replace("DIR", str(folder)) for word in f"{WORDS} {flags}".split()]
             cost = python(*words, "--out", folder / name)
-            accuracy = open_run(folder / name).accuracy()[12]
+            accuracy = open_run(folder / name).accuracy()
+            size = min(12, max(accuracy))
             print(
-                f"{name}: {accuracy:.2f} at 12 words, {cost.cpu:.0f} CPU seconds,"
+                f"{name}: {accuracy[size]:.2f} at {size} words, {cost.cpu:.0f} CPU seconds,"
                 f" {cost.megabytes:,.0f} MB",
                 flush=True,
             )
