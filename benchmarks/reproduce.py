@@ -1,7 +1,4 @@
-"""Time `csi reproduce` from nothing. Target: the whole paper, one seed, in 30 minutes on two cores.
-
-Arguments are passed on, as in `--preset smoke`; the target then does not apply.
-"""
+"""Time `csi reproduce` from nothing. Arguments are passed on, as in `--preset smoke`."""
 
 import sys
 import tempfile

@@ -1,8 +1,11 @@
 import io
+import os
+import shutil
 import sys
 from typing import NamedTuple
 
 import pytest
+from filelock import FileLock
 
 from csi_theory.cli.main import csi as group
 from csi_theory.cli.main import main
@@ -49,10 +52,13 @@ def tiny():
 @pytest.fixture(scope="session")
 def adder(tmp_path_factory):
     """A real run of addition, self-improved from 4 digits to 8."""
-    out = tmp_path_factory.mktemp("runs") / "addition"
-    arguments = ["run", "addition", "--preset=smoke", "--device=cpu", f"--out={out}"]
-    group.main(arguments, standalone_mode=False)
-    return out
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base  # workers train it once
+    out = shared / "adder"
+    with FileLock(shared / "adder.lock"):
+        arguments = ["run", "addition", "--preset=smoke", "--device=cpu", f"--out={out}"]
+        group.main(arguments, standalone_mode=False)
+        return shutil.copytree(out, tmp_path_factory.mktemp("runs") / "addition")
 
 
 @pytest.fixture
