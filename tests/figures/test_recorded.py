@@ -19,12 +19,12 @@ def test_every_claim_has_its_runs_under_todays_presets():
     study = read_study(RECORDED)
     assert [claim for claim in claims(study) if claim.verdict == NOT_RUN] == []
     assert [len(runs) for runs in study.main.values()] == [3] * 7
-    assert [len(grid) for grid in study.ablations.values()] == [9, 9]
+    assert [len(runs) for grid in study.ablations.values() for runs in grid.values()] == [3] * 18
 
 
 def test_they_are_small_and_hold_no_weights():
     files = [file for file in RECORDED.rglob("*") if file.is_file()]
-    assert sum(file.stat().st_size for file in files) < 3_000_000
+    assert sum(file.stat().st_size for file in files) < 4_000_000
     assert {file.suffix for file in files} == {".csv", ".json"}
 
 
