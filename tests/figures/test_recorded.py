@@ -1,5 +1,6 @@
 """The results that ship with the package, and the page that shows them."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -43,3 +44,10 @@ def test_the_docs_show_the_computed_tables(head):
     page = claims_page(read_study(RECORDED))
     table = page[page.index(head) :].split("\n\n")[0]
     assert table in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+
+
+def test_the_docs_show_the_unaided_verdicts_on_the_training_runs():
+    rows = claims_page(read_study(RECORDED, "unaided")).splitlines()
+    wanted = [row for row in rows if re.match(r"\| [23467] \| [A-Z]", row)]
+    assert len(wanted) == 23 and not any(NOT_RUN in row for row in wanted)
+    assert "\n".join(wanted) in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
