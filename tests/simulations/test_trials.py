@@ -87,3 +87,12 @@ def test_the_recorded_run_is_this_codes():
     for old, new in zip(kept, again, strict=True):  # loosely: numpy may change its streams
         assert int(old["n"]) == new["n"]
         assert int(old["need"]) == pytest.approx(new["need"], rel=0.15)
+
+
+def test_a_tilde_in_the_folder_is_the_home_folder(csi, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "notes.txt").touch()
+    result = csi("trials", "--out=~/mine", "--trials=1")
+    assert result.status == 2 and f"{tmp_path / 'mine'} holds other files" in result.err
