@@ -13,7 +13,7 @@ from itertools import accumulate, groupby, pairwise
 from random import Random
 
 from csi_theory import Task
-from csi_theory.core.asking import compose_one
+from csi_theory.core.composing import compose_one
 from csi_theory.core.sizes import dimensions
 from csi_theory.discover.discovery import discover
 from csi_theory.discover.seed import Seed

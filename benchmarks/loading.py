@@ -7,7 +7,7 @@ from pathlib import Path
 from resource import RUSAGE_SELF, getrusage
 
 from csi_theory import Task
-from csi_theory.targets.data import Data, DataFiles
+from csi_theory.datasets.items import Data, DataFiles
 
 
 def load(files):

@@ -10,16 +10,16 @@ from csi_theory.config.schedule import write_range
 from csi_theory.config.schema import flatten
 from csi_theory.config.settings import read_settings
 from csi_theory.core.contract import Rule, Task, require_rule, require_task
+from csi_theory.datasets.items import DataFiles
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
 from csi_theory.learners.protocol import Machine
 from csi_theory.runs.execute import execute
 from csi_theory.runs.observers import Observer
-from csi_theory.runs.open import LEARNER_PICKLE, TARGET_PICKLE, Run, kind_of
+from csi_theory.runs.open import LEARNER_PICKLE, TARGET_PICKLE, Run, factory_of
 from csi_theory.runs.resolve import OBJECTS, Setup, resolve
 from csi_theory.runs.summary import diagnose
 from csi_theory.store.results import Results
-from csi_theory.targets.data import DataFiles
 from csi_theory.targets.load import load_target
 from csi_theory.targets.objects import pickled, target_of
 
@@ -95,7 +95,7 @@ def improve(
         settings["learner"] = learner
     elif learner is not None:
         cls = learner if isinstance(learner, type) else type(learner)
-        kind, settings["learner"] = kind_of(learner), f"python:{cls.__name__}"
+        kind, settings["learner"] = factory_of(learner), f"python:{cls.__name__}"
         objects[LEARNER_PICKLE] = _pickled("learner", (learner,), (cls,))
 
     folder, machine = _path(out), Machine(device, threads, trust_remote_code=trust_remote_code)

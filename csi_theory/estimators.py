@@ -14,7 +14,7 @@ from csi_theory.core.contract import Rule, Task, require_rule, require_task
 from csi_theory.core.sizes import Size
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
-from csi_theory.learners.sklearn import EstimatorKind, EstimatorLearner
+from csi_theory.learners.sklearn import EstimatorFactory, EstimatorLearner
 from csi_theory.runs.experiment import assemble
 from csi_theory.runs.observers import Scores
 from csi_theory.runs.reporter import Silent
@@ -96,7 +96,7 @@ def improve_estimator(
     }
     config = build(Config, settings)
     learner = EstimatorLearner(estimator, features, config.seed)
-    setup = Setup(Target.of(config.target, task, rule), config, EstimatorKind(learner))
+    setup = Setup(Target.of(config.target, task, rule), config, EstimatorFactory(learner))
     experiment = assemble(setup, no_helper)
     scores = Scores(config, experiment.truth, experiment.schedule)
     folder = None if out is None else _claim(Path(out).expanduser())

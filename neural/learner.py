@@ -20,7 +20,7 @@ from neural.codecs.base import END, PAD, Layout
 from neural.hardware import Hardware
 from neural.model import Decoder, Inputs, Mlp
 from neural.optimiser import Optimiser
-from neural.pace import Pace
+from neural.pace import TrainingSchedule
 from neural.packing import pack, unpack
 
 FEWEST_ROWS = 32  # decoded together, however long they are
@@ -149,7 +149,7 @@ class Transformer(Trainable):
     def estimate(self, rounds: Sequence[Sequence[Example]]) -> Work:
         """The expected work of `fit` on examples like these, if it takes all of its steps."""
         plan = self._plan(rounds)
-        work = Work(steps=Pace(plan.config, plan.round).steps)
+        work = Work(steps=TrainingSchedule(plan.config, plan.round).steps)
         for group, rows in plan.expected_rows(work.steps):
             work += self._work(round(rows), group.tokens.shape[1], group.layout)
         return work
@@ -194,9 +194,9 @@ class Transformer(Trainable):
         }
         return Plan([self._encoded.get(n, []) for n in range(len(rounds))], train, self.config.seed)
 
-    def _begin_round(self, number: int) -> Pace:
+    def _begin_round(self, number: int) -> TrainingSchedule:
         self._optimiser = Optimiser(self.model, self.config.train)
-        self._pace, self.work = Pace(self.config.train, number), Work()
+        self._pace, self.work = TrainingSchedule(self.config.train, number), Work()
         if self._interrupted is not None:
             tensors, notes = unpack(self._interrupted)
             for i, tensor in enumerate(self._optimiser.state):

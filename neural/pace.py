@@ -13,7 +13,7 @@ FITTED = 0.98  # a held-out accuracy that the decay can be trusted to finish
 IMPROVEMENT = 0.95  # a held-out loss counts as better if it is below this share of the best
 
 
-class Pace:
+class TrainingSchedule:
     """With `patience`, the decay begins as soon as the held-out examples stop improving."""
 
     def __init__(self, config: Train, round: int) -> None:

@@ -20,7 +20,18 @@ EXAMPLES = sorted({*(ROOT / "examples").glob("*.py")} - {ROOT / "examples" / "le
 # Each part imports only those before it. A `__main__` is an entry point, like `cli`.
 LAYERS = [
     *("errors", "version", "text", "tables", "numerals", "extras", "core", "bounds", "config"),
-    *("tasks", "targets", "store", "learners", "neural", "checks", "testing", "runs", "discover"),
+    *(
+        "tasks",
+        "targets",
+        "store",
+        "learners",
+        "datasets",
+        "neural",
+        "checks",
+        "testing",
+        "runs",
+        "discover",
+    ),
     *("paper_figs", "simulations", "estimators", "sweeps", "api", "csi_theory", "cli"),
 ]
 SOURCES = sorted(file for package in PACKAGES for file in (ROOT / package).rglob("*.py"))

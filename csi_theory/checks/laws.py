@@ -5,8 +5,9 @@ from random import Random
 from typing import Any
 
 from csi_theory.checks.faults import Broken, Endless
-from csi_theory.checks.trial import Trial, as_in_training, size_of, smallest
-from csi_theory.core.asking import Composition, Plan, first_question, is_atom, make_plan
+from csi_theory.checks.trial import Trial, size_of
+from csi_theory.core.composing import Composition, Cut, draw_cut, first_question, is_atom
+from csi_theory.core.members import as_in_training, smallest
 from csi_theory.core.values import fingerprint
 
 TRIES = 4  # to draw a cut that differs from the first
@@ -20,7 +21,7 @@ class Bracketing:
     A `deep` one goes on to the smallest parts, and takes a known label only if the rule gives none.
     """
 
-    def __init__(self, trial: Trial, plan: Plan, deep: bool = False) -> None:
+    def __init__(self, trial: Trial, plan: Cut, deep: bool = False) -> None:
         self._trial, self._deep, self._rng = trial, deep, Random(trial.cut)
         self._cuts, self._depth = CUTS_PER_UNIT * trial.size, 0
         self._labels: dict[Hashable, Any] = {fingerprint(trial.problem): None}
@@ -45,7 +46,7 @@ class Bracketing:
             return None
         self._depth += 1
         try:
-            plan = make_plan(as_in_training(task, self._trial.rule, size), x, self._rng)
+            plan = draw_cut(as_in_training(task, self._trial.rule, size), x, self._rng)
             (step,) = self._trial.compose([plan], self._label)
         except Endless:
             raise
@@ -71,7 +72,7 @@ class Bracketing:
 
 def cuts_agree(trial: Trial) -> bool:
     rng, asked = Random(trial.cut), first_question(trial.plan)
-    plans = (make_plan(trial.rule, trial.problem, rng) for _ in range(1 + TRIES))
+    plans = (draw_cut(trial.rule, trial.problem, rng) for _ in range(1 + TRIES))
     if (plan := next((plan for plan in plans if first_question(plan) != asked), None)) is None:
         return False
     return _agree(trial, "cut", Bracketing(trial, trial.plan), Bracketing(trial, plan))

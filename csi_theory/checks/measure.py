@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from scipy.special import betaincinv
 
 from csi_theory.checks.scope import Scope
-from csi_theory.checks.trial import CUT_BITS, as_in_training, compose, sample_shape
-from csi_theory.core.asking import Composition, make_plan
+from csi_theory.checks.trial import CUT_BITS, compose, sample_shape
+from csi_theory.core.composing import Composition, draw_cut
 from csi_theory.core.contract import Rule, Task
+from csi_theory.core.members import as_in_training
 
 CONFIDENCE = 0.95
 BY_CHANCE = 1e-4
@@ -98,5 +99,5 @@ def _trials(
             cut, shape = rng.getrandbits(CUT_BITS), sample_shape(task, size, rng)
             missized.append(task.size(x := task.sample(shape, rng)) != shape)
             truths.append(task.solve(x))
-            plans.append(make_plan(rule, x, Random(cut)))
+            plans.append(draw_cut(rule, x, Random(cut)))
         yield from zip(missized, truths, compose(task, rule, plans, task.solve), strict=True)

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from csi_theory.checks import laws
 from csi_theory.checks.faults import Broken, Endless, Untestable
-from csi_theory.checks.members import require_text, require_types, require_unchanged
 from csi_theory.checks.scope import Effort
 from csi_theory.checks.trial import Sampled, Trial
-from csi_theory.core.asking import is_atom, make_plan
+from csi_theory.core.composing import draw_cut, is_atom
 from csi_theory.core.contract import Example, Rule, Task, Text, asks_in_turn, defines, text_of
+from csi_theory.core.members import require_text, require_types, require_unchanged
 from csi_theory.core.sizes import dimensions, write_size
 from csi_theory.core.values import fingerprint
 
@@ -89,8 +89,8 @@ def unchanged(trial: Trial) -> bool:
 def batched(trial: Trial) -> bool:
     """The loop cuts a whole batch before it composes any, so a rule cannot remember a cut."""
     alone, other = fingerprint(trial.composed), trial.show("second problem", trial.other)
-    first = make_plan(trial.rule, trial.problem, Random(trial.cut))
-    second = make_plan(trial.rule_for(other), other, Random(trial.cut + 1))
+    first = draw_cut(trial.rule, trial.problem, Random(trial.cut))
+    second = draw_cut(trial.rule_for(other), other, Random(trial.cut + 1))
     label = trial.compose([first, second], trial.solve)[0].label
     if fingerprint(trial.show("in the batch", label)) != alone:
         raise Broken("a second problem in the batch changed the label; keep no state in the rule")
@@ -222,7 +222,7 @@ def no_solve(trial: Trial) -> bool:
     x, before = trial.problem, sys.getprofile()
     try:
         sys.setprofile(watch)
-        trial.compose([make_plan(trial.rule, x, Random(trial.cut))], answer)
+        trial.compose([draw_cut(trial.rule, x, Random(trial.cut))], answer)
     finally:
         sys.setprofile(before if callable(before) else None)
     if callers:

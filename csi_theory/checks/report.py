@@ -7,7 +7,6 @@ from itertools import dropwhile
 from typing import Any
 
 from csi_theory.checks.faults import explain
-from csi_theory.checks.labelled import RowCheck, check_rows
 from csi_theory.checks.measure import CONFIDENCE, Measurement, Rate, measure
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.scope import Scope
@@ -16,8 +15,9 @@ from csi_theory.checks.trial import Sampled
 from csi_theory.core.contract import Rule, Task, asks_in_turn, defines
 from csi_theory.core.sizes import dimensions
 from csi_theory.core.strategies import STRATEGIES, offers_several_cuts
+from csi_theory.datasets.contradictions import RowCheck, check_rows
+from csi_theory.datasets.items import Items
 from csi_theory.tables import aligned
-from csi_theory.targets.data import Items
 
 Replay = Callable[[Outcome], str]
 

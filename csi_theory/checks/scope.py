@@ -13,14 +13,15 @@ from typing import Any
 
 from csi_theory.checks import tape
 from csi_theory.checks.faults import Untestable
-from csi_theory.checks.trial import CUT_BITS, Given, Sampled, Trial, size_of, smallest
+from csi_theory.checks.trial import CUT_BITS, Given, Sampled, Trial, size_of
 from csi_theory.config.keys import MOST_SIZE
 from csi_theory.config.schedule import read_range
 from csi_theory.core.contract import Rule, Task, defines
+from csi_theory.core.members import smallest
 from csi_theory.core.sizes import span
 from csi_theory.core.streams import stream
+from csi_theory.datasets.items import Items
 from csi_theory.errors import InputError
-from csi_theory.targets.data import Items
 
 LARGEST = 64
 TRIALS = 1000

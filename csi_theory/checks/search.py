@@ -15,8 +15,9 @@ from csi_theory.checks import elsewhere, engine
 from csi_theory.checks.faults import Broken, Endless, Untestable, explain
 from csi_theory.checks.properties import CHECKS, Check, rejects_wrong_labels
 from csi_theory.checks.scope import Effort, Scope
-from csi_theory.checks.trial import CUT_BITS, Sampled, Trial, smallest
+from csi_theory.checks.trial import CUT_BITS, Sampled, Trial
 from csi_theory.core.contract import Rule, Task, require_rule, require_task
+from csi_theory.core.members import smallest
 
 NOTHING_TO_TEST = "no problem has the parts and labels that it needs"
 STORY = ("problem", "parts", "their labels", "composed label", "true label")

@@ -11,34 +11,23 @@ from typing import Any, TypeVar
 from csi_theory.checks import tape
 from csi_theory.checks.faults import Endless, Untestable
 from csi_theory.config.keys import MOST_SIZE
-from csi_theory.core.asking import (
+from csi_theory.core.composing import (
     MOST_WAVES,
     Composition,
-    Plan,
+    Cut,
     compose_all,
-    make_plan,
-    plan_of_parts,
+    cut_into,
+    draw_cut,
     require_parts,
 )
 from csi_theory.core.contract import Parts, Rule, Task, asks_in_turn
-from csi_theory.core.sizes import Size, dimensions, part_sizes, require_size
-from csi_theory.errors import InputError
+from csi_theory.core.members import as_in_training, smallest
+from csi_theory.core.sizes import Size, dimensions, require_size
 
 T = TypeVar("T")
 Answer = Callable[[Any], Any]  # a problem's label, or None if it is unknown
 
 CUT_BITS = 16
-
-
-def smallest(task: Task) -> int:
-    if not isinstance(task.smallest, int):
-        raise InputError(f"{type(task).__name__}.smallest must be a whole number")
-    return max(task.smallest, 2)
-
-
-def as_in_training(task: Task, rule: Rule, size: int) -> Rule:
-    """The rule once every smaller size is trained."""
-    return rule.within(part_sizes(size, smallest(task)))
 
 
 def size_of(task: Task, x: Any) -> int:
@@ -51,7 +40,7 @@ def sample_shape(task: Task, size: int, rng: Random) -> Size:
     return stages[0][0] if len(stages) == len(stages[0]) == 1 else rng.choice(rng.choice(stages))
 
 
-def compose(task: Task, rule: Rule, plans: Sequence[Plan], answer: Answer) -> list[Composition]:
+def compose(task: Task, rule: Rule, plans: Sequence[Cut], answer: Answer) -> list[Composition]:
     """`compose_all`, but a rule that never stops asking raises `Endless`."""
     model = _Patient(task, answer, len(plans))
     return compose_all(rule, [None] * len(plans), plans, model, MOST_WAVES + 1)
@@ -83,7 +72,7 @@ class Trial(ABC):
         size = size_of(self.task, x)
         return self.rule if size == self.size else as_in_training(self.task, self.rule, size)
 
-    def compose(self, plans: Sequence[Plan], answer: Answer) -> list[Composition]:
+    def compose(self, plans: Sequence[Cut], answer: Answer) -> list[Composition]:
         return compose(self.task, self.rule, plans, answer)
 
     @cached_property
@@ -101,10 +90,10 @@ class Trial(ABC):
         return self.show("parts", require_parts(self.rule, parts))
 
     @cached_property
-    def plan(self) -> Plan:
+    def plan(self) -> Cut:
         if asks_in_turn(self.rule):
-            return make_plan(self.rule, self.problem, Random(self.cut))
-        return plan_of_parts(self.rule, self.parts)
+            return draw_cut(self.rule, self.problem, Random(self.cut))
+        return cut_into(self.rule, self.parts)
 
     @cached_property
     def composition(self) -> Composition:
@@ -139,7 +128,7 @@ class Trial(ABC):
     def foreign_labels(self) -> list[Any]:
         """The labels of the other problem's parts, one for each part of this problem."""
         count, rule = len(self.parts), self.rule_for(self.other)
-        (other,) = self.compose([make_plan(rule, self.other, Random(self.cut))], self.solve)
+        (other,) = self.compose([draw_cut(rule, self.other, Random(self.cut))], self.solve)
         if other.unreadable:
             raise Untestable
         return self.show("labels swapped in", list(islice(cycle(other.part_labels), count)))

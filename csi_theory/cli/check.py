@@ -13,11 +13,11 @@ from csi_theory.checks.scope import MOST_TRIALS, TRIALS, Scope
 from csi_theory.cli import options
 from csi_theory.cli.options import UserPath, Whole, read_sizes
 from csi_theory.core.contract import require_task
+from csi_theory.datasets.items import is_words, read_items
+from csi_theory.datasets.readers import read_columns, read_rows
 from csi_theory.errors import InputError
 from csi_theory.targets.blame import blaming
-from csi_theory.targets.data import is_words, read_items
 from csi_theory.targets.load import load_targets
-from csi_theory.targets.rows import read_columns, read_rows
 from csi_theory.tasks.cuts import CUTS
 
 if TYPE_CHECKING:

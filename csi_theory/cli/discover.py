@@ -14,13 +14,13 @@ from csi_theory.config.keys import Config
 from csi_theory.config.schedule import read_range
 from csi_theory.core.contract import Example, Task, require_task
 from csi_theory.core.sizes import dimensions, span
+from csi_theory.datasets.items import is_words, read_items
+from csi_theory.datasets.readers import read_columns, read_rows
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.store.storage import write_file
 from csi_theory.targets.blame import blaming
-from csi_theory.targets.data import is_words, read_items
 from csi_theory.targets.load import UserFile, Words, load_file, parse_target
-from csi_theory.targets.rows import read_columns, read_rows
 from csi_theory.tasks import BUILT_IN
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def discover(
     from csi_theory.discover import discovery, models
     from csi_theory.discover.seed import Seed
     from csi_theory.discover.writing import write_target
-    from csi_theory.runs.resolve import make_kind
+    from csi_theory.runs.resolve import make_factory
 
     if not (target or labelled):
         raise InputError("give a TASK, or examples with --labelled FILE")
@@ -76,7 +76,7 @@ def discover(
     file, loaded = _load(target)
     if out:
         _check_out(out, force, file, loaded)
-    kind = make_kind(learner, Machine()) if learner else None
+    kind = make_factory(learner, Machine()) if learner else None
 
     with blaming(file, kind.file if kind else None):
         if labelled:
@@ -85,7 +85,7 @@ def discover(
             known = Seed(task, examples, model=model)
             if (result := discovery.discover(known, Random(seed))).scarce:
                 click.echo(f"{result.reason}; training a seed model to label the rest", err=True)
-                kind = kind or make_kind(Config.learner, Machine())
+                kind = kind or make_factory(Config.learner, Machine())
                 known.model = models.train(kind, task, examples, words, seed)
                 result = discovery.discover(known, Random(seed))
         else:

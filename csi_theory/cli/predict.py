@@ -10,8 +10,8 @@ import click
 from csi_theory.cli import options
 from csi_theory.cli.options import UserPath
 from csi_theory.core.sizes import covered, dimensions, span, write_size
+from csi_theory.datasets.readers import JSON, TABLES, parse_rows, read_columns
 from csi_theory.errors import InputError
-from csi_theory.targets.rows import JSON, TABLES, parse_rows, read_columns
 from csi_theory.text import decode
 
 if TYPE_CHECKING:

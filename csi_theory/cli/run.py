@@ -15,10 +15,10 @@ from csi_theory.config.schema import settings_of
 from csi_theory.config.settings import read_settings
 from csi_theory.core.sizes import write_size
 from csi_theory.core.strategies import STRATEGIES
+from csi_theory.datasets.items import DataFiles
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.store.results import Results
-from csi_theory.targets.data import DataFiles
 from csi_theory.targets.load import load_target
 
 if TYPE_CHECKING:

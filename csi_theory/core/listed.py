@@ -7,17 +7,17 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from csi_theory.core.asking import (
-    Plan,
+from csi_theory.core.composing import (
+    Cut,
     Steps,
     answering,
     compose_all,
+    draw_cut,
     is_atom,
-    make_plan,
     require_parts,
 )
 from csi_theory.core.contract import Parts, Predictor, Rule
-from csi_theory.core.proposals import Harvest, Rounds, Source
+from csi_theory.core.proposals import LabellingResult, Rounds, Source
 from csi_theory.core.recursion import Recursion
 from csi_theory.core.sizes import Size, covered, dimensions, span
 from csi_theory.core.streams import stream
@@ -60,7 +60,7 @@ class Trust:
 
 
 @dataclass
-class Listed(Source):
+class ListSource(Source):
     problems: Sequence[Any]
     size: Callable[[Any], Size]
     most_rounds: int
@@ -68,14 +68,14 @@ class Listed(Source):
     overlap: bool  # whether some problem here is no larger than a labelled one
     _left: Counter[str] = field(default_factory=Counter)
 
-    def harvest(self, rounds: Rounds, rule: Rule, model: Predictor) -> dict[Size, Harvest]:
+    def harvest(self, rounds: Rounds, rule: Rule, model: Predictor) -> dict[Size, LabellingResult]:
         trust = Trust(rounds, self.size, self.overlap)
         waiting = [x for x in self.problems if fingerprint(x) not in trust.known]
         if len(rounds) > self.most_rounds:
             self._left = Counter({NO_ROUND: len(waiting)})
             return {}
         rule, rng = rule.within(trust.span), stream(self.seed, "propose", len(rounds))
-        harvests: dict[Size, Harvest] = defaultdict(Harvest)
+        harvests: dict[Size, LabellingResult] = defaultdict(LabellingResult)
         self._left = Counter()
         for start in range(0, len(waiting), BATCH):
             self._label(waiting[start : start + BATCH], rule, model, trust, rng, harvests)
@@ -104,12 +104,12 @@ class Listed(Source):
         model: Predictor,
         trust: Trust,
         rng: Random,
-        harvests: dict[Size, Harvest],
+        harvests: dict[Size, LabellingResult],
     ) -> None:
         """Try each problem, and other cuts of the failures for as long as that gains any."""
         for attempt in range(1, TRIES + 1):
             obstacles: dict[Hashable, str] = {}
-            plans = [make_plan(rule, x, rng) for x in batch]
+            plans = [draw_cut(rule, x, rng) for x in batch]
             seeds = [rng.getrandbits(64) for _ in batch]
             guarded = [
                 partial(_guarded, plan, x, rule, trust, seed, obstacles)
@@ -133,7 +133,7 @@ class Listed(Source):
 
 
 def _guarded(
-    plan: Plan, x: Any, rule: Rule, trust: Trust, seed: int, obstacles: dict[Hashable, str]
+    plan: Cut, x: Any, rule: Rule, trust: Trust, seed: int, obstacles: dict[Hashable, str]
 ) -> Steps:
     """`plan`, which stops at a part that the model cannot be trusted on."""
 

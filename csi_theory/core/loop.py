@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from csi_theory.core.asking import Memo
+from csi_theory.core.composing import Memo
 from csi_theory.core.contract import Example, Learner, Predictor, Progress, Rule, fitting
-from csi_theory.core.proposals import Harvest, Problems, Sampled, Source
+from csi_theory.core.proposals import LabellingResult, Problems, SamplerSource, Source
 from csi_theory.core.sizes import Size
 from csi_theory.errors import RunError
 
@@ -14,7 +14,7 @@ class Round(NamedTuple):
     """A finished round: the learner has been trained on its examples."""
 
     number: int
-    harvests: dict[Size, Harvest]
+    harvests: dict[Size, LabellingResult]
     examples: list[Example]
 
 
@@ -79,11 +79,11 @@ def self_improve(
     (9, True)
     """
     per_size = quota if callable(quota) else lambda size: quota
-    source = Sampled(problems, schedule, per_size, seed, propose, refresh)
+    source = SamplerSource(problems, schedule, per_size, seed, propose, refresh)
     yield from run_rounds(learner, rule, source, examples, labeller)
 
 
-def _why_nothing(number: int, harvests: Sequence[Harvest]) -> str:
+def _why_nothing(number: int, harvests: Sequence[LabellingResult]) -> str:
     proposed = sum(harvest.proposed for harvest in harvests)
     unreadable = sum(harvest.unreadable for harvest in harvests)
     return (

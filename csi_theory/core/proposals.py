@@ -8,7 +8,7 @@ from functools import partial
 from random import Random
 from typing import Any, NamedTuple, Protocol
 
-from csi_theory.core.asking import Composition, Plan, compose_all, make_plan, plan_of_parts
+from csi_theory.core.composing import Composition, Cut, compose_all, cut_into, draw_cut
 from csi_theory.core.contract import Example, Predictor, Rule, Task, asks_in_turn
 from csi_theory.core.holdout import Holdout
 from csi_theory.core.sizes import Size, covered, span, write_size
@@ -22,19 +22,19 @@ Rounds = Sequence[Sequence[Example]]
 
 
 @dataclass
-class Harvest:
+class LabellingResult:
     """What became of the proposals at one size."""
 
     accepted: list[Composition] = field(default_factory=list)
     rejected: int = 0
     unreadable: int = 0  # of the rejected: the model gave no label for a part
-    plans: list[Plan] = field(default_factory=list, compare=False)  # of the accepted, for an audit
+    plans: list[Cut] = field(default_factory=list, compare=False)  # of the accepted, for an audit
 
     @property
     def proposed(self) -> int:
         return len(self.accepted) + self.rejected
 
-    def add(self, composition: Composition, plan: Plan) -> None:
+    def add(self, composition: Composition, plan: Cut) -> None:
         if composition.label is None:
             self.rejected += 1
             self.unreadable += composition.unreadable
@@ -44,7 +44,7 @@ class Harvest:
 
 
 class Source(Protocol):
-    def harvest(self, rounds: Rounds, rule: Rule, model: Predictor) -> dict[Size, Harvest]:
+    def harvest(self, rounds: Rounds, rule: Rule, model: Predictor) -> dict[Size, LabellingResult]:
         """Label the problems of the round that follows `rounds`. Empty if there is none."""
 
     def current(self, rounds: Rounds) -> Rounds:
@@ -88,13 +88,13 @@ class Problems(NamedTuple):
 Pool = Mapping[Size, Sequence[Any]]
 
 
-def cut(problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random) -> tuple[Any, Plan]:
+def cut(problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random) -> tuple[Any, Cut]:
     """Top-down: draw a problem and split it."""
     x = problems.draw(size, rng)
-    return x, make_plan(rule, x, rng)
+    return x, draw_cut(rule, x, rng)
 
 
-def join(problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random) -> tuple[Any, Plan]:
+def join(problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random) -> tuple[Any, Cut]:
     """Bottom-up, as the paper prints it: draw parts from the pool and join them.
 
     A cut gives the parts' sizes. A part stays fresh if the pool has nothing of its size.
@@ -104,7 +104,7 @@ def join(problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random) ->
         parts = tuple(rng.choice(pool.get(problems.size(part), [part])) for part in pattern)
         x = rule.join(parts)  # type: ignore[attr-defined]
         if not problems.reserved(x, size):
-            return x, plan_of_parts(rule, parts)
+            return x, cut_into(rule, parts)
     raise RunError(f"every problem joined at size {write_size(size)} is reserved for tests")
 
 
@@ -121,7 +121,7 @@ def require_proposer(propose: str, rule: Rule) -> None:
 
 
 @dataclass
-class Sampled(Source):
+class SamplerSource(Source):
     """Fresh problems at the sizes of a schedule. `self_improve` describes the fields."""
 
     problems: Problems
@@ -131,7 +131,7 @@ class Sampled(Source):
     propose: str
     refresh: bool
 
-    def harvest(self, rounds: Rounds, rule: Rule, model: Predictor) -> dict[Size, Harvest]:
+    def harvest(self, rounds: Rounds, rule: Rule, model: Predictor) -> dict[Size, LabellingResult]:
         require_proposer(self.propose, rule)
         number, harvests = len(rounds), {}
         if number > len(self.schedule):
@@ -152,7 +152,7 @@ class Sampled(Source):
         live = (0, len(rounds) - 1) if self.refresh else range(len(rounds))
         return [kept if number in live else [] for number, kept in enumerate(rounds)]
 
-    def _warn_if_unsound(self, size: Size, harvest: Harvest, pool: Pool) -> None:
+    def _warn_if_unsound(self, size: Size, harvest: LabellingResult, pool: Pool) -> None:
         if len(harvest.accepted) < self.quota(size):
             warnings.warn(
                 f"size {write_size(size)}: only {len(harvest.accepted):,} of {harvest.proposed:,}"
@@ -171,10 +171,10 @@ class Sampled(Source):
 
 
 def _fill(
-    proposal: Callable[[], tuple[Any, Plan]], model: Predictor, rule: Rule, quota: int
-) -> Harvest:
+    proposal: Callable[[], tuple[Any, Cut]], model: Predictor, rule: Rule, quota: int
+) -> LabellingResult:
     """Propose, and compose or reject, until the quota or the cap is reached."""
-    harvest = Harvest()
+    harvest = LabellingResult()
     cap = MOST_PROPOSALS_PER_EXAMPLE * max(quota, 50)
     while (missing := quota - len(harvest.accepted)) and harvest.proposed < cap:
         # Ask for as many as the acceptance rate so far makes necessary.

@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
-from csi_theory.core.asking import Steps, answering, is_atom
+from csi_theory.core.composing import Steps, answering, is_atom
 from csi_theory.core.contract import Example, Parts, Rule, asks_in_turn
 from csi_theory.core.sizes import Size, dimensions, part_sizes
 from csi_theory.core.values import fingerprint

@@ -5,7 +5,7 @@ from itertools import islice
 from random import Random
 from typing import Any, Self
 
-from csi_theory.core.asking import Plan, Steps, first_question, make_plan
+from csi_theory.core.composing import Cut, Steps, draw_cut, first_question
 from csi_theory.core.contract import Parts, Rule, asks_in_turn
 from csi_theory.core.values import same
 from csi_theory.errors import InputError
@@ -100,10 +100,10 @@ class AgreementInTurn(_Wrapper):
         return first if same(first, (yield from plans[1]())) else None
 
 
-def _two_plans(rule: Rule, x: Any, rng: Random) -> list[Plan]:
+def _two_plans(rule: Rule, x: Any, rng: Random) -> list[Cut]:
     by_question = {}
     for _ in range(1 + TRIES):
-        plan = make_plan(rule, x, rng)
+        plan = draw_cut(rule, x, rng)
         by_question[first_question(plan)] = plan
         if len(by_question) == 2:
             return list(by_question.values())

@@ -10,11 +10,13 @@ from csi_theory.config.schema import build
 from csi_theory.config.settings import over_preset
 from csi_theory.core.contract import Example, Predictor, Task, text_of
 from csi_theory.discover.expressions import attempt
-from csi_theory.learners.protocol import Kind
+from csi_theory.learners.protocol import LearnerFactory
 from csi_theory.runs.open import Run
 
 
-def train(kind: Kind, task: Task, examples: Sequence[Example], words: bool, seed: int) -> Predictor:
+def train(
+    kind: LearnerFactory, task: Task, examples: Sequence[Example], words: bool, seed: int
+) -> Predictor:
     """As `csi run` trains its seed model by default."""
     defaults = preset(Config.preset, "file") | dict(kind.defaults())
     if words and defaults.get("model.codec", "characters") == "characters":

@@ -5,7 +5,7 @@ from contextlib import suppress
 from random import Random
 from typing import Any, Self
 
-from csi_theory.core.asking import ask
+from csi_theory.core.composing import ask
 from csi_theory.core.contract import Example, Predictor, Task
 from csi_theory.core.sizes import Size, covered, require_size
 from csi_theory.discover.expressions import attempt

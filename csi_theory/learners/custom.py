@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from csi_theory.config.keys import Config
-from csi_theory.core.asking import ask
+from csi_theory.core.composing import ask
 from csi_theory.core.contract import Example, Progress, Text, fitting
 from csi_theory.errors import InputError
-from csi_theory.learners.protocol import Kind, Trainable, Work
+from csi_theory.learners.protocol import LearnerFactory, Trainable, Work
 from csi_theory.store.storage import Files
 from csi_theory.targets.blame import blaming
 from csi_theory.targets.source import execute, make, watching
@@ -83,14 +83,14 @@ class Custom(Trainable):
 
 
 @dataclass
-class CustomKind(Kind):
+class CustomFactory(LearnerFactory):
     make: Callable[[], Any]
     file: Path | None = None
     source: Mapping[str, bytes] = field(default_factory=dict)
     _vetted: list[Any] = field(default_factory=list)  # a model may be slow to make
 
     @classmethod
-    def in_file(cls, file: Path, name: str) -> "CustomKind":
+    def in_file(cls, file: Path, name: str) -> "CustomFactory":
         with blaming(file), watching(file) as beside:
             classes = {k: v for k, v in vars(execute(file)).items() if isinstance(v, type)}
         if name not in classes:
@@ -112,7 +112,7 @@ class CustomKind(Kind):
             raise InputError("voters serves the transformer alone; wrap your models in a Vote")
         return config
 
-    def vet(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
+    def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
         if not _takes(self.make):
             raise InputError("the learner's class needs arguments; give an instance of it")
         self._vetted[:] = [model := self.make()]

@@ -1,4 +1,4 @@
-"""What a run needs of a model. A `Kind` makes and loads learners; a `Trainable` is one of them."""
+"""What a run needs of a model: a `LearnerFactory` makes and loads a `Trainable`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -75,7 +75,7 @@ class Trainable(Protocol):
         return None
 
 
-class Kind(Protocol):
+class LearnerFactory(Protocol):
     """Subclass it for the defaults. Making one loads no weights, and need not import torch."""
 
     file: Path | None = None  # a user's, to be blamed for its faults
@@ -101,7 +101,7 @@ class Kind(Protocol):
         """Whether a problem below the trained sizes is padded to one of them."""
         return False
 
-    def vet(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
+    def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
         """Before any training, refuse what the model would misread, or return warnings.
 
         The label of a problem that is yet to be labelled is None.

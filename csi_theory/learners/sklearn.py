@@ -16,7 +16,7 @@ from csi_theory.config.keys import Config
 from csi_theory.core.contract import Example, Progress, Text
 from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError
-from csi_theory.learners.protocol import Kind, Trainable
+from csi_theory.learners.protocol import LearnerFactory, Trainable
 from csi_theory.store.storage import Files
 
 
@@ -134,7 +134,7 @@ def _numbers(labels: Sequence[Any]) -> Any:
 
 
 @dataclass
-class EstimatorKind(Kind):
+class EstimatorFactory(LearnerFactory):
     learner: EstimatorLearner
 
     def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable:

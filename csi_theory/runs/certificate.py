@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from scipy.special import betaincinv
 
-from csi_theory.core.asking import Steps, compose_all
+from csi_theory.core.composing import Steps, compose_all
 from csi_theory.core.contract import Predictor, Rule
 from csi_theory.core.recursion import CUTS_PER_UNIT, Recursion, Resolution
 from csi_theory.core.sizes import Size, covered, dimensions, span

@@ -8,9 +8,11 @@ from typing import Any
 
 from csi_theory.config.keys import Config
 from csi_theory.config.schema import build
-from csi_theory.core.asking import Memo
+from csi_theory.core.composing import Memo
 from csi_theory.core.contract import Rule, Task, require_rule
 from csi_theory.core.sizes import Size, covered, dimensions
+from csi_theory.datasets.items import Items, read_items
+from csi_theory.datasets.readers import COLUMNS, read_rows
 from csi_theory.errors import InputError
 from csi_theory.runs.certificate import Tally, resolve_all
 from csi_theory.runs.experiment import assemble
@@ -18,9 +20,7 @@ from csi_theory.runs.open import Run
 from csi_theory.store import storage
 from csi_theory.tables import csv_bytes
 from csi_theory.targets.blame import blaming
-from csi_theory.targets.data import Items, read_items
 from csi_theory.targets.load import Target, load_target, no_helper
-from csi_theory.targets.rows import COLUMNS, read_rows
 
 LEAVES = "leaves"
 

@@ -19,7 +19,7 @@ from csi_theory.runs.experiment import assemble, text_for
 from csi_theory.runs.observers import Observer
 from csi_theory.runs.preflight import preflight
 from csi_theory.runs.reporter import reporting
-from csi_theory.runs.resolve import Setup, helper_settings, make_kind, resolve
+from csi_theory.runs.resolve import Setup, helper_settings, make_factory, resolve
 from csi_theory.runs.train import Training
 from csi_theory.runs.truth import seed_examples
 from csi_theory.store import borrowing, provenance, storage
@@ -143,7 +143,7 @@ def _helper(setup: Setup, out: Path, machine: Machine) -> Predict:
     if config.adder_hash:
         files = model_in(borrowing.read_borrowed(out, ADDER))
         theirs = read_config(out / ADDER)
-        own = Setup(target, theirs, make_kind(theirs.learner, machine))
+        own = Setup(target, theirs, make_factory(theirs.learner, machine))
     else:
         own = resolve(target, helper_settings(config), machine, out=out / "adder")
         execute(own, out / "adder", machine)

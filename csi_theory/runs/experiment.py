@@ -8,11 +8,11 @@ from random import Random
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import Schedule, quota
 from csi_theory.core.contract import Example, Rule, Task, Text, text_of
-from csi_theory.core.listed import Listed
-from csi_theory.core.proposals import Problems, Sampled, Source
+from csi_theory.core.listed import ListSource
+from csi_theory.core.proposals import Problems, SamplerSource, Source
 from csi_theory.core.sizes import Size, covered, dimensions, require_size
 from csi_theory.core.strategies import STRATEGIES
-from csi_theory.learners.protocol import Kind
+from csi_theory.learners.protocol import LearnerFactory
 from csi_theory.runs.observers import Agreement, Audit, Observer, Scores
 from csi_theory.runs.resolve import Setup
 from csi_theory.runs.truth import Files, Solver, Truth
@@ -27,7 +27,7 @@ class Experiment:
     text: Text
     rule: Rule  # with the strategy applied
     schedule: Schedule
-    learner: Kind
+    learner: LearnerFactory
     observers: Sequence[Observer]
 
 
@@ -40,11 +40,11 @@ def assemble(setup: Setup, helper: Predict, observers: Sequence[Observer] = ()) 
         schedule = Schedule(sorted(files.labelled.by_size, key=dimensions), [], files.sizes)
         overlap = any(covered(size, schedule.seed) for size in files.unlabelled.by_size)
         listed = [x for x, _ in files.unlabelled.training]
-        problems: Source = Listed(listed, text.size, config.rounds, config.seed, overlap)
+        problems: Source = ListSource(listed, text.size, config.rounds, config.seed, overlap)
     else:
         schedule = Schedule.of(config, task)
         truth = Solver(task, config, schedule.seed)
-        problems = Sampled(
+        problems = SamplerSource(
             *(Problems.of(task), schedule.rounds, partial(quota, config)),
             *(config.seed, config.propose, config.refresh),
         )

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Protocol
 
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import Schedule, scored_fully
-from csi_theory.core.asking import Memo, Oracle, compose_all
+from csi_theory.core.composing import Memo, Oracle, compose_all
 from csi_theory.core.contract import Predictor, Progress, Rule
-from csi_theory.core.proposals import Harvest
+from csi_theory.core.proposals import LabellingResult
 from csi_theory.core.sizes import Size, dimensions, write_size
 from csi_theory.learners.protocol import Trainable
 from csi_theory.runs.certificate import resolve_all
@@ -26,7 +26,7 @@ class Stage(NamedTuple):
     learner: Trainable
     new: Sequence[Size]
     first_trained: Mapping[Size, int]  # the round of each size so far
-    harvests: Mapping[Size, Harvest]
+    harvests: Mapping[Size, LabellingResult]
 
 
 class Observer(Protocol):
@@ -131,7 +131,7 @@ class Audit(Observer):
         tables["counts"] = [audit(self.truth, self.rule, *item) for item in stage.harvests.items()]
 
 
-def audit(truth: Truth, rule: Rule, size: Size, harvest: Harvest) -> Row:
+def audit(truth: Truth, rule: Rule, size: Size, harvest: LabellingResult) -> Row:
     """A row of counts.csv."""
     return {
         "size": write_size(size),
@@ -144,7 +144,7 @@ def audit(truth: Truth, rule: Rule, size: Size, harvest: Harvest) -> Row:
     }
 
 
-def _errors(truth: Truth, rule: Rule, harvest: Harvest) -> dict[str, int]:
+def _errors(truth: Truth, rule: Rule, harvest: LabellingResult) -> dict[str, int]:
     """Empty unless every true label is known."""
     errors = dict.fromkeys(("wrong_parts", "rule_failures", "wrong_labels"), 0)
     correct = truth.task.correct

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from csi_theory.config.keys import Config
-from csi_theory.core.asking import ask
+from csi_theory.core.composing import ask
 from csi_theory.core.contract import Example, Rule, Task, Text
 from csi_theory.core.sizes import Size, read_size
+from csi_theory.datasets.items import DataFiles
 from csi_theory.errors import InputError
-from csi_theory.learners.custom import CustomKind
-from csi_theory.learners.protocol import Kind, Machine, Trainable
+from csi_theory.learners.custom import CustomFactory
+from csi_theory.learners.protocol import LearnerFactory, Machine, Trainable
 from csi_theory.runs.experiment import text_for
-from csi_theory.runs.resolve import DATA, LEARNER, OBJECTS, Setup, make_kind
+from csi_theory.runs.resolve import DATA, LEARNER, OBJECTS, Setup, make_factory
 from csi_theory.store import storage
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results, Tables, read_config
-from csi_theory.targets.data import DataFiles
 from csi_theory.targets.load import Target, load_target
 from csi_theory.targets.source import BESIDE, SOURCE
 from csi_theory.tasks import BUILT_IN
@@ -127,16 +127,16 @@ class Run:
             self.directory.kept(BESIDE, config.beside_hash)
         return load_target(f"{self.directory.kept(SOURCE, config.source_hash)}:{rule}")
 
-    def _kind(self, config: Config) -> Kind:
+    def _kind(self, config: Config) -> LearnerFactory:
         if config.learner.startswith("python:"):
             own = self._learner
-            return kind_of(self._unpickle(LEARNER_PICKLE, "learner")[0] if own is None else own)
+            return factory_of(self._unpickle(LEARNER_PICKLE, "learner")[0] if own is None else own)
         if (file := config.learner.rpartition(":")[0]).endswith(".py"):
             folder = self.directory.kept(LEARNER, config.learner_hash)
-            return make_kind(
+            return make_factory(
                 str(folder / Path(file).name) + config.learner[len(file) :], self._machine
             )
-        return make_kind(config.learner, self._machine)
+        return make_factory(config.learner, self._machine)
 
     def _unpickle(self, name: str, what: str) -> Any:
         remedy = f"give the {what} to open_run"
@@ -149,6 +149,6 @@ class Run:
             ) from None
 
 
-def kind_of(learner: Any) -> Kind:
+def factory_of(learner: Any) -> LearnerFactory:
     """Of a user's instance, or of a class that is made without arguments."""
-    return CustomKind(learner if isinstance(learner, type) else lambda: learner)
+    return CustomFactory(learner if isinstance(learner, type) else lambda: learner)

@@ -9,17 +9,17 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from csi_theory.checks.labelled import check_rows
-from csi_theory.checks.members import require_example, require_text, require_unchanged
-from csi_theory.core.asking import compose_one, require_parts
+from csi_theory.core.composing import compose_one, require_parts
 from csi_theory.core.contract import Example, Rule, Task, Text, asks_in_turn
+from csi_theory.core.members import require_example, require_text, require_unchanged
 from csi_theory.core.sizes import require_size, span, write_size
 from csi_theory.core.strategies import offers_several_cuts
+from csi_theory.datasets.contradictions import check_rows
+from csi_theory.datasets.items import Data
 from csi_theory.errors import InputError
 from csi_theory.runs.experiment import Experiment, assemble
 from csi_theory.runs.resolve import Setup
 from csi_theory.runs.truth import ALL
-from csi_theory.targets.data import Data
 
 TRIALS = 20
 MOST_ROWS = 20_000  # of a labelled file, to test the rule on
@@ -45,7 +45,7 @@ def _try_files(setup: Setup, data: Data, experiment: Experiment, rule: Rule) -> 
         widest = span(experiment.schedule.tested)
         _check_cuts(setup, rule.within(widest), problems[:: len(problems) // 100 + 1])
     unseen = [*problems, *(i.problem for i in data.test.values())]
-    remarks = setup.learner.vet(config, text, examples + [(x, None) for x in unseen])
+    remarks = setup.learner.check_examples(config, text, examples + [(x, None) for x in unseen])
     found = check_rows(task, rule, data.labelled, config.seed, MOST_ROWS)
     if found.wrong and rule.exact and config.strategy != "direct":
         raise InputError(
@@ -81,7 +81,7 @@ def _try_sampler(setup: Setup, experiment: Experiment, rule: Rule) -> list[str]:
                     f" leave {ALL!r} to the full distribution"
                 )
     large = [task.sample(size, rng) for size in schedule.tested[-3:] for _ in range(TRIALS)]
-    remarks = setup.learner.vet(config, text, examples + [(x, None) for x in large])
+    remarks = setup.learner.check_examples(config, text, examples + [(x, None) for x in large])
     if config.strategy == "agreement":
         for number, sizes in enumerate(schedule.rounds):
             problems = [task.sample(size, rng) for size in sizes for _ in range(3)]

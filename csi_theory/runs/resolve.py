@@ -15,16 +15,16 @@ from csi_theory.core.contract import Task, require_rule, require_task
 from csi_theory.core.proposals import require_proposer
 from csi_theory.core.sizes import dimensions, span
 from csi_theory.core.strategies import STRATEGIES
+from csi_theory.datasets.items import Data, DataFiles, is_words
+from csi_theory.datasets.readers import read_rows
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
-from csi_theory.learners.custom import CustomKind
-from csi_theory.learners.protocol import Kind, Machine
+from csi_theory.learners.custom import CustomFactory
+from csi_theory.learners.protocol import LearnerFactory, Machine
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.storage import Files, digest_all
 from csi_theory.targets.blame import blaming
-from csi_theory.targets.data import Data, DataFiles, is_words
 from csi_theory.targets.load import Target
-from csi_theory.targets.rows import read_rows
 from csi_theory.targets.source import BESIDE, SOURCE
 
 # A run's copies of the data, of a user's learner file, and of what was given as Python objects.
@@ -43,7 +43,7 @@ class Setup:
 
     target: Target
     config: Config
-    learner: Kind
+    learner: LearnerFactory
     files: DataFiles | None = None
     given: Collection[str] = ()  # the keys that the user chose
     inherited: Settings = field(default_factory=dict)  # from a run begun under an older preset
@@ -75,19 +75,19 @@ class Setup:
         return {k: v for k, v in settings_of(config).items() if k in SEED_KEYS or decides(k)}
 
 
-def make_kind(name: str, machine: Machine) -> Kind:
+def make_factory(name: str, machine: Machine) -> LearnerFactory:
     """The kind of learner that `--learner` names."""
     if name.startswith("hf:"):
         with importing("neural"):
-            from neural.pretrained.kind import PretrainedKind
-        return PretrainedKind(machine, name.removeprefix("hf:"))
+            from neural.pretrained.factory import PretrainedFactory
+        return PretrainedFactory(machine, name.removeprefix("hf:"))
     file, _, member = name.rpartition(":")
     if file.endswith(".py"):
-        return CustomKind.in_file(Path(file).expanduser(), member)
+        return CustomFactory.in_file(Path(file).expanduser(), member)
     if name == Config.learner:
         with importing("neural"):
-            from neural.kind import TransformerKind
-        return TransformerKind(machine)
+            from neural.factory import TransformerFactory
+        return TransformerFactory(machine)
     raise InputError(f"unknown learner {name!r}; use transformer, hf:NAME or FILE.py:CLASS")
 
 
@@ -97,7 +97,7 @@ def resolve(
     machine: Machine = Machine(),  # noqa: B008
     *,
     files: DataFiles | None = None,
-    learner: Kind | None = None,
+    learner: LearnerFactory | None = None,
     out: Path | None = None,
     given: Collection[str] | None = None,
 ) -> Setup:
@@ -110,7 +110,7 @@ def resolve(
     if out and begun and begun.config.data_hash and not files:
         files = DataFiles.kept_in(RunDirectory(out).kept(DATA, begun.config.data_hash))
     if learner is None:
-        learner = make_kind(_learner_name(asked.learner, out, begun), machine)
+        learner = make_factory(_learner_name(asked.learner, out, begun), machine)
     if learner.file:  # the config names no path
         settings["learner"] = f"{learner.file.name}:{asked.learner.rpartition(':')[2]}"
     defaults = preset(asked.preset, target.spec.name) | dict(learner.defaults())

@@ -8,7 +8,7 @@ from typing import Any
 
 from csi_theory.core.contract import Example, Progress
 from csi_theory.core.loop import Round, run_rounds
-from csi_theory.core.proposals import Harvest
+from csi_theory.core.proposals import LabellingResult
 from csi_theory.core.sizes import Size, dimensions, span, write_size
 from csi_theory.learners.protocol import WEIGHTS, Trainable, Work
 from csi_theory.runs.experiment import Experiment
@@ -124,7 +124,10 @@ class Training:
             self._saved = time.monotonic()
 
     def _finish(
-        self, learner: Trainable, examples: Sequence[Example], harvests: Mapping[Size, Harvest]
+        self,
+        learner: Trainable,
+        examples: Sequence[Example],
+        harvests: Mapping[Size, LabellingResult],
     ) -> None:
         """Have the round observed, save it, and say how it went."""
         self._show("scoring", 1)

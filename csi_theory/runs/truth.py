@@ -11,8 +11,8 @@ from csi_theory.core.holdout import FEWEST_TO_SPLIT, Holdout, in_tenth
 from csi_theory.core.proposals import Problems
 from csi_theory.core.sizes import Size, dimensions, write_size
 from csi_theory.core.streams import stream
+from csi_theory.datasets.items import Data, Items
 from csi_theory.errors import InputError
-from csi_theory.targets.data import Data, Items
 
 ALL, LABELLED, TEST = "all", "labelled", "test"
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from csi_theory.config.keys import Config
 from csi_theory.config.schema import build, settings_of
-from csi_theory.core.asking import Oracle
+from csi_theory.core.composing import Oracle
 from csi_theory.core.contract import Rule, Task
 from csi_theory.errors import InputError
 from csi_theory.targets.blame import blaming

@@ -19,7 +19,7 @@ from csi_theory.store.storage import Files
 from neural.batches import Batch, Group, Plan, size_class
 from neural.codecs.base import Layout
 from neural.hardware import Hardware
-from neural.pace import Pace
+from neural.pace import TrainingSchedule
 from neural.packing import pack, unpack
 from neural.pretrained.base import Base
 from neural.pretrained.network import IGNORED, Network
@@ -93,7 +93,7 @@ class FineTuned(Trainable):
     def estimate(self, rounds: Rounds) -> Work:
         """The expected work of `fit` on examples like these, if it takes all of its steps."""
         plan = self._plan(rounds)
-        work = Work(steps=Pace(plan.config, plan.round).steps)
+        work = Work(steps=TrainingSchedule(plan.config, plan.round).steps)
         for group, rows in plan.expected_rows(work.steps):
             whole = self._work(_pairs(group.tokens, group.layout))
             work += Work(*(round(amount * rows / len(group.tokens)) for amount in whole))
@@ -127,9 +127,9 @@ class FineTuned(Trainable):
                 hits, count = hits + right.all(1).sum().item(), count + len(chunk)
         return total / count, hits / count
 
-    def _begin_round(self, number: int) -> Pace:
+    def _begin_round(self, number: int) -> TrainingSchedule:
         train = self.config.train
-        self._pace, self.work = Pace(train, number), Work()
+        self._pace, self.work = TrainingSchedule(train, number), Work()
         self._optimiser = torch.optim.AdamW(
             self.network.trained.values(),
             betas=(0.9, train.beta2),

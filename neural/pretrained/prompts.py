@@ -72,7 +72,7 @@ class Prompts:
         except StatisticsError:  # the problems are all of one length
             return Growth(0, min(ys), ratio)
 
-    def vet(self, examples: Sequence[Example]) -> list[str]:
+    def check_examples(self, examples: Sequence[Example]) -> list[str]:
         growth = self.growth([self.pair(x, y) for x, y in examples if y is not None])
         for x in (x for x, label in examples if label is None):
             self.question(x, growth)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from csi_theory import Task
-from csi_theory.core.asking import Oracle, compose_one
+from csi_theory.core.composing import Oracle, compose_one
 from csi_theory.discover import grammar
 from csi_theory.discover.discovery import discover
 from csi_theory.discover.forms import Form

@@ -219,7 +219,7 @@ def test_an_answer_that_does_not_end_is_no_answer(trained, setup):
 def test_what_would_be_misread_is_refused(trained, name, example, message):
     kind, config, learner = trained(name)
     with pytest.raises(InputError, match=message):
-        kind.vet(config, TEXT, [*EXAMPLES, example])
+        kind.check_examples(config, TEXT, [*EXAMPLES, example])
     if example[1] is None:
         with pytest.raises(InputError, match=message):
             learner.predict([example[0]])
@@ -227,8 +227,8 @@ def test_what_would_be_misread_is_refused(trained, name, example, message):
 
 def test_what_just_fits_is_accepted(trained):
     kind, config, _ = trained("gpt2")
-    assert kind.vet(config, TEXT, [("a" * 15, "a" * 13)]) == []
-    assert kind.vet(config, TEXT, [("ab", "a"), ("abc", "b"), ("a" * 27, None)]) == []
+    assert kind.check_examples(config, TEXT, [("a" * 15, "a" * 13)]) == []
+    assert kind.check_examples(config, TEXT, [("ab", "a"), ("abc", "b"), ("a" * 27, None)]) == []
 
 
 def test_a_bad_pseudo_label_is_left_out_but_a_bad_true_label_is_refused(setup):

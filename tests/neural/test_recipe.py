@@ -12,7 +12,7 @@ from csi_theory import open_run
 from csi_theory.config.keys import Train
 from csi_theory.config.presets import preset
 from neural.batches import Plan, encode
-from neural.pace import Pace
+from neural.pace import TrainingSchedule
 
 CPU = torch.device("cpu")
 RELEASED_PAPER = {"model.init_std": 0, "train.epsilon": 1e-8, "train.decay": "linear"}
@@ -20,7 +20,7 @@ RELEASED_PAPER |= {"train.replay": 0, "train.seed_warmup": 0}
 
 
 def rates(config, number):
-    pace, found = Pace(config, number), []
+    pace, found = TrainingSchedule(config, number), []
     while not pace.done:
         found.append(pace.lr())
         pace.advance()
@@ -128,7 +128,7 @@ def test_a_run_of_the_released_paper_preset_goes_on_as_it_began(csi, tmp_path, m
 
 def steps_taken(held_out, **settings):
     """`held_out` gives the loss and the accuracy at a step."""
-    pace = Pace(Train(seed_steps=10_000, patience=100, decay_share=0.5, **settings), 0)
+    pace = TrainingSchedule(Train(seed_steps=10_000, patience=100, decay_share=0.5, **settings), 0)
     while not pace.done:
         if pace.advance():
             pace.record(0, held_out(pace.step))

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 
 from csi_theory import Rule, Task
 from csi_theory.config.keys import Config
-from csi_theory.core.asking import Oracle
+from csi_theory.core.composing import Oracle
 from csi_theory.runs.certificate import Tally, lower_bound, resolve_all
 from csi_theory.runs.truth import Solver
 from csi_theory.tasks import Addition, Carry

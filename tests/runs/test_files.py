@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from csi_theory import open_run
+from csi_theory.datasets.readers import read_rows
 from csi_theory.store.results import Results
-from csi_theory.targets.rows import read_rows
 from paper_figs.heatmaps import run_figure
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -8,7 +8,7 @@ import pytest
 from csi_theory.config.presets import preset
 from csi_theory.config.settings import Stored, read_settings
 from csi_theory.errors import InputError
-from csi_theory.learners.custom import CustomKind
+from csi_theory.learners.custom import CustomFactory
 from csi_theory.learners.protocol import Machine
 from csi_theory.runs.resolve import resolve
 from csi_theory.sweeps import local
@@ -77,13 +77,13 @@ def test_different_learners_never_share_a_seed_model(project, directory):
 
 def test_a_pretrained_model_and_the_trust_in_it_reach_the_jobs(project, directory, monkeypatch):
     trusted, machine = [], Machine(trust_remote_code=True)
-    maker = CustomKind.in_file(project.path / "learners/reverser.py", "Reverser").make
+    maker = CustomFactory.in_file(project.path / "learners/reverser.py", "Reverser").make
 
-    def make_kind(name, machine):
+    def make_factory(name, machine):
         trusted.append(machine.trust_remote_code)
-        return CustomKind(maker)
+        return CustomFactory(maker)
 
-    monkeypatch.setattr("csi_theory.runs.resolve.make_kind", make_kind)
+    monkeypatch.setattr("csi_theory.runs.resolve.make_factory", make_factory)
     (project.path / "mine").mkdir()
     project.write('learner = ["hf:lab/model", "hf:mine"]')
     jobs = plan(read_sweep(project.file, machine=machine), directory)

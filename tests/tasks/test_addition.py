@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from csi_theory.core.asking import compose_one
+from csi_theory.core.composing import compose_one
 from csi_theory.core.strategies import Unfiltered
 from csi_theory.errors import InputError
 from csi_theory.tasks import Addition, Blocks, Carry, Sum

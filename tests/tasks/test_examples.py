@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from csi_theory.checks.trial import as_in_training
 from csi_theory.core.contract import defines
+from csi_theory.core.members import as_in_training
 from csi_theory.targets.load import Words, load_targets
 from csi_theory.testing import check_rule, problems
 from tests.tasks.oracles import rngs, seeded

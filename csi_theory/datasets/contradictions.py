@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from csi_theory.checks.trial import as_in_training, smallest
-from csi_theory.core.asking import Composition, compose_one, is_atom
+from csi_theory.core.composing import Composition, compose_one, is_atom
 from csi_theory.core.contract import Rule, Task
+from csi_theory.core.members import as_in_training, smallest
 from csi_theory.core.sizes import dimensions
 from csi_theory.core.streams import stream
-from csi_theory.targets.data import Item, Items
+from csi_theory.datasets.items import Item, Items
 
 
 @dataclass

@@ -5,8 +5,8 @@ from contextlib import suppress
 from numbers import Integral
 from typing import Any, TypeVar
 
-from csi_theory.core.contract import Text
-from csi_theory.core.sizes import require_size
+from csi_theory.core.contract import Rule, Task, Text
+from csi_theory.core.sizes import part_sizes, require_size
 from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError
 
@@ -57,3 +57,14 @@ def require_unchanged(method: str, call: Callable[[], T], *arguments: Any) -> T:
     if fingerprint(arguments) != before:
         raise InputError(f"{method} changes its arguments; it must work on a copy")
     return result
+
+
+def smallest(task: Task) -> int:
+    if not isinstance(task.smallest, int):
+        raise InputError(f"{type(task).__name__}.smallest must be a whole number")
+    return max(task.smallest, 2)
+
+
+def as_in_training(task: Task, rule: Rule, size: int) -> Rule:
+    """The rule once every smaller size is trained."""
+    return rule.within(part_sizes(size, smallest(task)))

@@ -13,7 +13,7 @@ from csi_theory.errors import InputError
 MOST_WAVES = 2500
 
 Steps = Generator[Parts, Sequence[Any], Any]
-Plan = Callable[[], Steps]  # one way to compose one problem; each call starts it afresh
+Cut = Callable[[], Steps]  # one way to compose one problem; each call starts it afresh
 
 
 class Composition(NamedTuple):
@@ -34,18 +34,18 @@ class _Accepted(NamedTuple):
     labels: Sequence[Any]
 
 
-def make_plan(rule: Rule, x: Any, rng: Random) -> Plan:
+def draw_cut(rule: Rule, x: Any, rng: Random) -> Cut:
     """Every draw from `rng` is made now, so the order in which plans are run changes nothing."""
     if asks_in_turn(rule):
         return partial(_in_turn, rule, x, rng.getrandbits(64))
-    return plan_of_parts(rule, rule.split(x, rng))
+    return cut_into(rule, rule.split(x, rng))
 
 
-def plan_of_parts(rule: Rule, parts: Parts) -> Plan:
+def cut_into(rule: Rule, parts: Parts) -> Cut:
     return partial(_at_once, rule, parts)
 
 
-def first_question(plan: Plan) -> Hashable:
+def first_question(plan: Cut) -> Hashable:
     """What tells two cuts of one problem apart."""
     return fingerprint(list(next(plan(), ())))
 
@@ -70,7 +70,7 @@ def _at_once(rule: Rule, parts: Parts) -> Steps:
 def compose_all(
     rule: Rule,
     problems: Sequence[Any],
-    plans: Sequence[Plan],
+    plans: Sequence[Cut],
     model: Predictor,
     most_waves: int = MOST_WAVES,
 ) -> list[Composition]:
@@ -172,4 +172,4 @@ class Oracle(NamedTuple):
 
 
 def compose_one(rule: Rule, x: Any, rng: Random, answer: Callable[[Any], Any]) -> Composition:
-    return compose_all(rule, [x], [make_plan(rule, x, rng)], Oracle(answer))[0]
+    return compose_all(rule, [x], [draw_cut(rule, x, rng)], Oracle(answer))[0]

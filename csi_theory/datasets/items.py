@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from csi_theory.config.keys import MOST_SIZE
 from csi_theory.core.contract import Task
 from csi_theory.core.sizes import Size, dimensions, require_size, write_size
+from csi_theory.datasets.readers import COLUMNS, Row, read_columns, read_rows
 from csi_theory.errors import InputError
-from csi_theory.targets.rows import COLUMNS, Row, read_columns, read_rows
 
 
 class Item(NamedTuple):

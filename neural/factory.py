@@ -10,7 +10,7 @@ from csi_theory.core.contract import Example, Text
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
-from csi_theory.learners.protocol import WEIGHTS, Cost, Kind, Machine, Trainable, Work
+from csi_theory.learners.protocol import WEIGHTS, Cost, LearnerFactory, Machine, Trainable, Work
 from csi_theory.store.storage import Files
 from neural.codecs import CODECS
 
@@ -22,7 +22,7 @@ AFTER_THE_SEED = ("train.steps", "train.batch", "train.rate", "train.replay")
 
 
 @dataclass
-class TorchKind(Kind):
+class TorchFactory(LearnerFactory):
     """What our transformer and a Hugging Face model share: a device, and batches in groups."""
 
     machine: Machine
@@ -46,7 +46,7 @@ class TorchKind(Kind):
         return config
 
 
-class TransformerKind(TorchKind):
+class TransformerFactory(TorchFactory):
     def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable:
         with importing("neural"):
             from neural.committee import new_learner
@@ -72,7 +72,7 @@ class TransformerKind(TorchKind):
     def pads(self, config: Config) -> bool:
         return CODECS[config.model.codec].pads
 
-    def vet(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
+    def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
         codec, known = CODECS[config.model.codec], [e for e in examples if e[1] is not None]
         if not isinstance(text, codec.task):
             raise InputError(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from csi_theory import Problems, Round, Rule, self_improve
-from csi_theory.core.asking import compose_all, compose_one
+from csi_theory.core.composing import compose_all, compose_one
 from csi_theory.core.recursion import Recursion
 from csi_theory.core.strategies import STRATEGIES
 from csi_theory.core.values import fingerprint, read_like, same, write_value

@@ -13,7 +13,7 @@ from csi_theory.errors import InputError
 from csi_theory.extras import importing
 from csi_theory.learners.protocol import WEIGHTS, Cost, Trainable
 from csi_theory.store.storage import Files
-from neural.kind import AFTER_THE_SEED, TorchKind
+from neural.factory import AFTER_THE_SEED, TorchFactory
 
 if TYPE_CHECKING:
     from neural.hardware import Hardware
@@ -52,7 +52,7 @@ PROMPT = "prompt.json"
 
 
 @dataclass
-class PretrainedKind(TorchKind):
+class PretrainedFactory(TorchFactory):
     name: str
     _bases: dict[str, "Base"] = field(default_factory=dict)  # by revision
 
@@ -81,11 +81,11 @@ class PretrainedKind(TorchKind):
     def decides_seed_model(self, key: str) -> bool:
         return key.startswith(("pretrained.", "train.")) and key not in AFTER_THE_SEED
 
-    def vet(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
+    def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
         base = self._base(config)
         from neural.pretrained.prompts import Prompts
 
-        return Prompts(base, config.pretrained, text).vet(examples)
+        return Prompts(base, config.pretrained, text).check_examples(examples)
 
     def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable:
         return self._learner(config, text, self._hardware)
