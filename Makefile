@@ -55,5 +55,5 @@ ifdef TORCH
 else
 	@echo "On Linux, torch comes with several GB of CUDA. To do without: Ctrl-C, then add TORCH=cpu."
 endif
-	$(INSTALL) --editable ".[neural,pretrained,slurm,tensorboard,dev]"
+	$(INSTALL) --editable ".[neural,pretrained,served,parquet,slurm,tensorboard,dev]"
 	touch "$@"

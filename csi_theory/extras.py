@@ -12,6 +12,8 @@ from csi_theory.errors import InputError
 EXTRAS = {
     "neural": ("torch", "safetensors"),
     "pretrained": ("transformers", "peft", "huggingface_hub"),
+    "served": ("openai",),
+    "parquet": ("pyarrow",),
     "tensorboard": ("tensorboard",),
     "slurm": ("submitit",),
 }
