@@ -1,8 +1,11 @@
-"""Runs written by a release must open in every later one. Never regenerate these folders.
+"""Runs written by a release must open and resume in every later one. Never regenerate them.
 
-`answers.json` holds what each small model answered when it was stored, right or wrong.
+`answers.json` holds what each small model answered when it was stored, right or wrong. The folder
+`expected` beside it holds what the release at commit ad215b4 read from each run, and what it did
+when asked for one more round.
 """
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -12,34 +15,82 @@ import pytest
 from csi_theory import open_run
 from csi_theory.store.results import Results
 
-FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
-STORED = sorted(file.parent for file in (Path(__file__).parent / "stored").glob("*/*/config.json"))
+STORED = Path(__file__).parent / "stored"
+SWEEP = Path(__file__).parents[1] / "sweeps/stored/format-1"
+RUNS = sorted(file.parent for file in STORED.glob("*/*/config.json"))
+# Each stored run, with the file of its expected values.
+EXPECTED = {run: run.parent / "expected" / f"{run.name}.json" for run in RUNS}
+for run in sorted(SWEEP.glob("sweep/runs/*/*")):
+    EXPECTED[run] = SWEEP / "expected" / f"{run.parent.name}.json"
 
 
-@pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
+def name_of(path):
+    return f"{path.parent.name}/{path.name}"
+
+
+def read_expected(stored):
+    return json.loads(EXPECTED[stored].read_text())
+
+
+def describe_round(path, number):
+    """What a user reads from one round, in the types of JSON."""
+    run = open_run(path, number)
+    return {
+        "accuracy": {str(size): value for size, value in run.accuracy().items()},
+        "agreement": {str(size): value for size, value in run.agreement().items()},
+        "trained_sizes": [str(size) for size in run.trained_sizes()],
+        "examples": len(run.examples(number)),
+        "examples_sha256": hashlib.sha256(repr(run.examples(number)).encode()).hexdigest(),
+    }
+
+
+def read_table(path, name, columns):
+    rows = getattr(Results.read(path), name)
+    return [",".join(str(row[column]) for column in columns.split(",")) for row in rows]
+
+
+def assert_holds_what_was_stored(path, expected):
+    """Later rounds may follow the stored ones."""
+    for number, values in enumerate(expected["rounds"]):
+        assert describe_round(path, number) == values
+    for name, (columns, *rows) in expected["tables"].items():
+        if name != "sizes":  # another round adds sizes and says when they are trained
+            assert read_table(path, name, columns)[: len(rows)] == rows
+
+
+@pytest.mark.parametrize("stored", RUNS, ids=name_of)
 def test_a_stored_run_answers_as_it_did(csi, stored):
     answers = json.loads((stored.parent / "answers.json").read_text())[stored.name]
     assert csi("predict", stored, *answers).out.split() == list(answers.values())
 
 
-@pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_a_stored_run_opens_whole_and_takes_one_more_round(csi, tmp_path, no_pictures, stored):
-    before, run = open_run(stored), shutil.copytree(stored, tmp_path / "run")
-    assert before.accuracy() and before.examples()
-    assert Results.read(stored).config == before.config
-    target = run / "task.py" if before.config.source_hash else before.config.target
-    flags = ["--config", run / "config.json", "--device=cpu", "--out", run]
-    if before.config.data_hash or (before.config.target, before.round) == ("multiplication", 0):
-        assert csi("run", target, *flags).status == 0  # no data is left, or it has no adder yet
-    else:
-        result = csi("run", target, *flags, "--rounds", before.config.rounds + 1)
-        # A vote of such small models may agree on nothing.
-        assert open_run(run).round > before.round or "accepted none" in result.err
-    assert open_run(run, before.round).accuracy() == before.accuracy()
+@pytest.mark.parametrize("stored", EXPECTED, ids=name_of)
+def test_a_stored_run_opens_whole(stored):
+    expected, run = read_expected(stored), open_run(stored)
+    assert Results.read(stored).config == run.config
+    assert [describe_round(stored, n) for n in range(run.round + 1)] == expected["rounds"]
+    for name, (columns, *rows) in expected["tables"].items():
+        assert read_table(stored, name, columns) == rows
+    for number, answers in enumerate(expected["predictions"]):
+        assert [repr(y) for y in open_run(stored, number).predict(answers)] == [*answers.values()]
+
+
+@pytest.mark.parametrize("stored", RUNS, ids=name_of)
+def test_a_stored_run_resumes_as_it_did_in_the_release(csi, tmp_path, no_pictures, stored):
+    expected, run = read_expected(stored), shutil.copytree(stored, tmp_path / "run")
+    resumed = expected["resumed"]
+    target = run / "task.py" if (run / "task.py").exists() else open_run(run).config.target
+    flags = ["--config", run / "config.json", "--device=cpu", "--out", run, *resumed["flags"]]
+    result = csi("run", target, *flags)
+    assert (result.status, open_run(run).round) == (0, resumed["round"]), result.err
+    columns, *rows = resumed["counts"]
+    assert read_table(run, "counts", columns) == rows
+    assert describe_round(run, resumed["round"])["examples_sha256"] == resumed["examples_sha256"]
+    assert_holds_what_was_stored(run, expected)
 
 
 def test_a_stored_checkpoint_is_taken_up(csi, tmp_path, no_pictures):
-    run = shutil.copytree(FORMAT_1 / "checkpoint", tmp_path / "run")
+    run = shutil.copytree(STORED / "format-1/checkpoint", tmp_path / "run")
     flags = ["--preset=smoke", "--strategy=unfiltered", "--device=cpu"]
     result = csi("run", "addition", *flags, "--out", run)
     assert "goes on with its stored settings, not the preset's: rounds = 1," in result.err
@@ -47,15 +98,20 @@ def test_a_stored_checkpoint_is_taken_up(csi, tmp_path, no_pictures):
     assert Results.read(run).rounds[1]["steps"] == 6
 
 
-@pytest.mark.parametrize("name", ["reverse", "borrowed"])
-def test_a_stored_run_labels_its_last_round_as_it_did(csi, tmp_path, no_pictures, name):
-    run = shutil.copytree(FORMAT_1 / name, tmp_path / "run")
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("format-1/reverse", "reverse.py"),
+        ("format-1/borrowed", "multiplication"),
+        ("format-2/data-files", "scan.py"),
+    ],
+)
+def test_a_stored_run_labels_its_last_round_as_it_did(csi, tmp_path, no_pictures, name, target):
+    run = shutil.copytree(STORED / name, tmp_path / "run")
     shutil.rmtree(run / "round-01")
-    target = (
-        shutil.copy(run / "task.py", tmp_path / "reverse.py")
-        if name == "reverse"
-        else "multiplication"
-    )
+    if target.endswith(".py"):
+        target = shutil.copy(run / "task.py", tmp_path / target)
     result = csi("run", target, "--config", run / "config.json", "--device=cpu", "--out", run)
     assert "going on from round 1" in result.err
-    assert (run / "counts.csv").read_bytes() == (FORMAT_1 / name / "counts.csv").read_bytes()
+    assert (run / "counts.csv").read_bytes() == (STORED / name / "counts.csv").read_bytes()
+    assert open_run(run).examples() == open_run(STORED / name).examples()
