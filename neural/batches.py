@@ -4,7 +4,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -40,13 +40,6 @@ class Group:
         """The group with those of its rows that are `kept`."""
         return replace(self, indices=self.indices[kept[self.indices]], count=int(kept.sum()))
 
-    def rows(self, config: Train, batch: int) -> int:
-        """How many rows it adds to a batch."""
-        rows = batch // config.groups
-        if config.batch_tokens:
-            rows = min(rows, config.batch_tokens // config.groups // self.tokens.shape[1])
-        return max(rows, 1)
-
 
 def size_class(text: Text, x: Any) -> tuple[int, ...]:
     """Shapes n×m and m×n are drawn as one size."""
@@ -56,6 +49,7 @@ def size_class(text: Text, x: Any) -> tuple[int, ...]:
 def encode(
     examples: Sequence[Example], text: Text, codec: Codec, rebalance: float, device: torch.device
 ) -> list[Group]:
+    """The transformer's groups."""
     by_size = defaultdict(list)
     for example in examples:
         by_size[size_class(text, example[0])].append(example)
@@ -67,12 +61,11 @@ def encode(
             if not rows:
                 continue
             tokens = codec.encode(rows)
-            indices = _repeated(tokens[:, layout.prompt_length :][:, codec.label_class], rebalance)
+            labels = tokens[:, layout.prompt_length :][:, codec.label_class]
+            indices = _repeated(labels, rebalance)
             on_device = torch.from_numpy(tokens).to(device)
-            groups.append(
-                Group(layout, on_device, indices, len(tokens) / len(same_size), len(tokens))
-            )
-    if dropped := len(examples) - sum(len(group.tokens) for group in groups):
+            groups.append(Group(layout, on_device, indices, len(rows) / len(same_size), len(rows)))
+    if dropped := len(examples) - sum(group.count for group in groups):
         reason = "are too long for the model: labels may grow only in proportion to their problems"
         if not groups:
             raise RunError(f"all {dropped:,} new labels {reason}")
@@ -92,20 +85,38 @@ def _repeated(labels: npt.NDArray[np.int16], power: float) -> npt.NDArray[np.int
 
 
 def _hold_out(groups: Sequence[Group]) -> tuple[list[Group], Batch]:
-    """Every twentieth row or so, of the groups that can spare any."""
+    """The groups to train on, and every twentieth row or so of those that can spare any."""
     total = sum(group.count for group in groups)
-    every, fewest = max(20, total // MOST_HELD_OUT), max(2, min(100, total // 50))
+    every = max(20, total // MOST_HELD_OUT)
+    fewest = max(2, min(100, total // 50))
     large = [group for group in groups if group.count >= fewest]
     kept = [g.only(np.arange(g.count) % every > 0) if g.count >= fewest else g for g in groups]
     return kept, [(group.tokens[::every].long(), group.layout) for group in large or groups]
 
 
-class Plan:
+def _chances(rounds: Sequence[Sequence[Group]], config: Train) -> npt.NDArray[np.float64]:
+    """The share of the batches that each group gets."""
+    groups = [group for groups in rounds for group in groups]
+    chances = np.array([g.share if config.new_share else g.count for g in groups], dtype=float)
+    if len(rounds) > 1 and config.new_share:
+        old, new = np.split(chances, [-len(rounds[-1])])
+        old *= (1 - config.new_share) / old.sum()
+        new *= config.new_share / new.sum()
+    chances /= chances.sum()
+    seed, composed = np.split(chances, [len(rounds[0])])
+    if len(rounds) > 1 and seed.sum() < config.seed_share:
+        seed *= config.seed_share / seed.sum()
+        composed *= (1 - config.seed_share) / composed.sum()
+    return chances
+
+
+class BatchSampler:
     """One round's batches. Any step can be drawn again without the steps before it."""
 
     def __init__(self, rounds: Sequence[Sequence[Group]], config: Train, seed: int) -> None:
         self.config, self.seed, self.round = config, seed, len(rounds) - 1
-        self.batch = config.batch if self.round else config.seed_batch
+        batch = config.batch if self.round else config.seed_batch
+        self._group_rows = max(batch // config.groups, 1)
         rounds = list(rounds)
         if self.round and config.replay:
             rounds[0] = [g.only(np.arange(g.count) < config.replay * g.share) for g in rounds[0]]
@@ -113,44 +124,38 @@ class Plan:
         if config.patience:
             rounds[-1], self.held_out = _hold_out(rounds[-1])
         self.groups = [group for groups in rounds for group in groups]
-        self.chances = np.array([group.share for group in self.groups])
-        if not config.new_share:
-            self.chances = np.array([group.count for group in self.groups], dtype=float)
-        elif self.round:
-            old, new = np.split(self.chances, [-len(rounds[-1])])
-            old *= (1 - config.new_share) / old.sum()
-            new *= config.new_share / new.sum()
-        self.chances /= self.chances.sum()
+        self.chances = _chances(rounds, config)
+        # A token budget shrinks the batch, and a smaller batch needs a smaller learning rate.
+        self.lr_scale: float = (min(map(self.rows, self.groups)) / self._group_rows) ** 0.5
 
-    @property
-    def lr_scale(self) -> float:
-        """A token budget shrinks the batch, and a smaller batch needs a smaller learning rate."""
-        fewest = min(group.rows(self.config, self.batch) for group in self.groups)
-        return float((fewest / max(self.batch // self.config.groups, 1)) ** 0.5)
+    def rows(self, group: Group) -> int:
+        """How many rows the group adds to a batch that it is chosen for."""
+        if not self.config.batch_tokens:
+            return self._group_rows
+        fitting = self.config.batch_tokens // self.config.groups // group.tokens.shape[1]
+        return max(min(self._group_rows, fitting), 1)
 
-    def expected_rows(self, steps: int) -> Iterator[tuple[Group, float]]:
+    def expected_rows(self, steps: int) -> Iterator[tuple[Group, int]]:
         """How many rows each group adds to so many steps, on average."""
         for group, chance in zip(self.groups, self.chances, strict=True):
-            yield group, chance * steps * self.config.groups * group.rows(self.config, self.batch)
+            yield group, round(chance * steps * self.config.groups * self.rows(group))
 
     def batches(self, first_step: int) -> Iterator[Batch]:
-        """Without end."""
-        for block in count(first_step // BLOCK):
-            rng = np.random.default_rng(
-                stream(self.seed, "batches", self.round, block).getrandbits(128)
-            )
-            chosen = [self.groups[i] for i in self._choose(rng)]
-            rows = [rng.choice(g.indices, g.rows(self.config, self.batch)) for g in chosen]
-            on_device = torch.from_numpy(np.concatenate(rows)).to(chosen[0].tokens.device)
-            picks = list(zip(chosen, on_device.split([len(r) for r in rows]), strict=True))
-            for step in range(max(first_step, block * BLOCK), (block + 1) * BLOCK):
-                start = step % BLOCK * self.config.groups
-                yield [
-                    (g.tokens[r].long(), g.layout)
-                    for g, r in picks[start : start + self.config.groups]
-                ]
+        """The batches from this step on, without end."""
+        first_block, skipped = divmod(first_step, BLOCK)
+        batches = chain.from_iterable(map(self._block, count(first_block)))
+        return islice(batches, skipped, None)
 
-    def _choose(self, rng: np.random.Generator) -> npt.NDArray[np.intp]:
-        """Groups for a block of steps. Golden-ratio steps spread them more evenly than chance."""
-        points = (rng.random() + np.arange(BLOCK * self.config.groups) * (5**0.5 - 1) / 2) % 1
-        return np.searchsorted(self.chances.cumsum()[:-1], points, side="right")
+    def _block(self, number: int) -> Iterator[Batch]:
+        per_step = self.config.groups
+        seed = stream(self.seed, "batches", self.round, number).getrandbits(128)
+        rng = np.random.default_rng(seed)
+        # Golden-ratio steps spread the groups more evenly than chance does.
+        points = (rng.random() + np.arange(BLOCK * per_step) * (5**0.5 - 1) / 2) % 1
+        numbers = np.searchsorted(self.chances.cumsum()[:-1], points, side="right")
+        chosen = [self.groups[i] for i in numbers]
+        rows = [rng.choice(group.indices, self.rows(group)) for group in chosen]
+        on_device = torch.from_numpy(np.concatenate(rows)).to(chosen[0].tokens.device)
+        picks = list(zip(chosen, on_device.split([len(r) for r in rows]), strict=True))
+        for start in range(0, len(picks), per_step):
+            yield [(g.tokens[r].long(), g.layout) for g, r in picks[start : start + per_step]]

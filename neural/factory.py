@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from neural.hardware import Hardware
 
 MOST_PARAMETERS = 1_000_000_000
-AFTER_THE_SEED = ("train.steps", "train.batch", "train.rate", "train.replay")
+AFTER_THE_SEED = ("train.steps", "train.batch", "train.rate", "train.replay", "train.seed_share")
 
 
 @dataclass
@@ -43,6 +43,8 @@ class TorchFactory(LearnerFactory):
                 "train.batch and train.seed_batch must be multiples of train.groups,"
                 f" {train.groups}"
             )
+        if train.seed_share + train.new_share > 1:
+            raise InputError("train.seed_share and train.new_share must add up to at most 1")
         return config
 
 

@@ -1,9 +1,12 @@
 """Where a run executes. None of this is config: a run may move between devices."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 
+from csi_theory.core.streams import stream
 from csi_theory.errors import InputError
 
 
@@ -17,6 +20,14 @@ class Hardware:
         kind = self.device.type if self.bf16 else "cpu"
         return torch.autocast(kind, torch.bfloat16, enabled=self.bf16)
 
+    @contextmanager
+    def drawing_weights(self, seed: int) -> Iterator[None]:
+        """Weights are drawn on the CPU, so every device starts alike. On `meta` there are none."""
+        where = torch.device("meta" if self.device.type == "meta" else "cpu")
+        with torch.random.fork_rng(devices=[]), where:
+            torch.default_generator.manual_seed(stream(seed, "weights").getrandbits(63))
+            yield
+
     @property
     def tokens_at_once(self) -> int:
         """For inference: a CPU is fastest when the work stays in its cache."""
@@ -26,7 +37,8 @@ class Hardware:
         if self.device.type == "cuda":
             detail = torch.cuda.get_device_name(self.device)
         else:
-            detail = f"{torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+            threads = torch.get_num_threads()
+            detail = "1 thread" if threads == 1 else f"{threads} threads"
         return f"{self.device} ({detail}, {'bf16' if self.bf16 else 'float32'})"
 
 

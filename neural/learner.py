@@ -1,6 +1,6 @@
 """The transformer as a `Learner`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -8,20 +8,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Progress, Text
-from csi_theory.core.streams import stream
+from csi_theory.core.contract import Example, Text
 from csi_theory.errors import InputError
-from csi_theory.learners.protocol import WEIGHTS, Trainable, Work
+from csi_theory.learners.protocol import WEIGHTS, Work
 from csi_theory.store.storage import Files
-from neural import decoding
-from neural.batches import Batch, Group, Plan, encode
+from neural import batches, decoding
 from neural.codecs import CODECS
 from neural.codecs.base import END, PAD, Layout
 from neural.hardware import Hardware
 from neural.model import Decoder, Inputs, Mlp
-from neural.optimiser import Optimiser
-from neural.pace import TrainingSchedule
+from neural.optimiser import Optimiser, transformer_optimiser
 from neural.packing import pack, unpack
+from neural.trainer import Output, Trainer
 
 FEWEST_ROWS = 32  # decoded together, however long they are
 PAD_TO = 16  # a compiled step's length is a multiple of this, so that there are few shapes
@@ -35,18 +33,16 @@ def padded_loss(
     return F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), ignore_index=ignored)
 
 
-class Transformer(Trainable):
+class Transformer(Trainer):
     def __init__(
         self, config: Config, text: Text, codec_state: Mapping[str, Any], hardware: Hardware
     ) -> None:
-        self.config, self.text, self.hardware = config, text, hardware
-        self.codec_state = codec_state
+        self.text, self.hardware, self.codec_state = text, hardware, codec_state
         self.codec = CODECS[config.model.codec](config.model, text, **codec_state)
-        # Weights are drawn on the CPU, so every device starts alike. On `meta` there are none.
-        birthplace = torch.device("meta" if hardware.device.type == "meta" else "cpu")
-        with torch.random.fork_rng(devices=[]), birthplace:
-            torch.default_generator.manual_seed(stream(config.seed, "weights").getrandbits(63))
+        with hardware.drawing_weights(config.seed):
             self.model = Decoder(config.model, len(self.codec.alphabet)).to(hardware.device)
+        super().__init__(config, dict(self.model.named_parameters()))
+        self.padding = self.codec.token(PAD)
         self._compiled_loss: Callable[..., Tensor] | None = None
         # Replaying a CUDA graph overwrites its gradients, so they could not add up over groups.
         if hardware.compile and config.train.groups == 1:
@@ -57,9 +53,6 @@ class Transformer(Trainable):
             for module in self.model.modules():
                 if isinstance(module, Mlp):
                     module.compile(dynamic=True)
-        self._encoded: dict[int, list[Group]] = {}
-        self._interrupted: bytes | None = None
-        self._begin_round(0)
 
     @classmethod
     def new(
@@ -80,81 +73,41 @@ class Transformer(Trainable):
     def save(self) -> Files:
         return {WEIGHTS: pack(self.model.state_dict(), {"codec": self.codec_state})}
 
-    def checkpoint(self) -> bytes:
-        self._check_finite()
-        tensors = self.model.state_dict()
-        tensors |= {f"optimiser.{i}": tensor for i, tensor in enumerate(self._optimiser.state)}
-        return pack(tensors, {"work": self.work, **self._pace.state()})
+    def encode(self, examples: Sequence[Example], round: int) -> list[batches.Group]:
+        rebalance = self.config.train.rebalance
+        return batches.encode(examples, self.text, self.codec, rebalance, self.hardware.device)
 
-    def resume(self, checkpoint: bytes) -> None:
-        self._interrupted = checkpoint
+    def new_optimiser(self) -> Optimiser:
+        return transformer_optimiser(self.model, self.config.train)
 
-    def fit(self, rounds: Sequence[Sequence[Example]]) -> Iterator[Progress]:
-        plan = self._plan(rounds)
-        pace, scale = self._begin_round(plan.round), plan.lr_scale
-        batches = plan.batches(pace.step)
-        while not pace.done:
-            loss = self.train_step(next(batches), pace.lr(scale))
-            if pace.advance():  # looking at a value waits for the device
-                self._check_finite()
-                pace.record(loss.item(), self._judge(plan.held_out) if plan.held_out else None)
-            yield Progress(pace.step, pace.steps)
-
-    def train_step(self, batch: Batch, lr: float) -> Tensor:
-        """Returns the batch's loss."""
-        self.work += Work(steps=1)
-        losses = []
-        for tokens, layout in batch:
-            loss = self._training_loss(tokens, layout) / len(batch)
-            loss.backward()
-            losses.append(loss.detach())
-            self.work += self._work(len(tokens), tokens.shape[1], layout)
-        self._optimiser.step(lr)
-        return torch.stack(losses).sum()
-
-    def _training_loss(self, tokens: Tensor, layout: Layout) -> Tensor:
-        """Padding on the right changes no loss, since attention is causal."""
-        if self._compiled_loss is None:
-            return self._loss(tokens, layout)[0]
-        ignored, start = self.codec.token(PAD), layout.prompt_length
-        extra = -(tokens.shape[1] - 1) % PAD_TO
-        targets = F.pad(tokens[:, start:], (start - 1, extra), value=ignored)
-        tokens = F.pad(tokens[:, :-1], (0, extra))
-        inputs = self.model.inputs(layout, tokens.shape[1])
-        torch.compiler.cudagraph_mark_step_begin()
-        with self.hardware.autocast():
-            return self._compiled_loss(self.model, tokens, inputs, targets, ignored)
-
-    def _loss(self, tokens: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        """The mean loss of the answers' tokens, and the logits."""
+    def forward(self, tokens: Tensor, layout: Layout) -> Output:
         answers = tokens[:, layout.prompt_length :]
         with self.hardware.autocast():
             logits = self.model(tokens[:, :-1], layout, answers.shape[1])
         # Classes first: along so short a last axis, a CPU's softmax is several times slower.
         scores = logits.flatten(0, 1).T.float().contiguous().log_softmax(0).T
-        return F.nll_loss(scores, answers.flatten(), ignore_index=self.codec.token(PAD)), logits
+        loss = F.nll_loss(scores, answers.flatten(), ignore_index=self.padding)
+        return Output(loss, logits, answers)
 
-    @torch.no_grad()
-    def _judge(self, held_out: Batch) -> tuple[float, float]:
-        """The loss, and the share of rows whose every answer token is the likeliest."""
-        total = hits = 0.0
-        for tokens, layout in held_out:
-            loss, logits = self._loss(tokens, layout)
-            answers = tokens[:, layout.prompt_length :]
-            right = (logits.argmax(-1) == answers) | (answers == self.codec.token(PAD))
-            total, hits = total + loss.item() * len(tokens), hits + right.all(1).sum().item()
-        rows = sum(len(tokens) for tokens, _ in held_out)
-        return total / rows, hits / rows
+    def training_loss(self, tokens: Tensor, layout: Layout) -> Tensor:
+        """Padding on the right changes no loss, since attention is causal."""
+        if self._compiled_loss is None:
+            return super().training_loss(tokens, layout)
+        start = layout.prompt_length
+        extra = -(tokens.shape[1] - 1) % PAD_TO
+        targets = F.pad(tokens[:, start:], (start - 1, extra), value=self.padding)
+        tokens = F.pad(tokens[:, :-1], (0, extra))
+        inputs = self.model.inputs(layout, tokens.shape[1])
+        torch.compiler.cudagraph_mark_step_begin()
+        with self.hardware.autocast():
+            return self._compiled_loss(self.model, tokens, inputs, targets, self.padding)
 
-    def estimate(self, rounds: Sequence[Sequence[Example]]) -> Work:
-        """The expected work of `fit` on examples like these, if it takes all of its steps."""
-        plan = self._plan(rounds)
-        work = Work(steps=TrainingSchedule(plan.config, plan.round).steps)
-        for group, rows in plan.expected_rows(work.steps):
-            work += self._work(round(rows), group.tokens.shape[1], group.layout)
-        return work
+    def work_of(self, tokens: Tensor, layout: Layout) -> Work:
+        rows, length = tokens.shape
+        forward = self.model.flops(length - 1, length - layout.prompt_length)
+        return Work(examples_seen=rows, tokens=rows * length, flops=3 * rows * forward)
 
-    @torch.inference_mode()
+    @torch.no_grad()  # inference mode would turn off autocast's cache of cast weights
     def predict(self, problems: Sequence[Any]) -> list[Any]:
         labels: list[Any] = [None] * len(problems)
         for layout, prompts in self.codec.group(problems).items():
@@ -183,35 +136,3 @@ class Transformer(Trainable):
             return []
         tokens = torch.from_numpy(self.codec.encode(texts)).to(self.hardware.device)
         return [chunk.long() for chunk in tokens.split(max(rows, FEWEST_ROWS))]
-
-    def _plan(self, rounds: Sequence[Sequence[Example]]) -> Plan:
-        train, device = self.config.train, self.hardware.device
-        self._encoded = {
-            number: self._encoded.get(number)
-            or encode(examples, self.text, self.codec, train.rebalance, device)
-            for number, examples in enumerate(rounds)
-            if examples
-        }
-        return Plan([self._encoded.get(n, []) for n in range(len(rounds))], train, self.config.seed)
-
-    def _begin_round(self, number: int) -> TrainingSchedule:
-        self._optimiser = Optimiser(self.model, self.config.train)
-        self._pace, self.work = TrainingSchedule(self.config.train, number), Work()
-        if self._interrupted is not None:
-            tensors, notes = unpack(self._interrupted)
-            for i, tensor in enumerate(self._optimiser.state):
-                tensor.copy_(tensors.pop(f"optimiser.{i}"))
-            self.model.load_state_dict(tensors)
-            self.work, self._interrupted = Work(*notes.pop("work")), None
-            self._pace.restore(notes)
-        self.history = self._pace.history
-        return self._pace
-
-    def _work(self, rows: int, length: int, layout: Layout) -> Work:
-        forward = self.model.flops(length - 1, length - layout.prompt_length)
-        return Work(examples_seen=rows, tokens=rows * length, flops=3 * rows * forward)
-
-    def _check_finite(self) -> None:
-        """A loss that is not finite spreads to the head's weights in the same step."""
-        if not self.model.head.weight.isfinite().all():
-            raise self._pace.diverged()

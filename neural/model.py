@@ -100,7 +100,7 @@ class Mlp(nn.Module):
         return out
 
 
-class Block(nn.Module):
+class TransformerBlock(nn.Module):
     def __init__(self, config: Model) -> None:
         super().__init__()
         self.heads = config.heads
@@ -189,7 +189,7 @@ class Decoder(nn.Module):
         rows = 2 * config.learned_positions
         self.learned = nn.Parameter(torch.zeros(rows, config.width)) if rows else None
         self.convolution = Convolution(config.width, config.window) if config.window else None
-        self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
+        self.blocks = nn.ModuleList(TransformerBlock(config) for _ in range(config.layers))
         self.norm = Norm(config)
         self.head = linear(config.width, vocabulary, zero=True)
         self._inputs: dict[tuple[Layout, int, torch.device, torch.dtype], Inputs] = {}
@@ -231,7 +231,7 @@ class Decoder(nn.Module):
     def _first_block(self, tokens: Tensor, start: int, where: Tensor, context: Context) -> Tensor:
         """Its input depends on token and position alone. With many more rows than tokens in the
         vocabulary, a CPU saves time by projecting every such pair once and looking them up."""
-        block = cast(Block, self.blocks[0])
+        block = cast(TransformerBlock, self.blocks[0])
         many_rows = len(tokens) >= 2 * self.token.num_embeddings
         if self.convolution is None and many_rows and tokens.is_cpu:
             tables = block.project(self.token.weight[:, None] + where, context)
@@ -247,7 +247,6 @@ class Decoder(nn.Module):
             return None
         return self.config.distance_penalty * (positions[-queries:, None] - positions).abs()
 
-    @torch.inference_mode(False)  # training uses what decoding made
     def inputs(self, layout: Layout, length: int = 0) -> Inputs:
         """With `length`, for just so many tokens; those past the layout repeat its last."""
         device, dtype = self.head.weight.device, self.head.weight.dtype

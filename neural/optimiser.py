@@ -5,13 +5,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from csi_theory.config.keys import Train
-from neural.model import Decoder
 
 MOMENTUM = 0.9
 EMBEDDING_LR, HEAD_LR = 2.5, 0.5  # beside Muon, as multiples of its learning rate
@@ -22,9 +22,8 @@ def orthogonalise(x: Tensor) -> Tensor:
     x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-7)
     for _ in range(5):
         gram = x @ x.mT
-        x = torch.baddbmm(
-            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
-        )
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        x = torch.baddbmm(x, polynomial, x, beta=3.4445)
     return x
 
 
@@ -35,7 +34,7 @@ def _wide(matrix: Tensor) -> Tensor:
 class Muon:
     """Matrices of one shape, stepped as one stack."""
 
-    def __init__(self, parameters: Sequence[nn.Parameter], decay: float) -> None:
+    def __init__(self, parameters: Sequence[Tensor], decay: float) -> None:
         self.parameters, self.decay = parameters, decay
         self.state = [torch.zeros_like(torch.stack([_wide(p.detach()) for p in parameters]))]
 
@@ -50,13 +49,12 @@ class Muon:
 
 
 class AdamW:
-    """Torch's fused step, with its state as a plain list of tensors that safetensors can hold."""
+    """Torch's fused step, with its state as plain tensors that safetensors can hold."""
 
     def __init__(
-        self, parameters: Sequence[nn.Parameter], scale: float, decay: float, config: Train
+        self, parameters: Sequence[Tensor], scale: float, decay: float, config: Train
     ) -> None:
-        self.parameters: list[Tensor] = list(parameters)
-        self.scale, self.decay, self.config = scale, decay, config
+        self.parameters, self.scale, self.decay, self.config = parameters, scale, decay, config
         self.means = [torch.zeros_like(p) for p in parameters]
         self.squares = [torch.zeros_like(p) for p in parameters]
         self.fused = parameters[0].device.type in ("cpu", "cuda", "meta")
@@ -64,9 +62,15 @@ class AdamW:
         self.state = self.means + self.squares + self.steps
 
     def step(self, lr: float) -> None:
-        grads = [p.grad for p in self.parameters if p.grad is not None]
+        # An expert that no token was routed to has no gradient.
+        grads = {i: p.grad for i, p in enumerate(self.parameters) if p.grad is not None}
         adamw(
-            *(self.parameters, grads, self.means, self.squares, [], self.steps),
+            params=[self.parameters[i] for i in grads],
+            grads=list(grads.values()),
+            exp_avgs=[self.means[i] for i in grads],
+            exp_avg_sqs=[self.squares[i] for i in grads],
+            max_exp_avg_sqs=[],
+            state_steps=[self.steps[i] for i in grads],
             fused=self.fused,
             lr=lr * self.scale,
             beta1=MOMENTUM,
@@ -78,37 +82,43 @@ class AdamW:
         )
 
 
+@dataclass
 class Optimiser:
-    def __init__(self, model: Decoder, config: Train) -> None:
-        self.parameters = list(model.parameters())
-        matrices = [m.weight for m in model.modules() if isinstance(m, nn.Linear)]
-        others = [p for p in self.parameters if all(p is not matrix for matrix in matrices)]
-        self.groups: list[Muon | AdamW]
-        if config.optimiser == "adamw":
-            self.groups = [
-                AdamW(matrices, 1, config.weight_decay, config),  # type: ignore[arg-type]
-                AdamW(others, 1, 0, config),
-            ]
-        else:
-            *inner, head = matrices
-            by_shape = defaultdict(list)
-            for matrix in inner:
-                by_shape[_wide(matrix).shape].append(matrix)
-            self.groups = [
-                *(Muon(same, config.weight_decay) for same in by_shape.values()),  # type: ignore[arg-type]
-                AdamW(others, EMBEDDING_LR, 0, config),
-                AdamW([head], HEAD_LR, 0, config),  # type: ignore[list-item]
-            ]
-
-    @property
-    def state(self) -> list[Tensor]:
-        return [tensor for group in self.groups for tensor in group.state]
+    parameters: Sequence[Tensor]
+    groups: Sequence[Muon | AdamW]
+    state: dict[str, Tensor]  # by the names that checkpoints give it
 
     @torch.no_grad()
     def step(self, lr: float) -> None:
         """Clip the gradients at 1, step, and clear them."""
-        nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=None)
+        nn.utils.clip_grad_norm_(self.parameters, 1.0)
         for group in self.groups:
             group.step(lr)
         for p in self.parameters:
             p.grad = None
+
+
+def transformer_optimiser(model: nn.Module, config: Train) -> Optimiser:
+    """The model's last linear layer is its head."""
+    parameters = list(model.parameters())
+    matrices = [m.weight for m in model.modules() if isinstance(m, nn.Linear)]
+    others = [p for p in parameters if all(p is not matrix for matrix in matrices)]
+    groups: list[Muon | AdamW]
+    if config.optimiser == "adamw":
+        groups = [AdamW(matrices, 1, config.weight_decay, config), AdamW(others, 1, 0, config)]
+    else:
+        *inner, head = matrices
+        by_shape = defaultdict(list)
+        for matrix in inner:
+            by_shape[_wide(matrix).shape].append(matrix)
+        groups = [Muon(same, config.weight_decay) for same in by_shape.values()]
+        groups += [AdamW(others, EMBEDDING_LR, 0, config), AdamW([head], HEAD_LR, 0, config)]
+    state = [tensor for group in groups for tensor in group.state]
+    return Optimiser(parameters, groups, {str(i): tensor for i, tensor in enumerate(state)})
+
+
+def fine_tuning_optimiser(parameters: Sequence[Tensor], config: Train) -> Optimiser:
+    adam = AdamW(parameters, 1, config.weight_decay, config)
+    kinds = {"exp_avg": adam.means, "exp_avg_sq": adam.squares, "step": adam.steps}
+    state = {f"{i}.{kind}": t for kind, tensors in kinds.items() for i, t in enumerate(tensors)}
+    return Optimiser(parameters, [adam], state)

@@ -30,7 +30,9 @@ class Data:
     seed_examples: Annotated[int, Between(1, MOST_EXAMPLES)] = 5000  # for each seed size
     examples: Annotated[int, Between(1, MOST_EXAMPLES)] = 2500  # kept for each new size
     budget: Annotated[int, Between(0, 10**9)] = 0  # if set, a size n keeps at most budget / n
-    long_runs: bool = False  # run-length: plant a run of any length in half of the strings
+    long_runs: bool = False  # half of the problems hold a run, or a carry chain, of any length
+    shifted_sums: bool = False  # half of the sums that train an adder are like multiplication's
+    times_table: bool = False  # multiplication: hold out no product of up to 2×2 digits
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ class Train:
     seed_warmup: Annotated[int, Between(0, MOST_STEPS)] = 0  # 0: as `warmup`
     decay: Literal["linear", "cosine"] = "linear"
     epsilon: Annotated[float, Between(1e-30, 1)] = 1e-8  # Adam's
+    ema_decay: Annotated[float, Between(0, 0.99999)] = 0.0  # if set, a round ends on this average
+    seed_share: Annotated[float, Between(0, 0.99)] = 0.0  # the seed's least share of the batches
 
 
 @dataclass(frozen=True)

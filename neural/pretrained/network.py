@@ -11,7 +11,6 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig
 
 from csi_theory.config.keys import Config
-from csi_theory.core.streams import stream
 from csi_theory.errors import InputError
 from neural.hardware import Hardware
 from neural.pretrained.base import Base, quiet
@@ -28,8 +27,7 @@ class Network:
         rank = 0 if ours.random_weights else ours.lora_rank
         # Frozen weights can be bf16. Trained ones cannot: small updates would round to nothing.
         dtype = torch.bfloat16 if hardware.bf16 and rank else torch.float32
-        with torch.random.fork_rng(devices=[]), torch.device("meta" if meta else "cpu"), quiet():
-            torch.default_generator.manual_seed(stream(config.seed, "weights").getrandbits(63))
+        with hardware.drawing_weights(config.seed), quiet():
             self.model = base.model(dtype, ours.random_weights or meta)
             self._count_weights()
             self._adapted: Any = None

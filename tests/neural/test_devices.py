@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from csi_theory.errors import InputError
 from neural import decoding
-from neural.batches import Plan, encode
+from neural.batches import encode
 from neural.hardware import choose_hardware
 
 TASKS = ["addition", "run-length", "multiplication"]
@@ -35,10 +35,8 @@ def loss_on(learner, examples):
 def test_no_tensor_strays_and_no_step_waits(untrained, task, settings):
     """On `meta`, a CPU tensor in the mix is an error, and so is reading any value."""
     learner, examples = untrained(task, settings | FEW_STEPS, device="meta")
-    groups = encode(examples, learner.text, learner.codec, 0, torch.device("meta"))
-    for batch in islice(Plan([groups], learner.config.train, 0).batches(0), 2):
-        learner.train_step(batch, 0.01)
-    ((tokens, layout),) = batch
+    assert len(list(islice(learner.fit([examples]), 2))) == 2
+    ((tokens, layout),) = next(learner.sampler([examples]).batches(0))
     with torch.no_grad():
         answers = decoding.decode(learner.model, tokens[:, : layout.prompt_length], layout, -1)
     assert answers.is_meta

@@ -6,7 +6,7 @@ from torch import nn
 from csi_theory.runs.execute import estimate_cost
 from csi_theory.runs.resolve import resolve
 from csi_theory.targets.load import load_target
-from neural import kind
+from neural import factory
 
 
 def flags(settings):
@@ -33,7 +33,7 @@ def test_a_model_past_the_limit_is_refused(csi, settings):
 def test_the_limit_is_held_against_the_true_count(csi, monkeypatch, settings):
     count = estimate_cost(resolve(load_target("addition"), {"rounds": 0, **settings})).parameters
     for share, status in ((0.98, 2), (1.05, 0)):
-        monkeypatch.setattr(kind, "MOST_PARAMETERS", share * count)
+        monkeypatch.setattr(factory, "MOST_PARAMETERS", share * count)
         assert csi("run", "addition", "--dry-run", "--rounds=0", *flags(settings)).status == status
 
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from csi_theory.targets.load import load_target
 from csi_theory.tasks import Product, Sum, Trace
 from neural import decoding, model, ops
-from neural.batches import Plan, encode
+from neural.batches import BatchSampler, encode
 from neural.optimiser import orthogonalise
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -70,7 +70,7 @@ def test_padding_changes_no_loss_and_no_gradient(untrained, monkeypatch, target,
         learner, examples = untrained(target, settings, count=3, compile=compile)
         scramble(learner)
         group = encode(examples, learner.text, learner.codec, 0, torch.device("cpu"))[-1]
-        loss = learner._training_loss(group.tokens.long(), group.layout)
+        loss = learner.training_loss(group.tokens.long(), group.layout)
         found.append([loss, *torch.autograd.grad(loss, list(learner.model.parameters()))])
     torch.testing.assert_close(*found, rtol=1e-4, atol=1e-5)  # the loss itself is float32
 
@@ -141,7 +141,7 @@ def test_new_sizes_get_their_share_and_any_step_can_be_drawn_again(untrained):
     rounds = [
         encode(part, learner.text, learner.codec, 0, cpu) for part in (examples[:30], examples[30:])
     ]
-    plan = Plan(rounds, learner.config.train, seed=0)
+    plan = BatchSampler(rounds, learner.config.train, seed=0)
     drawn = [tokens for batch in islice(plan.batches(0), 300) for tokens, _ in batch]
     assert sum(t.shape[1] == 17 for t in drawn) / len(drawn) == pytest.approx(0.25, abs=0.02)
     tail = [tokens for batch in islice(plan.batches(170), 130) for tokens, _ in batch]

@@ -11,8 +11,8 @@ import torch
 from csi_theory import open_run
 from csi_theory.config.keys import Train
 from csi_theory.config.presets import preset
-from neural.batches import Plan, encode
-from neural.pace import TrainingSchedule
+from neural.batches import BatchSampler, encode
+from neural.schedule import TrainingSchedule, Validation
 
 CPU = torch.device("cpu")
 RELEASED_PAPER = {"model.init_std": 0, "train.epsilon": 1e-8, "train.decay": "linear"}
@@ -20,10 +20,10 @@ RELEASED_PAPER |= {"train.replay": 0, "train.seed_warmup": 0}
 
 
 def rates(config, number):
-    pace, found = TrainingSchedule(config, number), []
-    while not pace.done:
-        found.append(pace.lr())
-        pace.advance()
+    schedule, found = TrainingSchedule.of(config, number), []
+    while not schedule.done:
+        found.append(schedule.lr())
+        schedule.step += 1
     return found
 
 
@@ -53,7 +53,7 @@ def test_replay_draws_on_so_many_seed_examples_a_size(untrained):
     rounds = [encode(part, learner.text, learner.codec, 0, CPU) for part in (seed, new)]
 
     def drawn(rounds):
-        batches = islice(Plan(rounds, learner.config.train, 0).batches(0), 200)
+        batches = islice(BatchSampler(rounds, learner.config.train, 0).batches(0), 200)
         return [tuple(row) for ((tokens, _),) in batches for row in tokens.tolist()]
 
     assert len({*drawn(rounds[:1])}) == 5 * 50
@@ -77,19 +77,19 @@ def test_epsilon_decides_how_far_a_tiny_gradient_moves_a_weight(untrained, epsil
     learner, _ = untrained("addition", settings)
     for p in learner.model.parameters():
         p.grad = torch.full_like(p, 1e-12)
-    learner._optimiser.step(1.0)  # Adam's first step is g / (|g| + epsilon)
+    learner.new_optimiser().step(1.0)  # Adam's first step is g / (|g| + epsilon)
     assert 1 - learner.model.norm.gain[0].item() == pytest.approx(moved, rel=0.01)
 
 
 def test_refresh_labels_all_sizes_afresh_and_resumes_alike(csi, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr("paper_figs.one_run.draw_run", lambda *_: None)
-    trained, init = [], Plan.__init__
+    trained, init = [], BatchSampler.__init__
 
     def spy(self, rounds, *rest):
         trained.append([sum(group.count for group in groups) for groups in rounds])
         init(self, rounds, *rest)
 
-    monkeypatch.setattr(Plan, "__init__", spy)
+    monkeypatch.setattr(BatchSampler, "__init__", spy)
     whole, halves = tmp_path / "whole", tmp_path / "halves"
     flags = ["addition", *tiny, "--set=refresh=true", "--set=test.slice_problems=0"]
     assert csi("run", *flags, "--rounds=3", "--out", whole).status == 0
@@ -128,11 +128,14 @@ def test_a_run_of_the_released_paper_preset_goes_on_as_it_began(csi, tmp_path, m
 
 def steps_taken(held_out, **settings):
     """`held_out` gives the loss and the accuracy at a step."""
-    pace = TrainingSchedule(Train(seed_steps=10_000, patience=100, decay_share=0.5, **settings), 0)
-    while not pace.done:
-        if pace.advance():
-            pace.record(0, held_out(pace.step))
-    return pace.step
+    schedule = TrainingSchedule.of(
+        Train(seed_steps=10_000, patience=100, decay_share=0.5, **settings), 0
+    )
+    while not schedule.done:
+        schedule.step += 1
+        if schedule.step % 25 == 0:
+            schedule.record(0, Validation(*held_out(schedule.step)))
+    return schedule.step
 
 
 @pytest.mark.parametrize(
@@ -150,7 +153,9 @@ def test_the_decay_begins_once_held_out_examples_stop_improving(held_out, steps)
 
 def test_held_out_examples_are_not_trained_on(untrained):
     learner, examples = untrained("addition", {"train.patience": 8}, count=100, sizes=[9])
-    plan = Plan([encode(examples, learner.text, learner.codec, 0, CPU)], learner.config.train, 0)
+    plan = BatchSampler(
+        [encode(examples, learner.text, learner.codec, 0, CPU)], learner.config.train, 0
+    )
     held = {tuple(row) for tokens, _ in plan.held_out for row in tokens.tolist()}
     batches = islice(plan.batches(0), 50)
     drawn = {tuple(row) for batch in batches for tokens, _ in batch for row in tokens.tolist()}
@@ -161,6 +166,7 @@ def test_held_out_examples_are_not_trained_on(untrained):
 def test_an_early_stop_is_the_same_across_a_checkpoint(untrained, share):
     settings = {"train.patience": 4, "train.seed_steps": 1000, "train.seed_batch": 4}
     settings |= {"model.width": 8, "model.heads": 1, "train.seed_rate": 0.001}
+    settings |= {"train.ema_decay": 0.9}
     (whole, examples), (first, _), (second, _) = (untrained("addition", settings) for _ in range(3))
     *_, last = whole.fit([examples])
     assert last.step == last.steps < 200
@@ -168,3 +174,23 @@ def test_an_early_stop_is_the_same_across_a_checkpoint(untrained, share):
     second.resume(first.checkpoint())
     list(second.fit([examples]))
     assert (second.save(), second.history, second.work) == (whole.save(), whole.history, whole.work)
+
+
+def test_a_round_ends_on_the_moving_average_of_its_weights(untrained):
+    settings = {"train.seed_steps": 4, "train.seed_batch": 4, "model.width": 8, "model.heads": 1}
+    plain, examples = untrained("addition", settings)
+    steps = [plain.model.head.weight.clone() for _ in plain.fit([examples])]
+    averaged, _ = untrained("addition", settings | {"train.ema_decay": 0.5})
+    list(averaged.fit([examples]))
+    expected = (steps[0] + steps[1]) / 8 + steps[2] / 4 + steps[3] / 2
+    torch.testing.assert_close(averaged.model.head.weight, expected)
+    assert not expected.allclose(steps[3])
+
+
+@pytest.mark.parametrize(
+    ("share", "chances"), [(0.1, [0.25, 0.25, 0.5]), (0.4, [0.4, 0.2, 0.4])], ids=["met", "raised"]
+)
+def test_the_seed_gets_at_least_its_share_of_the_batches(untrained, share, chances):
+    settings = {"train.new_share": 0.5, "train.seed_share": share}
+    learner, examples = untrained("addition", settings, count=1, sizes=[3, 4, 5])
+    assert learner.sampler([[example] for example in examples]).chances == pytest.approx(chances)

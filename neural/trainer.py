@@ -1,0 +1,167 @@
+"""The training loop of every torch model: batches, schedule, early stopping and checkpoints."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from csi_theory.config.keys import Config
+from csi_theory.core.contract import Example, Progress
+from csi_theory.core.proposals import Rounds
+from csi_theory.errors import RunError
+from csi_theory.learners.protocol import Trainable, Work
+from neural.batches import Batch, BatchSampler, Group
+from neural.codecs.base import Layout
+from neural.optimiser import Optimiser
+from neural.packing import pack, unpack
+from neural.schedule import TrainingSchedule, Validation
+
+
+class Output(NamedTuple):
+    """A model's pass over some examples, with their answers as its input."""
+
+    loss: Tensor  # the mean over the answers' tokens
+    logits: Tensor  # (rows, tokens, vocabulary)
+    targets: Tensor  # (rows, tokens)
+
+
+class Trainer(Trainable):
+    """A subclass encodes examples and runs its model. This class trains `weights` on them."""
+
+    padding: int  # the target that the loss leaves out
+    record_every = 100  # steps between records of the loss, unless `train.patience` decides
+    validation_rows = 2**16  # in one pass
+
+    def __init__(self, config: Config, weights: Mapping[str, Tensor]) -> None:
+        self.config, self.weights = config, weights
+        self.encoded: dict[int, list[Group]] = {}  # by round
+        self._interrupted: bytes | None = None
+
+    @abstractmethod
+    def encode(self, examples: Sequence[Example], round: int) -> list[Group]: ...
+
+    @abstractmethod
+    def new_optimiser(self) -> Optimiser: ...
+
+    @abstractmethod
+    def forward(self, tokens: Tensor, layout: Layout) -> Output: ...
+
+    @abstractmethod
+    def work_of(self, tokens: Tensor, layout: Layout) -> Work:
+        """The work of training on these rows once."""
+
+    def training_loss(self, tokens: Tensor, layout: Layout) -> Tensor:
+        return self.forward(tokens, layout).loss
+
+    def fit(self, rounds: Rounds) -> Iterator[Progress]:
+        sampler = self.sampler(rounds)
+        schedule = self._begin_round(sampler.round)
+        batches = sampler.batches(schedule.step)
+        every = math.ceil(self.config.train.patience / 4) or self.record_every
+        while not schedule.done:
+            loss = self._step(next(batches), schedule.lr(sampler.lr_scale))
+            schedule.step += 1
+            if schedule.step % every == 0 or schedule.done:  # reading a value waits for the device
+                self._check_finite()
+                schedule.record(loss.item(), self._validate(sampler.held_out))
+            self._update_average()
+            yield Progress(schedule.step, schedule.steps)
+
+    def estimate(self, rounds: Rounds) -> Work:
+        """The expected work of `fit` on examples like these, if it takes all of its steps."""
+        sampler = self.sampler(rounds)
+        work = Work(steps=TrainingSchedule.of(self.config.train, sampler.round).steps)
+        for group, rows in sampler.expected_rows(work.steps):
+            whole = self.work_of(group.tokens, group.layout)
+            work += Work(*(amount * rows // len(group.tokens) for amount in whole))
+        return work
+
+    def sampler(self, rounds: Rounds) -> BatchSampler:
+        self.encoded = {
+            number: self.encoded.get(number) or self.encode(examples, number)
+            for number, examples in enumerate(rounds)
+            if examples
+        }
+        by_round = [self.encoded.get(number, []) for number in range(len(rounds))]
+        return BatchSampler(by_round, self.config.train, self.config.seed)
+
+    def checkpoint(self) -> bytes:
+        self._check_finite()
+        return pack(self._state(), {"work": self.work, **self._schedule.state()})
+
+    def resume(self, checkpoint: bytes) -> None:
+        self._interrupted = checkpoint
+
+    def _state(self) -> dict[str, Tensor]:
+        optimiser = {f"optimiser.{name}": t for name, t in self.optimiser.state.items()}
+        average = {f"average.{name}": t for name, t in self._average.items()}
+        return {**self.weights, **optimiser, **average}
+
+    @torch.no_grad()
+    def _begin_round(self, number: int) -> TrainingSchedule:
+        train = self.config.train
+        self.optimiser = self.new_optimiser()
+        self._average = {}
+        if train.ema_decay:
+            self._average = {name: weight.clone() for name, weight in self.weights.items()}
+        self._schedule, self.work = TrainingSchedule.of(train, number), Work()
+        if self._interrupted is not None:
+            tensors, notes = unpack(self._interrupted)
+            state = self._state()
+            for name, tensor in tensors.items():
+                state[name].copy_(tensor)
+            self.work = Work(*notes.pop("work"))
+            self._schedule = replace(self._schedule, **notes)
+            self._interrupted = None
+        self.history = self._schedule.history
+        return self._schedule
+
+    def _step(self, batch: Batch, lr: float) -> Tensor:
+        """One update, from the summed gradients of the batch's groups. Returns the loss."""
+        self.work += Work(steps=1)
+        losses = []
+        for tokens, layout in batch:
+            loss = self.training_loss(tokens, layout) / len(batch)
+            loss.backward()
+            losses.append(loss.detach())
+            self.work += self.work_of(tokens, layout)
+        self.optimiser.step(lr)
+        return torch.stack(losses).sum()
+
+    @torch.no_grad()
+    def _update_average(self) -> None:
+        """Keep a moving average of the weights, and end the round with it in their place."""
+        # At first it is a plain mean, so that the round's starting point has no weight in it.
+        share = max(1 - self.config.train.ema_decay, 1 / self._schedule.step)
+        for name, average in self._average.items():
+            average.lerp_(self.weights[name], share)
+            if self._schedule.done:
+                self.weights[name].copy_(average)
+
+    @torch.no_grad()
+    def _validate(self, held_out: Batch) -> Validation | None:
+        """An example counts as right if each token of its answer is the likeliest."""
+        if not held_out:
+            return None
+        total_loss = right = count = 0.0
+        for tokens, layout in held_out:
+            for rows in tokens.split(self.validation_rows):
+                loss, logits, targets = self.forward(rows, layout)
+                matches = (logits.argmax(-1) == targets) | (targets == self.padding)
+                total_loss += loss.item() * len(rows)
+                right += matches.all(1).sum().item()
+                count += len(rows)
+        return Validation(total_loss / count, right / count)
+
+    def _check_finite(self) -> None:
+        total = torch.stack([weight.detach().sum() for weight in self.weights.values()]).sum()
+        if not total.isfinite():
+            step, number = self._schedule.step, self._schedule.round
+            raise RunError(
+                f"the loss turned NaN by step {step} of round {number};"
+                f" try a lower train.{'rate' if number else 'seed_rate'}"
+            )
