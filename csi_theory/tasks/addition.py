@@ -12,6 +12,8 @@ from csi_theory.tasks.cuts import Cutting, pieces
 from csi_theory.tasks.digits import random_digits, random_number, read_operands, read_result
 from csi_theory.tasks.spec import CUT_KEYS, Predict, Spec
 
+RUN_DIGITS = "0123456789" + "0099"  # people write zeros and nines most
+
 
 class Sum(NamedTuple):
     """Two addends of one width. They are strings because a block may begin with zeros."""
@@ -92,6 +94,42 @@ def carry_chain(size: int, rng: Random) -> Sum:
     return Sum("".join(a), "".join(b))
 
 
+def long_runs(size: int, rng: Random) -> Sum:
+    """One to three stretches of any length, each of which repeats a column or sums to nines."""
+    a, b = list(random_digits(size, rng)), list(random_digits(size, rng))
+    for _ in range(rng.randint(1, 3)):
+        length = rng.randint(1, size)
+        start = rng.randint(0, size - length)
+        run = slice(start, start + length)
+        if rng.random() < 1 / 3:
+            b[run] = [str(9 - int(digit)) for digit in a[run]]
+        else:
+            a[run] = rng.choice(RUN_DIGITS) * length
+            b[run] = rng.choice(RUN_DIGITS) * length
+    return Sum("".join(a), "".join(b))
+
+
+def shifted_sum(size: int, rng: Random) -> Sum:
+    """As in long multiplication: either addend may be short or 0, and the second ends in zeros."""
+    shift = rng.randrange(size)
+    a = random_digits(rng.randint(0, size), rng)
+    b = random_digits(rng.randint(0, size - shift), rng) + "0" * shift
+    return Sum(a.zfill(size), b.zfill(size))
+
+
+class MixedAddition(Addition):
+    """Half of the training sums come from `samplers`. Tests stay uniform."""
+
+    def __init__(self, more_slices: bool, samplers: Sequence[Callable[[int, Random], Sum]]) -> None:
+        super().__init__(more_slices)
+        self.samplers = samplers
+
+    def sample(self, size: int, rng: Random) -> Sum:
+        if rng.random() < 0.5:
+            return super().sample(size, rng)
+        return rng.choice(self.samplers)(size, rng)
+
+
 class Blocks(Cutting):
     """Add block by block, leading block first, and reject a carry between blocks.
 
@@ -170,15 +208,22 @@ def _are_sums(labels: Sequence[object]) -> bool:
     return all(isinstance(label, int) and label >= 0 for label in labels)
 
 
+def _task(config: Config) -> Addition:
+    wanted = {long_runs: config.data.long_runs, shifted_sum: config.data.shifted_sums}
+    if samplers := [sampler for sampler, is_wanted in wanted.items() if is_wanted]:
+        return MixedAddition(config.test.more_slices, samplers)
+    return Addition(config.test.more_slices)
+
+
 def _rule(config: Config, helper: Predict) -> Rule:
     return (Carry if config.rule.carry else Blocks)(config.rule.parts, config.rule.cut)
 
 
 SPEC = Spec(
     "addition",
-    task=lambda config: Addition(config.test.more_slices),
+    task=_task,
     rule=_rule,
-    keys=(*CUT_KEYS, "rule.carry", "test.more_slices"),
+    keys=(*CUT_KEYS, "rule.carry", "data.long_runs", "data.shifted_sums", "test.more_slices"),
     variants={"Blocks": {"rule.carry": False}, "Carry": {"rule.carry": True}},
     unit="digits",
 )

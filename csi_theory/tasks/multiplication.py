@@ -86,6 +86,14 @@ class Multiplication(Task[Product, Trace]):
         return Trace(partials, sums)
 
 
+class TimesTable(Multiplication):
+    """No product of up to 2×2 digits is held out, so the tests at those shapes repeat training."""
+
+    def identity(self, x: Product) -> str:
+        # A size with only one identity has too few problems to spare any.
+        return "times table" if max(self.size(x)) <= 2 else super().identity(x)
+
+
 def _shapes(n: int, shorter: Iterable[int]) -> list[Size]:
     return list(dict.fromkeys(shape for m in shorter for shape in ((n, m), (m, n))))
 
@@ -170,13 +178,24 @@ def _caveat(config: Config) -> str:
     return "tests of shapes nx1 and 1xn can occur as rows of the scratchpads that are trained on"
 
 
+def _adder_settings(config: Config) -> dict[str, object]:
+    preset = "laptop" if config.preset == "long" else config.preset
+    settings = {"preset": preset, "seed": config.seed}
+    if not config.data.shifted_sums:
+        return settings
+    # The rule's sums have at least 2 digits, and three rounds reach the 12 digits of 6×6.
+    return settings | {"data.shifted_sums": True, "seed_sizes": "2..7", "rounds": 3}
+
+
 SPEC = Spec(
     "multiplication",
-    task=lambda config: Multiplication(),
+    task=lambda config: TimesTable() if config.data.times_table else Multiplication(),
     rule=lambda config, adder: Schoolbook(adder, config.rule.parts, config.rule.cut),
-    keys=(*CUT_KEYS, "adder"),
+    keys=(*CUT_KEYS, "adder", "data.shifted_sums", "data.times_table"),
     variants={"Schoolbook": {}},
     largest=20,
-    helper=Helper(addition.SPEC, lambda config: config.adder == "learned", lambda n: 2 * n),
+    helper=Helper(
+        addition.SPEC, lambda config: config.adder == "learned", lambda n: 2 * n, _adder_settings
+    ),
     caveat=_caveat,
 )

@@ -17,6 +17,7 @@ class Helper(NamedTuple):
     spec: "Spec"
     learned: Callable[[Config], bool]  # if not, that task's solver stands in, as an ablation
     largest: Callable[[int], int]  # the size that it is asked about, given the run's largest
+    settings: Callable[[Config], Mapping[str, Any]]  # of the run that trains it
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,21 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from csi_theory.tasks import LongRuns, MergedRun, RunLength
+from csi_theory.config.keys import Config, Data
+from csi_theory.core.composing import compose_one
+from csi_theory.core.holdout import Holdout
+from csi_theory.tasks import (
+    BUILT_IN,
+    Addition,
+    LongRuns,
+    MergedRun,
+    Multiplication,
+    Product,
+    RunLength,
+    Schoolbook,
+    Sum,
+    exact_adder,
+)
 from csi_theory.testing import check_rule
 from tests.tasks import oracles
 from tests.tasks.oracles import compose, longest_run, rngs, runs, seeded
@@ -69,3 +83,45 @@ def test_training_strings_hold_runs_of_every_length_and_tests_stay_uniform():
 
 def test_the_rule_passes_its_checks():
     check_rule(task, MergedRun(), sizes=range(2, 20), trials=200)
+
+
+def training_sums(size, **data):
+    task, rng = BUILT_IN["addition"].task(Config(data=Data(**data))), Random(0)
+    assert task.sample_test(size, Random(0)) == Addition().sample_test(size, Random(0))
+    sums = [task.sample(size, rng) for _ in range(2000)]
+    assert {len(addend) for x in sums for addend in x} == {size}
+    return sums
+
+
+def test_additions_long_runs_hold_repeated_columns_and_carry_chains():
+    sums = training_sums(40, long_runs=True)
+    assert sum("9" * 20 in x.a and "9" * 20 in x.b for x in sums) > 10
+    assert sum("9" * 20 in x.a and "0" * 20 in x.b for x in sums) > 10
+    chains = [
+        x
+        for x in sums
+        if len({*x.a[10:30]}) > 2 and int(x.a[10:30]) + int(x.b[10:30]) == 10**20 - 1
+    ]
+    assert len(chains) > 10
+
+
+def test_shifted_sums_are_those_that_long_multiplication_asks():
+    asked = []
+
+    def adder(sums):
+        asked.extend(sums)
+        return exact_adder(sums)
+
+    task, rule = Multiplication(), Schoolbook(adder)
+    for x in (Product("345", "0"), Product("005", "1"), Product("500", "1"), Product("01", "10")):
+        compose_one(rule, x, Random(0), task.solve)
+    assert Sum("000", "000") in asked and Sum("00", "10") in asked
+    assert {*asked} <= {*training_sums(2, shifted_sums=True), *training_sums(3, shifted_sums=True)}
+    settings = BUILT_IN["multiplication"].helper.settings(Config(data=Data(shifted_sums=True)))
+    assert settings["data.shifted_sums"] and settings["seed_sizes"].startswith("2..")
+
+
+def test_the_times_table_is_trained_whole_and_larger_shapes_are_not():
+    holdout = Holdout(BUILT_IN["multiplication"].task(Config(data=Data(times_table=True))))
+    assert [holdout.trained_whole(size) for size in [(2, 1), (2, 2), (3, 1)]] == [True, True, False]
+    assert not any(holdout.reserved(Product(str(a), "47"), (2, 2)) for a in range(10, 100))
