@@ -1,7 +1,10 @@
 import io
+import json
 import os
 import shutil
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 import pytest
@@ -65,3 +68,55 @@ def adder(tmp_path_factory):
 def no_pictures(monkeypatch):
     """Drawing takes longer than a tiny run does."""
     monkeypatch.setattr("paper_figs.one_run.draw_run", lambda results, folder: None)
+
+
+class ChatHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        prompt = request["messages"][-1]["content"]
+        self.server.requests.append(request)
+        self.server.prompts.append(prompt)
+        self.server.keys.add(self.headers["Authorization"])
+        response = self.server.respond(prompt) if self.path == "/v1/chat/completions" else (404, {})
+        if response is None:
+            return
+        if isinstance(response, str):
+            choice = {"finish_reason": "stop", "message": {"content": response}}
+            usage = {"prompt_tokens": len(prompt), "completion_tokens": 1}
+            response = 200, {"choices": [choice], "usage": usage}
+        status, body = response
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+class ChatServer(ThreadingHTTPServer):
+    """`respond(prompt)` gives the reply's text, a (status, body), or None to hang up."""
+
+    KEY = "sk-mock-4f9a27c1"
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), ChatHandler)
+        self.requests, self.prompts, self.keys, self.pauses = [], [], set(), []
+        self.respond = lambda prompt: prompt[::-1]
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A mock of a served model on localhost, which the `openai` client is pointed at."""
+    with ChatServer() as mock:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{mock.server_port}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", mock.KEY)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        # The client's pauses between retries are noted and not taken.
+        monkeypatch.setattr(
+            "openai.OpenAI._sleep_for_retry", lambda client, **given: mock.pauses.append(given)
+        )
+        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
+        yield mock
+        mock.shutdown()

@@ -1,0 +1,49 @@
+"""A language model's replies, and the file that keeps them so that none is paid for twice."""
+
+import json
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+REFUSED, CUT_OFF, UNREADABLE = "refused", "cut off", "unreadable"
+
+
+class Reply(NamedTuple):
+    text: str
+    failure: str = ""  # REFUSED, CUT_OFF or UNREADABLE, if the text must not become a label
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+
+
+class LanguageModel(Protocol):
+    def ask(self, prompts: Sequence[str], keep: Callable[[str, Reply], None]) -> None:
+        """Call `keep` with each prompt and its reply, as soon as the reply has come."""
+
+
+class ReplyLog:
+    """A JSON line for each reply. `asked` names the model and the settings that decide a reply."""
+
+    def __init__(self, file: Path, asked: str) -> None:
+        self.file, self.asked = file, asked
+        self.replies: dict[str, Reply] = {}
+        self._lock = threading.Lock()
+        lines = file.read_bytes().splitlines() if file.exists() else []
+        for line in lines:
+            try:
+                row = json.loads(line)
+                if row.pop("asked") == asked:
+                    prompt = row.pop("prompt")
+                    self.replies[prompt] = Reply(**row)
+            except ValueError:  # a kill cut this line short, so its prompt is asked again
+                continue
+
+    def missing(self, prompts: Sequence[str]) -> list[str]:
+        """The distinct prompts that have no reply yet."""
+        return [prompt for prompt in dict.fromkeys(prompts) if prompt not in self.replies]
+
+    def keep(self, prompt: str, reply: Reply) -> None:
+        line = json.dumps({"asked": self.asked, "prompt": prompt, **reply._asdict()})
+        with self._lock, self.file.open("a", encoding="utf-8") as stream:
+            stream.write(f"\n{line}")  # the newline comes first, to end a line that was cut short
+            self.replies[prompt] = reply
