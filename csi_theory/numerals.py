@@ -14,12 +14,17 @@ Number = int | float | str | Fraction | Decimal
 MAX_LENGTH = 120
 MAX_EXPONENT = 1000
 
+_BY_POINTS = r"[1-9]\d{0,2}(\.\d{3}){2,}"  # 1.234.567; a single point could be a decimal one
 _GROUPED = (
     r"[1-9]\d{0,2}([,_'’ ])\d{3}(\1\d{3})*"  # 1,234,567
-    r"|[1-9]\d{0,2}(\.\d{3}){2,}"  # 1.234.567; a single point could be a decimal one
+    rf"|{_BY_POINTS}"
     r"|[1-9]\d?(,\d\d)+,\d{3}"  # 12,34,567
 )
-_THOUSANDS = r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
+_THOUSANDS = r"(?<![\d.eE])[1-9]\d{0,2}(,\d{3})+(?!\d)"
+_INNER_COMMA = (
+    r"[*^/(]\d{1,3},\d{3}(?!\d)"  # in 2^1,500,2^20 the first exponent may be 1500
+    r"|^[1-9],\d+[eE]\+?\d+$"  # 2,5e6 may be 2.5e6
+)
 _DECIMAL_COMMA = r"[+-]?\d*,\d+([eE][+-]?\d+)? ?%?"
 
 
@@ -50,10 +55,12 @@ def read_real(value: Number, name: str) -> Fraction:
             raise too_far
         return Fraction(base) ** exponent
     digits = text.removesuffix("%").rstrip()
-    if grouped := _match(rf"[+-]?(?:{_GROUPED})(?P<tail>\.\d*)?", digits):
-        separator = grouped[1] or ("." if grouped[3] else ",")
-        digits = digits if separator == "." and grouped["tail"] else digits.replace(separator, "")
-    if not (match := _match(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+))?", digits)):
+    if _match(rf"[+-]?(?:{_BY_POINTS})", digits):
+        digits = digits.replace(".", "")
+    elif _match(rf"[+-]?(?:{_GROUPED})(\.\d*)?", digits):
+        digits = re.sub("[,_'’ ]", "", digits)
+    match = _match(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+))?", digits)
+    if not match:
         raise InputError(f"{name}: {text!r} is not a finite number")
     if abs(int(match[1] or 0)) > MAX_EXPONENT:
         raise too_far
@@ -75,9 +82,8 @@ def read_whole(value: Number, name: str, least: int | None = 0, most: int | None
             raise InputError(f"{name}: {error}") from None
     x = read_real(value, name)
     floor = "" if least is None else f" of {least} or more"
-    require(
-        x.denominator == 1 and (least is None or x >= least), typed, name, f"a whole number{floor}"
-    )
+    large_enough = least is None or x >= least
+    require(x.denominator == 1 and large_enough, typed, name, f"a whole number{floor}")
     if most is not None:
         limit = f"{most:,}" if most < 10**20 else f"1e{round(math.log10(most))}"
         require(x <= most, typed, name, f"at most {limit}")
@@ -86,7 +92,8 @@ def read_whole(value: Number, name: str, least: int | None = 0, most: int | None
 
 def read_power(value: str, name: str) -> tuple[int, int] | None:
     """The base and exponent of a power such as 2^(10^9), which may be too large to work out."""
-    if not (match := _match(r"([^^]+)\^ ?(?:\((.*)\)|(.+))", _clean(value, name))):
+    match = _match(r"([^^]+)\^ ?(?:\((.*)\)|(.+))", _clean(value, name))
+    if not match:
         return None
     return read_whole(match[1], name, 1), read_whole(match[3] or match[2], name, None)
 
@@ -99,20 +106,22 @@ def split_list(text: str, name: str, *, whole: bool) -> list[str]:
     """
     items = []
     for piece in re.split(r",\s+", ascii_digits(text.strip())):
+        ungrouped = re.sub(_THOUSANDS, lambda number: number[0].replace(",", ""), piece)
+        could_be_one = "," in piece and "," not in ungrouped
         padded = re.search(r",0\d", piece)  # no item of a list starts so
         if not whole and _match(_DECIMAL_COMMA, piece):
             items.append(piece)  # for `read_real` to refuse
-        elif padded and (_match(_THOUSANDS, piece) or _match(_GROUPED, piece)):
+        elif padded and (could_be_one or _match(_GROUPED, piece)):
             items.append(piece)
-        elif _match(_THOUSANDS, piece):
+        elif could_be_one:
             raise InputError(
-                f"{name}: {piece!r} is ambiguous; write {piece.replace(',', '')} for one number,"
+                f"{name}: {piece!r} is ambiguous; write {ungrouped} for one number,"
                 f" or '{piece.replace(',', ', ')}' for a list"
             )
-        elif padded:
+        elif padded or re.search(_INNER_COMMA, piece):
             raise InputError(
-                f"{name}: {piece[:40]!r} is ambiguous; write decimals with a point, and put a space"
-                " after each comma that ends a number"
+                f"{name}: {piece[:40]!r} is ambiguous; write decimals with a point and thousands"
+                " without commas, and put a space after each comma that ends a number"
             )
         else:
             items += piece.split(",")
