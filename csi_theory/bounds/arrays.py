@@ -25,10 +25,7 @@ quiet = np.errstate(divide="ignore", invalid="ignore")
 
 @quiet
 def samples(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """Equation (1): the examples for error `alpha`.
-
-    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    """`bounds.samples` for arrays of `noise`, `alpha`, `delta` and `log_h`.
 
     >>> samples([0.1, 0.5], alpha=0.05, delta=0.05, log_h=14).round()
     array([22111.,    nan])
@@ -39,10 +36,7 @@ def samples(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLi
 
 @quiet
 def error(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """Theorem B.4: the error after `n` examples.
-
-    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    """`bounds.error` for arrays of `noise`, `n`, `delta` and `log_h`.
 
     >>> error(0.1, n=[100, 5000], delta=0.05, log_h=14).round(3)
     array([0.743, 0.105])
@@ -52,10 +46,7 @@ def error(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) ->
 
 @quiet
 def samples_fast(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """The fast-rate bound: the examples for error `alpha`.
-
-    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    """`bounds.samples_fast` for arrays of `noise`, `alpha`, `delta` and `log_h`.
 
     >>> samples_fast(0.1, alpha=[0.05, 0.1], delta=0.05, log_h=14).round()
     array([841., 416.])
@@ -65,10 +56,7 @@ def samples_fast(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: Ar
 
 @quiet
 def error_fast(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """The fast-rate bound: the error after `n` examples.
-
-    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    """`bounds.error_fast` for arrays of `noise`, `n`, `delta` and `log_h`.
 
     >>> error_fast(0.1, n=[100, 5000], delta=0.05, log_h=14).round(3)
     array([0.391, 0.008])
@@ -80,10 +68,7 @@ def error_fast(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLik
 def samples_average(
     noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike
 ) -> Floats:
-    """The average-noise bound: the examples for error `alpha`.
-
-    `noise` bounds the chance of a wrong label on average, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    """`bounds.samples_average` for arrays of `noise`, `alpha`, `delta` and `log_h`.
 
     >>> samples_average(0.1, alpha=[0.2, 0.25], delta=0.05, log_h=14).round()
     array([  nan, 3356.])
@@ -95,10 +80,7 @@ def samples_average(
 
 @quiet
 def error_average(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """The average-noise bound: the error after `n` examples.
-
-    `noise` bounds the chance of a wrong label on average, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    """`bounds.error_average` for arrays of `noise`, `n`, `delta` and `log_h`.
 
     >>> error_average([0, 0.1], n=5000, delta=0.05, log_h=14).round(3)
     array([0.003, 0.24 ])
@@ -109,9 +91,7 @@ def error_average(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: Array
 
 @quiet
 def samples_lower(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """The examples that any learner needs for error `alpha`, on some class of log size `log_h`.
-
-    Labels are flipped with chance `noise`, and the learner may fail with chance `delta`.
+    """`bounds.samples_lower` for arrays of `noise`, `alpha`, `delta` and `log_h`.
 
     >>> samples_lower([0.1, 0.5], alpha=0.05, delta=0.05, log_h=14).round()
     array([156.,  nan])
@@ -121,13 +101,12 @@ def samples_lower(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: A
     information = _entropy(rho + 2 * u * _margin(rho)) - _entropy(rho)
     fano = ((1 - risk) * _floats(log_h) - _entropy(risk)) / information
     bound = np.fmax(fano, np.log(4 * risk) / (2 * np.log1p(-goal * _b(rho))))
-    return np.where((bound > 0) & (risk <= 0.5) & (_floats(log_h) >= np.log(2)), bound, np.nan)
+    applies = (bound > 0) & (risk <= 0.5) & (_floats(log_h) >= np.log(2))
+    return np.where(applies, bound, np.nan)
 
 
 def direct_bound(m: ArrayLike, eps: ArrayLike, xi: ArrayLike, rounds: ArrayLike) -> Floats:
-    """The error of direct composition over `rounds` levels of `m` parts, unclamped.
-
-    `eps` is the seed's error, and `xi` is the rule's at every level.
+    """`bounds.direct_bound` for arrays of `m`, `eps`, `xi` and `rounds`.
 
     >>> direct_bound(m=2, eps=0.05, xi=0, rounds=[1, 8])
     array([ 0.1, 12.8])
@@ -153,12 +132,10 @@ def worst_erm_failure(noise: float, n: int, alpha: float, hypotheses: float) -> 
 
     spread = 10 * np.sqrt(n * noise) + 30  # the flips lie this near their mean, all but 1e-20
     flips = np.arange(max(0, int(n * noise - spread)), min(n, int(n * noise + spread)) + 1)
-    ties = np.array(
-        [
-            binom.pmf(np.arange(w + 1), w, alpha) @ binom.cdf(np.arange(w + 1), n - w, alpha)
-            for w in flips
-        ]
-    )
+    ties = []
+    for w in flips:
+        followed = np.arange(w + 1)  # the flipped labels on which a rival errs too
+        ties.append(binom.pmf(followed, w, alpha) @ binom.cdf(followed, n - w, alpha))
     log_survival = (hypotheses - 1) * np.log1p(-np.minimum(ties, np.nextafter(1, 0)))
     return float(binom.pmf(flips, n, noise) @ -np.expm1(log_survival))
 

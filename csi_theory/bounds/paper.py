@@ -57,8 +57,7 @@ def excess_risk(noise: Number, true_error: Number) -> Fraction:
 def error(noise: Number, n: Number, delta: Number, log_h: Number | LogSize) -> Decimal | None:
     """Theorem B.4: ERM's error after `n` accepted examples, unclamped, if H holds the target.
 
-    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    `noise` must hold at every input, `delta` is the chance of failure, and `log_h` is ln|H|.
 
     >>> round(error(noise=0.1, n=5000, delta=0.05, log_h=14), 4)
     Decimal('0.1051')
@@ -70,8 +69,7 @@ def error(noise: Number, n: Number, delta: Number, log_h: Number | LogSize) -> D
 def samples(noise: Number, alpha: Number, delta: Number, log_h: Number | LogSize) -> int | None:
     """Equation (1) and B.5: the fewest accepted examples for which B.4 gives error `alpha`.
 
-    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    `noise` must hold at every input, `delta` is the chance of failure, and `log_h` is ln|H|.
 
     >>> samples(noise=0.1, alpha=0.05, delta=0.05, log_h=read.hypotheses("1e6"))
     21881

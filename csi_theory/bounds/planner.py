@@ -17,7 +17,7 @@ from csi_theory.bounds.arrays import Floats
 from csi_theory.bounds.inverses import largest_m
 from csi_theory.bounds.precise import HALF, rounded
 from csi_theory.bounds.read import LogSize
-from csi_theory.bounds.rounds import MILLION
+from csi_theory.bounds.rounds import MILLION, Setting
 from csi_theory.errors import InputError
 from csi_theory.numerals import Number
 
@@ -78,23 +78,26 @@ def plan(
     >>> best.total_samples, [step.m for step in best.rounds]
     (6612, [4, 2, 4, 2, 4])
     """
-    primitives = read.count(size, "size", read.MAX_SIZE, least=2)
-    seed, rule = read.rate(eps, "eps"), read.rate(xi, "xi")
-    goal, risk, log_size = read.target(alpha), read.risk(delta), read.log_size(log_h)
+    primitives = read.primitives(size)
     fixed = None if m is None else read.count(m, "m", read.MAX_PARTS, least=2)
     limit = read.MAX_ROUNDS if max_rounds is None else read.count(max_rounds, "max_rounds")
+    rule, log_size = read.rate(xi, "xi"), read.log_size(log_h)
+    setting = Setting(
+        eps=eps, xi=rule, alpha=alpha, delta=delta, rounds=min(limit, read.MAX_ROUNDS)
+    )
+    risk = setting.delta
     if bound not in ("fast", "paper"):
         raise InputError(f"bound must be 'fast' or 'paper', got {bound!r}")
-    first_margin = HALF - (fixed or 2) * seed - rule
+    first_margin = HALF - (fixed or 2) * setting.eps - rule
     if first_margin <= 0:
         return None
     if first_margin < 1e-12:
         raise InputError("eps and xi leave a margin below 1e-12, too small to plan with")
 
-    search = _Search(primitives, seed, rule, goal, fixed, limit, bound)
+    search = _Search(setting, primitives, fixed, bound)
     log_class = float(log_size) + (math.log(2) if bound == "paper" else 0)
     log_risk = math.log(risk.numerator) - math.log(risk.denominator)
-    weight = float(search.weights(np.array(float(rule)), np.array(float(goal))))
+    weight = float(search.weights(np.array(float(rule)), np.array(float(setting.alpha))))
     weight *= 1 + 4 * math.log(primitives)  # a first guess at the sum of the weights
 
     best, cheapest, lower = [], math.inf, 0.0
@@ -104,11 +107,13 @@ def plan(
         if not steps:
             return None
         lower = max(lower, value - weight)
-        weights = search.weights(*np.array([step[1:] for step in steps], dtype=float).T)
+        noises, errors = np.array([step[1:] for step in steps], dtype=float).T
+        weights = search.weights(noises, errors)
         weight = float(weights.sum())
         cost = float(weights @ (log_class - log_risk - np.log(weights / weight)))
         if cost < cheapest:
-            best, cheapest = list(zip(steps, weights / weight, strict=True)), cost
+            cheapest = cost
+            best = list(zip(steps, weights / weight, strict=True))
         if cheapest - lower < 0.05:
             break
 
@@ -136,19 +141,10 @@ def grid(xi: Fraction, alpha: Fraction, fewest: int) -> list[Fraction]:
 class _Search:
     """Dynamic programming over (growth still needed, rounds left, error so far)."""
 
-    def __init__(
-        self,
-        size: int,
-        eps: Fraction,
-        xi: Fraction,
-        alpha: Fraction,
-        fixed: int | None,
-        limit: int,
-        bound: str,
-    ) -> None:
-        self.size, self.eps, self.xi, self.limit, self.bound = size, eps, xi, limit, bound
-        self.fixed = fixed
-        self.errors = grid(xi, alpha, fixed or 2)
+    def __init__(self, setting: Setting, size: int, fixed: int | None, bound: str) -> None:
+        eps, xi = setting.eps, setting.xi[0]
+        self.setting, self.size, self.fixed, self.bound = setting, size, fixed, bound
+        self.errors = grid(xi, setting.alpha, fixed or 2)
         self.later = [fixed] if fixed else list(range(2, MAX_LATER_PARTS + 1))
         # Many pairs of parts and error share a noise, so each noise is priced once. Row 0 stands
         # for every infeasible one.
@@ -156,17 +152,20 @@ class _Search:
         self.row = np.zeros((len(self.later), len(self.errors)), dtype=int)
         for j, error in enumerate(self.errors):
             for i, m in enumerate(self.later):
-                if (noise := m * error + xi) >= HALF:
+                noise = m * error + xi
+                if noise >= HALF:
                     break
                 self.row[i, j] = rows.setdefault(noise, len(rows))
         self.noises = np.array(list(rows), dtype=float)
         self.targets = np.array(self.errors, dtype=float)
 
         most = min(size, largest_m(eps, xi) or size)
-        self.first = [fixed] if fixed else [2]
+        self.first = [fixed or 2]
         # Of the first rounds that leave the same growth to do, the fewest parts cost least.
         while not fixed and self.first[-1] < size:
-            if (m := _ceil(size, _ceil(size, self.first[-1]) - 1)) > most:
+            growth_left = _ceil(size, self.first[-1])
+            m = _ceil(size, growth_left - 1)
+            if m > most:
                 break
             self.first.append(m)
 
@@ -190,22 +189,25 @@ class _Search:
         costs = charge(self.noises)
         never = np.full(len(self.errors), np.inf)
 
-        def state(k: int, left: int) -> tuple[int, int]:
-            return k, min(left, (k - 1).bit_length())  # even doubling needs no more rounds
+        def after(m: int, k: int, left: int) -> tuple[int, int]:
+            """The growth still needed and the rounds left, after a round of m parts."""
+            k = _ceil(k, m)
+            return k, min(left - 1, (k - 1).bit_length())  # even doubling needs no more rounds
 
         def choices(k: int) -> list[int]:
             return self.later if self.fixed else self.later[: k - 1]
 
         def options(k: int, left: int) -> Floats:
             """The cost from here on, by this round's parts and the error coming in."""
-            onward = np.array([by_noise(*state(_ceil(k, m), left - 1)) for m in choices(k)])
+            onward = np.array([by_noise(*after(m, k, left)) for m in choices(k)])
             return np.take_along_axis(onward, self.row[: len(onward)], axis=1)
 
         @cache
         def value(k: int, left: int) -> Floats:
             if k == 1:
                 return np.append(never[1:], 0)
-            return options(k, left).min(axis=0) if k <= self.later[-1] ** left else never
+            reachable = k <= self.later[-1] ** left
+            return options(k, left).min(axis=0) if reachable else never
 
         @cache
         def by_noise(k: int, left: int) -> Floats:
@@ -213,15 +215,17 @@ class _Search:
             return least
 
         def through(m: int, noise: Fraction, k: int, left: int) -> Floats:
-            return charge(np.array(float(noise))) + value(*state(_ceil(k, m), left - 1))
+            return charge(np.array(float(noise))) + value(*after(m, k, left))
 
-        k, left, error = self.size, self.limit, self.eps
-        least, m = min((through(m, m * error + self.xi, k, left).min(), m) for m in self.first)
+        k, left = self.size, self.setting.rounds
+        error, xi = self.setting.eps, self.setting.xi[0]
+        least, m = min((through(m, m * error + xi, k, left).min(), m) for m in self.first)
         steps = []
         while k > 1 and least < math.inf:
-            noise = m * error + self.xi
+            noise = m * error + xi
             j = int(through(m, noise, k, left).argmin())
-            error, (k, left) = self.errors[j], state(_ceil(k, m), left - 1)
+            error = self.errors[j]
+            k, left = after(m, k, left)
             steps.append((m, noise, error))
             if k > 1:
                 m = choices(k)[int(options(k, left)[:, j].argmin())]

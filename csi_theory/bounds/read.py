@@ -44,7 +44,7 @@ def target(value: Number, name: str = "alpha") -> Fraction:
 
 def acceptance(value: Number, name: str = "acceptance") -> Fraction:
     x = read_real(value, name)
-    require(x * MAX_SCALE >= 1 >= x, value, name, "above 0 (at least 1e-100) and at most 1")
+    require(x * MAX_SCALE >= 1 and x <= 1, value, name, "above 0 (at least 1e-100) and at most 1")
     return x
 
 
@@ -63,6 +63,14 @@ def parts(value: Number, name: str = "m") -> int:
     return count(value, name, MAX_PARTS)
 
 
+def rounds(value: Number, name: str = "rounds") -> int:
+    return count(value, name, MAX_ROUNDS)
+
+
+def primitives(value: Number, name: str = "size") -> int:
+    return count(value, name, MAX_SIZE, least=2)
+
+
 def log_size(value: Number | LogSize, name: str = "log_h") -> LogSize:
     if isinstance(value, LogSize):
         return value
@@ -79,7 +87,8 @@ def hypotheses(size: Number, name: str = "hypotheses") -> LogSize:
     >>> round(float(hypotheses("2^(10^9)")))
     693147181
     """
-    if isinstance(size, str) and (power := read_power(size, name)):
+    power = read_power(size, name) if isinstance(size, str) else None
+    if power:
         base, exponent = power
         require(0 <= exponent <= MAX_SCALE, size, name, "a power with an exponent from 0 to 1e100")
         return LogSize(Fraction(exponent), base)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from decimal import ROUND_CEILING, Decimal
 from fractions import Fraction
-from itertools import groupby
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from csi_theory.bounds import read
@@ -28,10 +28,6 @@ class Stretch(NamedTuple):
     xi: Fraction
     log_h: LogSize
     noise: Fraction
-
-    @property
-    def length(self) -> int:
-        return self.last - self.first + 1
 
 
 class Setting:
@@ -63,26 +59,28 @@ class Setting:
         self.delta = read.risk(delta)
         self.log_h = _each(log_h, read.log_size, "log_h")
         lengths = {"m": len(self.m), "xi": len(self.xi), "log_h": len(self.log_h)}
-        listed = max(lengths.values())
-        default = listed if listed > 1 else 8
-        self.rounds = read.count(default if rounds is None else rounds, "rounds", read.MAX_ROUNDS)
+        self.listed = max(lengths.values())
+        default = self.listed if self.listed > 1 else 8
+        self.rounds = read.rounds(default if rounds is None else rounds)
         for name, length in lengths.items():
             if length not in (1, self.rounds):
                 raise InputError(f"{name} lists {length} values, but rounds is {self.rounds}")
 
-        # Round 1 composes the seed's error; later rounds compose the error alpha.
-        each = [(*self.at(t), self.alpha if t > 1 else self.eps) for t in range(1, listed + 2)]
-        self.stretches: list[Stretch] = []
-        for (parts, rule, size, incoming), alike in groupby(each[: self.rounds]):
-            first = self.stretches[-1].last + 1 if self.stretches else 1
-            last = first + len(list(alike)) - 1
-            noise = noise_bound(parts, incoming, rule)
-            self.stretches.append(Stretch(first, last, parts, rule, size, noise))
-        self.stretches[-1] = self.stretches[-1]._replace(last=self.rounds)
+        distinct = range(1, min(self.rounds, self.listed + 1) + 1)  # later rounds repeat the last
+        firsts = [t for t in distinct if t == 1 or self.constants(t) != self.constants(t - 1)]
+        self.stretches = [
+            Stretch(first, following - 1, *self.constants(first))
+            for first, following in pairwise([*firsts, self.rounds + 1])
+        ]
 
     def at(self, t: int) -> tuple[int, Fraction, LogSize]:
         """m, xi and log_h of round t. After the last round they stay as they are."""
         return self.m[:t][-1], self.xi[:t][-1], self.log_h[:t][-1]
+
+    def constants(self, t: int) -> tuple[int, Fraction, LogSize, Fraction]:
+        """`at(t)` and the noise: round 1 composes the seed's error, and later ones alpha."""
+        m, xi, log_h = self.at(t)
+        return m, xi, log_h, noise_bound(m, self.eps if t == 1 else self.alpha, xi)
 
 
 def samples_by_round(setting: Setting, bound: Samples = samples) -> list[int | None]:
@@ -99,7 +97,7 @@ def samples_by_round(setting: Setting, bound: Samples = samples) -> list[int | N
         n = bound(stretch.noise, setting.alpha, setting.delta / setting.rounds, stretch.log_h)
         if n is None:
             break
-        counts += [n] * stretch.length
+        counts += [n] * (stretch.last - len(counts))
     return counts + [None] * (setting.rounds - len(counts))
 
 
@@ -131,7 +129,9 @@ def errors_by_round(setting: Setting, n: Number, bound: Error = error) -> list[F
             if value is None:
                 return errors + [None] * (setting.rounds - len(errors))
             reached = rounded(value, 6, ROUND_CEILING)
-            errors += [reached] * (stretch.last - len(errors) if reached == incoming else 1)
+            errors.append(reached)
+            if reached == incoming:  # the rest of the stretch would repeat this round
+                errors += [reached] * (stretch.last - len(errors))
             incoming = reached
     return errors
 
@@ -149,9 +149,10 @@ def direct_bound(setting: Setting, rounds: int | None = None) -> Fraction:
     bound = setting.eps
     for stretch in setting.stretches:
         if stretch.first <= rounds:
-            m, xi, steps = stretch.m, stretch.xi, min(stretch.last, rounds) - stretch.first + 1
-            growth = m**steps
-            bound = growth * bound + xi * (steps if m == 1 else (growth - 1) // (m - 1))
+            levels = min(stretch.last, rounds) - stretch.first + 1
+            leaves = stretch.m**levels
+            nodes = levels if stretch.m == 1 else (leaves - 1) // (stretch.m - 1)
+            bound = leaves * bound + nodes * stretch.xi
     return bound
 
 
@@ -166,8 +167,8 @@ def crossover_round(setting: Setting) -> int | None:
     bound, t = setting.eps, 0
     while bound <= setting.alpha or t == 0:
         t += 1
-        m, xi, _ = setting.at(t)
-        if margin(noise_bound(m, setting.alpha if t > 1 else setting.eps, xi)) <= 0:
+        m, xi, _, noise = setting.constants(t)
+        if margin(noise) <= 0:
             return None
         if t > max(len(setting.m), len(setting.xi)) and (m == 1 or bound == xi == 0):
             return t + (setting.alpha - bound) // xi if xi else None  # it grows by xi a round

@@ -1,4 +1,4 @@
-"""Our bounds. They are not in the paper; docs/theory.md proves them."""
+"""Our bounds. docs/theory.md proves them. `noise` bounds the chance of a wrong pseudo-label."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -31,8 +31,7 @@ def samples_fast(
 ) -> int | None:
     """The fast-rate bound: accepted examples for error below `alpha`, assuming what B.4 does.
 
-    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    `noise` must hold at every input, `delta` is the chance of failure, and `log_h` is ln|H|.
 
     >>> samples_fast(noise=0.1, alpha=0.05, delta=0.05, log_h=read.hypotheses("1e6"))
     833
@@ -47,8 +46,7 @@ def samples_fast(
 def error_fast(noise: Number, n: Number, delta: Number, log_h: Number | LogSize) -> Decimal | None:
     """The fast-rate bound on the error after `n` accepted examples, unclamped.
 
-    `noise` bounds the chance of a wrong label at every input, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    `noise` must hold at every input, `delta` is the chance of failure, and `log_h` is ln|H|.
 
     >>> round(error_fast(noise=0.1, n=5000, delta=0.05, log_h=14), 4)
     Decimal('0.0085')
@@ -65,8 +63,7 @@ def samples_average(
 ) -> int | None:
     """The average-noise bound: accepted examples for an error `alpha` above twice the noise.
 
-    `noise` bounds the chance of a wrong label on average, so the labeller may be deterministic.
-    `log_h` is ln|H|, and `delta` is the chance that the guarantee fails.
+    `noise` need only hold on average, `delta` is the chance of failure, and `log_h` is ln|H|.
 
     >>> samples_average(noise=0.1, alpha=0.25, delta=0.05, log_h=read.hypotheses("1e6"))
     3320
@@ -83,8 +80,7 @@ def error_average(
 ) -> Decimal | None:
     """The average-noise bound on the error after `n` accepted examples: above twice the noise.
 
-    `noise` bounds the chance of a wrong label on average, `log_h` is ln|H|, and `delta` is the
-    chance that the guarantee fails.
+    `noise` need only hold on average, `delta` is the chance of failure, and `log_h` is ln|H|.
 
     >>> round(error_average(noise=0.1, n=5000, delta=0.05, log_h=14), 2)
     Decimal('0.24')
@@ -123,7 +119,9 @@ def samples_lower(
         return (real(1 - risk) * precise.log_class(size) - _entropy(real(risk))) / information
 
     cancelled = precise.digits(int(1 / (goal * margin(rho) ** 2)))  # between the two entropies
-    bound = max(ceiling(le_cam), ceiling(fano, 70 + cancelled) if 4 * goal < 1 else 0)
+    bound = ceiling(le_cam)
+    if 4 * goal < 1:
+        bound = max(bound, ceiling(fano, 70 + cancelled))
     return bound if bound > 0 else None
 
 

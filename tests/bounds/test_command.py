@@ -55,6 +55,8 @@ def test_the_first_answer_leads_with_the_result(csi):
     assert headline.startswith("One round needs at most 833 ") and headline.endswith("21,881.")
     for row in ("0.1 0.0975 if errors", "21,881 833 fast-rate", "195,840 7,488", "(vacuous: 12.8)"):
         assert row in results
+    assert "256 primitives, or problems of the seed's size" in results
+    assert "12.8 is vacuous: no error exceeds 1" in results
     assert "--hypotheses 1000000" in footer and "at every input" in footer
 
 
@@ -161,7 +163,9 @@ def test_one_part(ask):
     [
         *[("eps", x, "0.05") for x in ("5%", "5 %", "1/20", " .05\r\n", "5E-2", "\ufeff+0.05")],
         *[("hypotheses", x, "1e6") for x in ("1,000,000", "1_000_000", "1 000 000", "1000000.0")],
-        ("hypotheses", "2**1000", "2^1000"),
+        *[("hypotheses", x, "2^1000") for x in ("2**1000", "2^1,000", "2^(1,000)", "2^1 000")],
+        ("hypotheses", "2^100,2^200", "2^100, 2^200"),
+        ("hypotheses", "1e6,500", "1000000, 500"),
         ("delta", "10^-3", "0.001"),
         ("n", "21,881", "21881"),
         ("m", "4, 2", "4,2"),
@@ -199,6 +203,13 @@ def test_invalid_input_is_one_line_that_names_the_option(csi, flag, value):
     [
         ("--eps 0,05", "did you mean 0.05?"),
         ("--xi 0,05", "did you mean 0.05?"),
+        ("--hypotheses 2^1,500", "write 2^1500 for one number, or '2^1, 500' for a list"),
+        ("--hypotheses 2**(1,500)", "write 2**(1500) for one number"),
+        ("--hypotheses 1,500^2", "write 1500^2 for one number"),
+        ("--hypotheses 1,500e3", "write 1500e3 for one number"),
+        ("--log-h 1/2,500", "write 1/2500 for one number"),
+        ("--hypotheses 2^1,500,2^20", "is ambiguous"),
+        ("--hypotheses 2,5e6", "is ambiguous"),
         ("--m 2,3 --rounds 3", "--m lists 2 values, but rounds is 3"),
         ("--m 2,3,4 --hypotheses 9,9", "--hypotheses lists 2 values"),
         ("--hypotheses 9 --log-h 2", "not both"),

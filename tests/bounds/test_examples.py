@@ -21,7 +21,7 @@ def test_the_manual_shows_what_the_commands_print(csi, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     page = Path("docs/theory.md").read_text(encoding="utf-8")
     shown = re.findall(r"^\$ csi (.*?)\n(.*?)(?:\.\.\.\n)?```", page, flags=re.M | re.S)
-    assert len(shown) == 3
+    assert len(shown) == 2
     for command, output in shown:
         assert csi(*command.split()).out.startswith(output)
 

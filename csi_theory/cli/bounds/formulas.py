@@ -1,241 +1,157 @@
-"""`--symbolic` and `--latex`: each statement in the paper's form, and then its value."""
+"""`--symbolic` and `--latex`: the statements of statements.toml, with their values filled in."""
 
 import re
-from collections.abc import Callable
-from decimal import Decimal
+import tomllib
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import groupby
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from csi_theory.bounds.rounds import direct_bound
-from csi_theory.cli.bounds.options import Question
-from csi_theory.cli.bounds.text import down, up
-from csi_theory.cli.bounds.typeset import Statement
+from csi_theory.cli.bounds import latex, text
+from csi_theory.cli.bounds.options import Query
+from csi_theory.cli.bounds.quantities import Quantities
+from csi_theory.cli.bounds.report import caveat
+from csi_theory.cli.bounds.text import Rounding, Value, down, join, paragraph, up
 
-Answers = dict[str, Any]
-Value = Fraction | Decimal | int | None
+TEMPLATES = tomllib.loads(Path(__file__).with_name("statements.toml").read_text(encoding="utf-8"))
 SYMBOLS = {"log_h": "L", "rounds": "T", "acceptance": "a", "size": "K", "eps": "epsilon"}
-POINTWISE = "If the noise is at most $rho$ at every input"
 
 
-def of_bounds(question: Question, answers: Answers) -> list[Statement]:
-    return [
-        _setting(question, answers["inputs"]),
-        *_paper(question, answers),
-        *_ours(question, answers),
-    ]
+class Statement(NamedTuple):
+    title: str
+    words: str
+    formulas: Sequence[str] = ()
+    after: str = ""
+    table: Sequence[Sequence[str]] = ()
 
 
-def _setting(question: Question, inputs: dict[str, str]) -> Statement:
-    inputs = dict(inputs)
-    n, values = inputs.pop("n", None), []
+def of_bounds(query: Query, quantities: Quantities) -> list[Statement]:
+    values = {key: _equals(q.value, q.rounding) for key, q in quantities.items() if q.label}
+    rows = quantities["by_round"].value
+    margins = {row["margin"] for row in rows[1:]}
+    lower = values["lower_bound"]
+    values |= {
+        "later_margin": _equals(margins.pop(), down) if len(margins) == 1 else "",
+        "each_round": _each_round(rows, quantities["all_rounds.paper"].value),
+        "direct": _equals(rows[-1]["direct_raw"]),
+        "vacuous": ", which is vacuous" if rows[-1]["direct_raw"] >= 1 else "",
+        "larger": f"The larger is $n{lower}$" if lower else "Neither applies here",
+        "proposals": values["all_inputs.proposals.fast"] if query.acceptance < 1 else "",
+    }
+    return [_setting(query, query.inputs()), *_statements("bounds", values)]
+
+
+def of_plan(query: Query, answers: dict[str, Any]) -> list[Statement]:
+    unused = ("rounds", "n") if answers["fixed_m"] else ("rounds", "n", "m")
+    inputs = {name: value for name, value in answers["inputs"].items() if name not in unused}
+    schedule = Statement("Schedule", "No schedule is feasible here.")
+    if total := answers["total_samples"]:
+        columns = {"m": up, "noise": up, "alpha": up, "delta": down, "samples": up}
+        table = [["t", "m_t", "rho_t", "alpha_t", "delta_t", "n_t"]]
+        for t, step in enumerate(answers["rounds"], 1):
+            table.append([str(t), *(_figure(step[key], side) for key, side in columns.items())])
+        words = f"The cheapest schedule found needs ${_figure(total)}$ examples in all:"
+        schedule = Statement("Schedule", words, table=table)
+    values = TEMPLATES["plan_bound"][answers["bound"]]
+    return [_setting(query, inputs), *_statements("plan", values), schedule]
+
+
+def render(
+    query: Query, answers: dict[str, Any], statements: list[Statement], tex: bool, as_json: bool
+) -> str:
+    if as_json:
+        shared = {key: answers[key] for key in ("inputs", "estimate", "assumptions")}
+        return text.as_json(shared | {"statements": [_as_data(s, tex) for s in statements]})
+    if not tex:
+        return join(caveat(query), *map(_as_text, statements), gap="\n\n")
+    comment = join(*("%" + line for line in caveat(query).splitlines()))  # it holds a user's text
+    body = join(comment, *map(_as_latex, statements), gap="\n\n")
+    return join(r"\begin{sloppypar}", body, r"\end{sloppypar}")
+
+
+def _statements(command: str, values: dict[str, str]) -> Iterator[Statement]:
+    def fill(template: str) -> str:
+        template = re.sub(r" = \[([\w.]+)\]", lambda key: values.get(key[1], ""), template)
+        return re.sub(r"\[(\w+)\]", lambda key: values[key[1]], template)
+
+    for title, entry in TEMPLATES[command].items():
+        after = fill(entry.get("after", ""))
+        if "needs" in entry and not values[entry["needs"][0]]:
+            after += f" The bound is infeasible here, as it needs ${entry['needs'][1]}$."
+        yield Statement(title, fill(entry["words"]), [*map(fill, entry["formulas"])], after.strip())
+
+
+def _setting(query: Query, inputs: dict[str, str]) -> Statement:
+    values = []
     for name, value in inputs.items():
         items = [re.sub(r"ln\((.+)\^(.+)\)", r"\2*ln(\1)", item) for item in value.split(", ")]
-        values.append(f"${SYMBOLS.get(name, name)} = {'$, $'.join(items)}$")
-    words = (
-        "A rule composes $m$ parts, errs with chance $xi$ on true labels, and accepts a share $a$"
-        " of proposals. The seed errs on a part with chance $epsilon$. Each of $T$ rounds minimises"
-        " the empirical risk on $n$ i.i.d. accepted examples, over a class of log size $L$ that"
-        " holds the target. $R$ is the error on accepted inputs, $alpha$ is its target, and a"
-        f" guarantee fails with chance at most $delta$. The values are for {'; '.join(values)}."
-    )
-    if any(", " in value for value in inputs.values()):
+        if name != "n":
+            values.append(f"${SYMBOLS.get(name, name)} = {'$, $'.join(items)}$")
+    words = f"{TEMPLATES['setting']} The values are for {'; '.join(values)}."
+    if query.setting.listed > 1:
         words += " A list has a value for each round; results for one round take the first."
-    if question.estimate:
+    if query.estimate:
         words += " The results are estimates, since $m$, $xi$ and $a$ were measured on a rule."
-    if n:
-        words += f" Lemma B.2 and Theorem B.4 are worked out at $n = {n}$."
-    return Statement("Setting", words, [])
+    if "n" in inputs:
+        words += f" Lemma B.2 and Theorem B.4 are worked out at $n = {query.n}$."
+    return Statement("Setting", words)
 
 
-def _paper(question: Question, answers: Answers) -> list[Statement]:
-    given, needs = answers["given_n"], answers["one_round"]
-    direct = direct_bound(question.setting)
-    later = {row["margin"] for row in answers["by_round"][1:]}
-    onward = later.pop() if len(later) == 1 else None
-    no_margin = "" if needs["paper"] else _infeasible("gamma > 0")
-    return [
-        Statement(
-            "Proposition B.1",
-            "The chance that a pseudo-label is wrong is at most $rho$, which leaves the margin"
-            " $gamma$:",
-            [
-                "rho = m*epsilon + xi" + _value(answers["noise_bound"]),
-                "gamma = 1/2 - rho" + _value(answers["margin"], down),
-            ],
-        ),
-        Statement(
-            "Lemma B.2",
-            "With probability $1 - delta$, every empirical risk is within $nu$ of its mean, where",
-            ["nu = sqrt((L + ln(2/delta))/(2*n))" + _value(given and given["deviation"])],
-        ),
-        Statement(
-            "Lemma B.3",
-            f"{POINTWISE}, a hypothesis with error $R$ has an excess risk on pseudo-labels of",
-            ["E >= 2*gamma*R"],
-        ),
-        Statement(
-            "Theorem B.4",
-            f"{POINTWISE}, then with probability $1 - delta$ the error after one round is",
-            ["R <= nu/gamma" + _value(given and given["error"]["paper"])],
-            no_margin,
-        ),
-        Statement(
-            "Equation (1) and B.5",
-            "The error is therefore at most $alpha$ with",
-            ["n = ceiling((L + ln(2/delta))/(2*gamma**2*alpha**2))" + _value(needs["paper"])],
-            no_margin,
-        ),
-        Statement(
-            "Proposition B.6",
-            "If each round's error acts as noise at every input, it stays at most $alpha$ with"
-            " $n_t$ examples in round $t$. The first margin comes from the seed, and the later"
-            " ones from $alpha$:",
-            [
-                "gamma_1 = 1/2 - m_1*epsilon - xi_1" + _value(answers["margin"], down),
-                "gamma_t = 1/2 - m_t*alpha - xi_t" + _value(onward, down),
-                "n_t = ceiling((L_t + ln(2*T/delta))/(2*gamma_t**2*alpha**2))",
-            ],
-            _by_round(answers),
-        ),
-        Statement(
-            "Direct composition",
-            "Without retraining, the error after $t$ levels is at most $D_t$, where"
-            " $D_0 = epsilon$ and",
-            ["D_t = m_t*D_{t-1} + xi_t"],
-            f"With $xi = 0$ this ends at $K*epsilon$ for $K$ primitives. Here $D_T{_value(direct)}$"
-            + (", which is vacuous." if direct >= 1 else "."),
-        ),
-    ]
-
-
-def _ours(question: Question, answers: Answers) -> list[Statement]:
-    needs, lower, whole = answers["one_round"], answers["lower_bound"], answers["all_inputs"]
-    return [
-        Statement(
-            "Independent errors (ours)",
-            "If the parts and the rule err independently, the noise is at most",
-            [
-                "rho_I = 1 - (1 - epsilon)**m*(1 - xi)"
-                + _value(answers["independent"]["noise_bound"])
-            ],
-        ),
-        Statement(
-            "Fast-rate bound (ours)",
-            f"{POINTWISE}, the error is below $alpha$ with",
-            ["n = ceiling((L + ln(1/delta))/-ln(1 - alpha*b))" + _value(needs["fast"])],
-            "Here $b = (sqrt(1 - rho) - sqrt(rho))**2$."
-            + ("" if needs["fast"] else " " + _infeasible("gamma > 0")),
-        ),
-        Statement(
-            "Average-noise bound (ours)",
-            "If the noise is at most $rho$ only on average, the error is below $alpha$ with",
-            [
-                "n = ceiling((L + ln(1/delta))/-ln(1 - (sqrt(alpha - rho) - sqrt(rho))**2))"
-                + _value(needs["average"])
-            ],
-            "" if needs["average"] else _infeasible("alpha > 2*rho"),
-        ),
-        Statement(
-            "Lower bound (ours)",
-            "Let labels be flipped with chance $rho < 0.5$, and let $delta <= 0.5$ and"
-            " $L >= ln(2)$. On some class, by Le Cam's inequality and by Fano's, any learner needs",
-            [
-                "n >= ln(4*delta)/(2*ln(1 - alpha*b))",
-                "n >= ((1 - delta)*L - h(delta))/(h(rho + u*(1 - 2*rho)) - h(rho))",
-            ],
-            "The second needs $alpha < 0.25$; $h$ is the binary entropy, and"
-            " $2*u = 1 - sqrt(1 - 4*alpha)$. "
-            + (f"The larger is $n{_value(lower, down)}$." if lower else "Neither applies here."),
-        ),
-        Statement(
-            "All inputs (ours)",
-            "With $R <= alpha$, the error on all inputs is at most $F$, even if every rejected"
-            " input is wrong:",
-            ["F = a*alpha + 1 - a" + _value(whole["error"])],
-        ),
-        Statement(
-            "Proposals (ours)",
-            "If $a < 1$, then except with a further chance $delta$, the $n$ examples of the"
-            " fast-rate bound come from",
-            [
-                "N = ceiling((n + l + sqrt(l**2 + 2*n*l))/a)"
-                + _value(whole["proposals"]["fast"] if question.acceptance < 1 else None)
-            ],
-            "proposals, where $l = ln(1/delta)$.",
-        ),
-    ]
-
-
-def of_plan(question: Question, answers: Answers) -> list[Statement]:
-    fast, total = answers["bound"] == "fast", answers["total_samples"]
-    columns = {"m": up, "noise": up, "alpha": up, "delta": down, "samples": up}
-    rows = [
-        [str(t), *(_figure(step[key], side) for key, side in columns.items())]
-        for t, step in enumerate(answers["rounds"], 1)
-    ]
-    unused = {"rounds", "n"} | (set() if answers["fixed_m"] else {"m"})
-    return [
-        _setting(question, {k: v for k, v in answers["inputs"].items() if k not in unused}),
-        Statement(
-            "Noise of a round",
-            "Round $t$ composes $m_t$ parts and reaches error $alpha_t$, from"
-            " $alpha_0 = epsilon$ to $alpha_T = alpha$. The parts multiply to at least $K$"
-            " primitives. If each round's error acts as noise at every input, that noise is",
-            ["rho_t = m_t*alpha_{t-1} + xi < 1/2"],
-        ),
-        Statement(
-            "Examples of a round",
-            f"By {'our fast-rate bound' if fast else 'equation (1)'}, round $t$ needs",
-            [
-                f"n_t = ceiling(w_t*(L + ln({1 if fast else 2}/delta_t)))",
-                "w_t = 1/-ln(1 - alpha_t*(sqrt(1 - rho_t) - sqrt(rho_t))**2)"
-                if fast
-                else "w_t = 1/(2*(1/2 - rho_t)**2*alpha_t**2)",
-            ],
-        ),
-        Statement(
-            "Chance of failure",
-            "With $W$ for the sum of the weights $w_t$, the total is least at",
-            ["delta_t = delta*w_t/W"],
-        ),
-        Statement(
-            "Schedule",
-            f"The cheapest schedule found needs ${_figure(total)}$ examples in all:"
-            if total
-            else "No schedule is feasible here.",
-            [],
-            table=[["t", "m_t", "rho_t", "alpha_t", "delta_t", "n_t"], *rows] if rows else [],
-        ),
-    ]
-
-
-def _by_round(answers: Answers) -> str:
+def _each_round(rows: list[dict[str, Any]], total: int | None) -> str:
     clauses = []
-    for n, alike in groupby(answers["by_round"], key=lambda row: row["paper"]):
-        rows = list(alike)
-        first, last = rows[0]["first"], rows[-1]["last"]
+    for n, group in groupby(rows, key=lambda row: row["paper"]):
+        alike = list(group)
+        first, last = alike[0]["first"], alike[-1]["last"]
         if n is None:
             clauses.append(f"round {first} is infeasible, as it needs $gamma_{first} > 0$")
         else:
             rounds = f"round {first}" if first == last else f"rounds {first} to {last}"
-            clauses.append(f"$n_t{_value(n)}$ in {rounds}")
-    total = answers["all_rounds"]["paper"]
-    return f"Here {'; '.join(clauses)}" + (f", or ${_figure(total)}$ in all." if total else ".")
+            clauses.append(f"$n_t{_equals(n)}$ in {rounds}")
+    return "; ".join(clauses) + (f", or ${_figure(total)}$ in all" if total else "")
 
 
-def _infeasible(condition: str) -> str:
-    return f"The bound is infeasible here, as it needs ${condition}$."
+def _figure(x: Value, rounding: Rounding = up) -> str:
+    return f"{x:,}" if isinstance(x, int) and x < 10**15 else rounding(x)
 
 
-def _figure(x: Fraction | Decimal | int, safe_side: Callable[[Any], str] = up) -> str:
-    return f"{x:,}" if isinstance(x, int) and x < 10**15 else safe_side(x)
-
-
-def _value(x: Value, safe_side: Callable[[Any], str] = up) -> str:
+def _equals(x: Value | None, rounding: Rounding = up) -> str:
     """The end of a formula: its value, marked if it is rounded, or nothing if there is none."""
     if x is None:
         return ""
-    figure = _figure(x, safe_side)
+    figure = _figure(x, rounding)
     is_exact = "^" not in figure and Fraction(figure.replace(",", "")) == x
-    return f" {'=' if is_exact else '~'} {figure}"
+    return f" = {figure}" if is_exact else f" ~ {figure}"
+
+
+def _as_data(statement: Statement, tex: bool) -> dict[str, Any]:
+    math, separator = (latex.relation, r", \quad ") if tex else (str, "; ")
+    words = join(statement.words, statement.after, gap=" ")
+    return {
+        "statement": statement.title,
+        "formula": separator.join(map(math, statement.formulas)),
+        "words": latex.sentence(words) if tex else words.replace("$", ""),
+        "table": [[*map(math, row)] for row in statement.table],
+    }
+
+
+def _as_text(statement: Statement) -> str:
+    def plain(words: str) -> str:
+        return paragraph(re.sub(r"\$(.+?)\$", lambda m: m[1].replace(" ", text.GLUE), words))
+
+    title, words, formulas, after, table = statement
+    lines = [plain(f"{title}. {words}"), *(paragraph(formula, "    ") for formula in formulas)]
+    if table:
+        lines.append(text.table(table, ">" * len(table[0])))
+    return join(*lines, plain(after))
+
+
+def _as_latex(statement: Statement) -> str:
+    title, words, formulas, after, table = statement
+    lines = [rf"\paragraph{{{title}.}}", latex.sentence(words)]
+    lines += [rf"\[ {latex.relation(formula)} \]" for formula in formulas]
+    if table:
+        head, *rows = (" & ".join(map(latex.relation, row)) + r" \\" for row in table)
+        lines += [r"\[ \begin{array}{%s}" % ("r" * len(table[0])), head, r"\hline", *rows]
+        lines.append(r"\end{array} \]")
+    return join(*lines, latex.sentence(after))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from csi_theory.cli.bounds.text import count, paragraph, table, up
+from csi_theory.cli.bounds.text import join, paragraph, show, table, up
 from csi_theory.numerals import read_whole
 from csi_theory.store.noise import COUNTS, RATES, rates_by_round
 from csi_theory.store.results import Results
@@ -16,7 +16,7 @@ LEGEND = (
 )
 
 
-def summarise(folder: Path) -> dict[str, Any]:
+def read_rates(folder: Path) -> dict[str, Any]:
     """The rates of each round. `unscored` counts the accepted examples that had no true label."""
 
     def whole(key: str, cell: Any) -> int | None:
@@ -41,7 +41,7 @@ def report(answers: dict[str, Any]) -> str:
             if unscored
             else "no finished round has accepted a pseudo-label"
         )
-        return "\n".join(paragraph(f"This run has no measured rates for Proposition B.1: {why}."))
+        return paragraph(f"This run has no measured rates for Proposition B.1: {why}.")
     worst = max(rounds, key=lambda row: row["noise"])
     held = sum(row["noise"] <= row["noise_bound"] for row in rounds)
     headline = (
@@ -50,7 +50,8 @@ def report(answers: dict[str, Any]) -> str:
         f" against a bound of {up(worst['noise_bound'])}."
     )
     if unscored:
-        headline += f" The {count(unscored)} examples without true labels are left out."
+        headline += f" The {show(unscored)} examples without true labels are left out."
     rows = [["round", "accepted", "m", "eps", "xi", "bound m eps + xi", "measured noise"]]
-    rows += [[str(r["round"]), count(r["accepted"]), *(up(r[k]) for k in RATES)] for r in rounds]
-    return "\n".join([*paragraph(headline), "", *table(rows, ">" * 7), "", *paragraph(LEGEND)])
+    for row in rounds:
+        rows.append([str(row["round"]), show(row["accepted"]), *(up(row[key]) for key in RATES)])
+    return join(paragraph(headline), table(rows, ">" * 7), paragraph(LEGEND), gap="\n\n")

@@ -1,89 +1,24 @@
-"""Statements as plain text, as JSON, or as LaTeX that needs no package.
+"""Formulas in Python's syntax, as LaTeX that needs no package.
 
-Formulas are typed in Python's syntax and set as typed: sympy would reorder and multiply them out.
+They are set as typed, because sympy would reorder them and multiply them out.
 """
 
 import ast
-import json
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-from csi_theory.cli.bounds import text
-from csi_theory.cli.bounds.options import Question
 
 _GREEK = re.compile("alpha|gamma|delta|epsilon|nu|xi|rho")
 _RELATIONS = {"=": "=", "<": "<", ">": ">", "<=": r"\le", ">=": r"\ge", "~": r"\approx"}
 _FUNCTIONS = {"sqrt": r"\sqrt{%s}", "ceiling": r"\left\lceil %s \right\rceil"}
 
 
-class Statement(NamedTuple):
-    """`words` and `after` stand around the formulas, and hold mathematics between $ signs."""
-
-    title: str
-    words: str
-    formulas: Sequence[str]
-    after: str = ""
-    table: Sequence[Sequence[str]] = ()
-
-
-def render(
-    question: Question,
-    answers: dict[str, Any],
-    statements: list[Statement],
-    *,
-    latex: bool,
-    as_json: bool,
-) -> str:
-    math, words = (_relation, _sentence) if latex else (str, _plain)
-    if as_json:
-        listed = [
-            {
-                "statement": title,
-                "formula": (r", \quad " if latex else "; ").join(map(math, formulas)),
-                "words": words(f"{before} {after}".strip()).replace(text.GLUE, " "),
-                "table": [[*map(math, row)] for row in table],
-            }
-            for title, before, formulas, after, table in statements
-        ]
-        shared = {key: answers[key] for key in ("inputs", "estimate", "assumptions")}
-        return json.dumps(shared | {"statements": listed}, indent=2)
-
-    # The caveat holds the name of a user's class, so in LaTeX it is a comment.
-    blocks = [["%" * latex + line for line in question.caveat()]]
-    for title, before, formulas, after, table in statements:
-        if not latex:
-            lines = text.paragraph(f"{title}. {words(before)}")
-            lines += [line for formula in formulas for line in text.paragraph(formula, "    ")]
-            lines += text.table(table, ">" * len(table[0])) if table else []
-            blocks.append(lines + text.paragraph(words(after)))
-            continue
-        lines = [
-            rf"\paragraph{{{title}.}}",
-            words(before),
-            *(rf"\[ {math(f)} \]" for f in formulas),
-        ]
-        if table:
-            head, *rows = (" & ".join(map(math, row)) + r" \\" for row in table)
-            lines += [r"\[ \begin{array}{%s}" % ("r" * len(table[0])), head, r"\hline", *rows]
-            lines += [r"\end{array} \]"]
-        blocks.append([*lines, words(after)] if after else lines)
-    body = "\n\n".join("\n".join(lines) for lines in blocks if lines)
-    return f"\\begin{{sloppypar}}\n{body}\n\\end{{sloppypar}}" if latex else body
-
-
-def _plain(words: str) -> str:
-    return re.sub(r"\$(.+?)\$", lambda match: match[1].replace(" ", text.GLUE), words)
-
-
-def _sentence(words: str) -> str:
+def sentence(words: str) -> str:
     def inline(match: re.Match[str]) -> str:
-        return "$" + re.sub(r"\d{20}(?=\d)", r"\g<0>\\allowbreak ", _relation(match[1])) + "$"
+        return "$" + re.sub(r"\d{20}(?=\d)", r"\g<0>\\allowbreak ", relation(match[1])) + "$"
 
     return re.sub(r"\$(.+?)\$", inline, words).replace("i.i.d. ", r"i.i.d.\ ")
 
 
-def _relation(formula: str) -> str:
+def relation(formula: str) -> str:
     pieces = re.split(r" ([<>]=?|=|~) ", formula)
     return " ".join(_RELATIONS.get(piece) or _expression(piece) for piece in pieces)
 
