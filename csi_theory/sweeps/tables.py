@@ -69,10 +69,4 @@ def tidy_table(directory: SweepDirectory, say: Callable[[str], None]) -> bytes:
         for name in metrics
         for row in metrics[name]
     )
-    return csv_bytes(({key: _inert(row[key]) for key in columns} for row in rows), columns)
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that begins like a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
+    return csv_bytes(rows, columns)
