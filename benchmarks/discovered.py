@@ -12,9 +12,8 @@ from statistics import fmean
 from csi_theory import improve
 from csi_theory.config.keys import HASHES
 from csi_theory.config.schema import settings_of
-from csi_theory.store.results import Results
 from csi_theory.tasks import BUILT_IN
-from paper_figs.draw import RECORDED
+from paper_figs.records import RECORDED, read_runs
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 CASES = {  # the seed sizes of the search, and the rounds of training
@@ -35,7 +34,7 @@ def row(name, seed, folder):
         command = [sys.executable, "-m", "csi_theory", *map(str, words)]
         subprocess.run(command, check=True, stdout=sys.stderr)
     if name in BUILT_IN:
-        recorded = Results.read(RECORDED / name / f"strategy=filtered,seed={seed}")
+        recorded = read_runs(RECORDED)[Path(name, f"strategy=filtered,seed={seed}")]
         usual = settings_of(recorded.config).items()
         settings = {key: value for key, value in usual if key not in (*HASHES, "target")}
         by_hand = recorded.accuracy(rounds)

@@ -1,1 +1,5 @@
-"""Figures and the claims table, drawn from recorded results. Nothing here trains."""
+"""Figures and tables, drawn from the results of runs. Nothing here trains."""
+
+from pathlib import Path
+
+PAPER_SWEEP = Path(__file__).with_name("paper.toml")

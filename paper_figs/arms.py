@@ -1,12 +1,11 @@
 """Which runs the pictures past the paper compare. An arm is one experiment under several seeds."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from itertools import chain
 
 from csi_theory.config.keys import Config
-from paper_figs.study import Runs, Study, identity
+from paper_figs.study import Runs, Study, group_by, identity, one_per_seed
 
 Arms = dict[str, Runs]  # by the name in the legend
 
@@ -25,8 +24,8 @@ CUT = ("learned and rotary positions", "rotary positions alone")
 def agreement(study: Study) -> dict[str, Arms]:
     """By task: its agreement runs, and those that differ from them in how they label alone."""
 
-    def but_labelling(config: Config) -> Hashable:
-        return identity(config, ["strategy", "rule.cut", "propose"])
+    def setting(runs: Runs) -> Hashable:
+        return identity(runs[0].config, ["strategy", "rule.cut", "propose"])
 
     def name(config: Config) -> str | None:
         if config.strategy == "agreement" or config.rule.cut == "middle":
@@ -35,12 +34,11 @@ def agreement(study: Study) -> dict[str, Arms]:
 
     tasks: dict[str, Arms] = {}
     for runs in study.experiments:
+        config = runs[0].config
         audited = all(row["wrong_labels"] is not None for row in runs[0].counts)
-        if (own := runs[0].config).strategy == "agreement" and audited and own.target not in tasks:
-            peers = [
-                r for r in study.experiments if but_labelling(r[0].config) == but_labelling(own)
-            ]
-            tasks[own.target] = _arms(peers, name, AGREEMENT)
+        if config.strategy == "agreement" and audited and config.target not in tasks:
+            peers = [other for other in study.experiments if setting(other) == setting(runs)]
+            tasks[config.target] = _arms(peers, name, AGREEMENT)
     return dict(sorted(tasks.items()))
 
 
@@ -67,20 +65,19 @@ def rivals(study: Study) -> dict[float, Arms]:
 
     def name(config: Config) -> str | None:
         if config.strategy == "direct" and config.step == 1:
-            return RIVALS[config.voters > 1]
+            return RIVALS[0] if config.voters == 1 else RIVALS[1]
         if config.strategy == "filtered" and config.voters == 1 and not config.seed_accuracy:
             return {2: RIVALS[2], "double": RIVALS[3]}.get(config.step)
         return None
 
-    by_identity: dict[Hashable, Runs] = defaultdict(list)
-    for run in chain(*study.main.values(), *study.others.values()):
-        if run.config.model.codec == "addition":
-            by_identity[identity(run.config)].append(run)
-    additions = [sorted(runs, key=lambda run: run.config.seed) for runs in by_identity.values()]
+    every_run = chain(*study.main.values(), *study.others.values())
+    groups = group_by(every_run, lambda run: identity(run.config)).values()
+    additions = [one_per_seed(runs) for runs in groups if runs[0].config.model.codec == "addition"]
     panels = {}
     for penalty in sorted({runs[0].config.model.distance_penalty for runs in additions}):
         alike = [runs for runs in additions if runs[0].config.model.distance_penalty == penalty]
-        if {*(arms := _arms(alike, name, RIVALS))} & {*RIVALS[:2]}:
+        arms = _arms(alike, name, RIVALS)
+        if RIVALS[0] in arms or RIVALS[1] in arms:
             panels[penalty] = arms
     return panels
 

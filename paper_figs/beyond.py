@@ -1,5 +1,6 @@
 """The four pictures that go past the paper. Each is None without its runs."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -18,7 +19,6 @@ from paper_figs.heatmaps import UNITS, add_key
 from paper_figs.panels import (
     Drawing,
     accuracy_axes,
-    add_title,
     band,
     band_key,
     heatmap_panel,
@@ -44,9 +44,10 @@ LINES: dict[str, dict[str, Any]] = {
 
 
 def agreement(study: Study) -> Drawing | None:
-    if not (tasks := list(arms.agreement(study).items())):
+    tasks = list(arms.agreement(study).items())
+    if not tasks:
         return None
-    lines = -(-len(tasks) // MOST_PANELS)
+    lines = math.ceil(len(tasks) / MOST_PANELS)
     figure, rows = style.new_figure(0.7 + 2 * lines), []
     for place, (target, found) in enumerate(tasks, start=1):
         axes = figure.add_subplot(lines, min(len(tasks), MOST_PANELS), place)
@@ -58,7 +59,8 @@ def agreement(study: Study) -> Drawing | None:
 
 
 def long_runs(study: Study) -> Drawing | None:
-    if not (found := arms.long_runs(study)):
+    found = arms.long_runs(study)
+    if not found:
         return None
     figure, rows = style.new_figure(2.8), []
     fresh, last, uniform = figure.subplots(1, 3)
@@ -75,7 +77,8 @@ def long_runs(study: Study) -> Drawing | None:
 
 
 def rival(study: Study) -> Drawing | None:
-    if not (penalties := arms.rivals(study)):
+    penalties = arms.rivals(study)
+    if not penalties:
         return None
     figure, rows = style.new_figure(3.0, max(style.WIDTH, 2.4 * len(penalties))), []
     panels = figure.subplots(1, len(penalties), sharex=True, sharey=True, squeeze=False)[0]
@@ -96,17 +99,15 @@ def rival(study: Study) -> Drawing | None:
         axes.grid(axis="y")
     panels[0].set_ylabel("digits solved (1: none)")
     names = [name for name in arms.RIVALS if any(name in found for found in penalties.values())]
-    _finish(
-        figure,
-        "Composition against direct labelling, on addition: a line for each seed",
-        names,
-        Line2D([], [], color=style.GREY, label="stopped early", **STOPPED),
-    )
+    title = "Composition against direct labelling, on addition: a line for each seed"
+    stopped = Line2D([], [], color=style.GREY, label="stopped early", **STOPPED)
+    _finish(figure, title, names, stopped)
     return Drawing(figure, rows, [])
 
 
 def cut(study: Study) -> Drawing | None:
-    if not (found := arms.cut(study)):
+    found = arms.cut(study)
+    if not found:
         return None
     figure, rows = style.new_figure(4.2), []
     layout: Any = [list(found), ["noise"] * 2]
@@ -119,9 +120,8 @@ def cut(study: Study) -> Drawing | None:
     noise.legend(handles=_key(found), loc="lower right", ncols=2)
     noise.grid(axis="y")
     add_key(figure, [panels[name] for name in found], [Grid.of(runs) for runs in found.values()])
-    add_title(
-        figure, "Unfiltered addition, with a model that can and one that cannot locate the cut"
-    )
+    title = "Unfiltered addition, with a model that can and one that cannot locate the cut"
+    style.add_title(figure, title)
     return Drawing(figure, rows, [])
 
 
@@ -149,6 +149,5 @@ def _key(names: Iterable[str]) -> list[Line2D]:
 
 
 def _finish(figure: Figure, title: str, names: Iterable[str], mark: Line2D | None = None) -> None:
-    key = [*_key(names), mark or band_key()]
-    figure.legend(handles=key, loc="outside lower center", ncols=3)
-    add_title(figure, title)
+    style.legend_below(figure, [*_key(names), mark or band_key()], columns=3)
+    style.add_title(figure, title)

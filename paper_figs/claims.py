@@ -24,12 +24,12 @@ from paper_figs.verdicts import (
     DIFFERS,
     NOT_JUDGED,
     NOT_RUN,
-    Above,
-    Below,
-    Covers,
-    Matches,
-    Reaches,
-    Test,
+    Criterion,
+    above,
+    below,
+    covers,
+    matches,
+    reaches,
 )
 
 ADDITION_SIZES, RUN_LENGTH_SIZES = 21, 78  # in the paper's means
@@ -39,16 +39,16 @@ FAILS = 0.5
 class Claim(NamedTuple):
     figure: int
     statement: str  # and after a colon, what is measured
-    test: Test
+    criterion: Criterion
     ours: Estimate
     paper: float | None = None  # None where the paper gives words alone
-    premise: bool = True  # without it, passing the test would not show what the claim says
+    premise: bool = True  # without it, meeting the criterion would not show what the claim says
 
     @property
     def verdict(self) -> str:
         if not self.ours:
             return NOT_RUN
-        verdict = self.test(self.ours.overall)
+        verdict = self.criterion.verdict(self.ours.overall)
         return verdict if self.premise or verdict == DIFFERS else NOT_JUDGED
 
 
@@ -71,43 +71,38 @@ def _three_tasks(study: Study) -> Iterator[Claim]:
         ("multiplication", "n + m", 12),
     ):
         ours = solved_size(study.runs(target))
-        yield Claim(2, f"Filtered {target} is solved: {unit}", Reaches(size), ours, size)
+        yield Claim(2, f"Filtered {target} is solved: {unit}", reaches(size), ours, size)
 
 
 def _addition(study: Study) -> Iterator[Claim]:
     filtered, unfiltered = study.runs("addition"), study.runs("addition", "unfiltered")
     final = final_accuracy(filtered)
-    yield Claim(
-        3,
-        "Filtered addition: final accuracy",
-        Reaches(0.965, tolerance(0.965, ADDITION_SIZES)),
-        final,
-        0.965,
-    )
+    criterion = reaches(0.965, tolerance(0.965, ADDITION_SIZES))
+    yield Claim(3, "Filtered addition: final accuracy", criterion, final, 0.965)
     ours = accuracy(filtered, lambda run: [r for r in last_scores(run) if r["size"] == 23])
-    yield Claim(
-        3, "Filtered addition: accuracy at 23 digits", Reaches(0.93, tolerance(0.93)), ours, 0.93
-    )
+    criterion = reaches(0.93, tolerance(0.93))
+    yield Claim(3, "Filtered addition: accuracy at 23 digits", criterion, ours, 0.93)
 
     ours = accuracy(study.runs("addition", "direct"), _beyond_the_seed)
-    yield Claim(3, "Direct fails outside the seed: final accuracy there", Below(FAILS), ours)
+    yield Claim(3, "Direct fails outside the seed: final accuracy there", below(FAILS), ours)
     ours = final - final_accuracy(unfiltered)
-    yield Claim(3, "Filtering helps: final accuracy, filtered − unfiltered", Above(0), ours)
+    yield Claim(3, "Filtering helps: final accuracy, filtered − unfiltered", above(0), ours)
     ours = _in_round(unfiltered, "all", min) - _in_round(unfiltered, "all", max)
     text = "Unfiltered errors pile up: accuracy at new sizes, first round − last"
-    yield Claim(3, text, Above(0), ours)
+    yield Claim(3, text, above(0), ours)
 
     where = "accuracy at the last round's new sizes"
     for name in ("carry", "no-carry"):
         ours = _in_round(filtered, name, max)
-        yield Claim(4, f"Filtered is high on {name}: {where}", Above(SOLVED), ours)
+        yield Claim(4, f"Filtered is high on {name}: {where}", above(SOLVED), ours)
     for name, verb in (("carry", "fails"), ("no-carry", "later fails")):
         ours = _in_round(unfiltered, name, max)
-        yield Claim(4, f"Unfiltered {verb} on {name}: {where}", Below(FAILS), ours)
+        yield Claim(4, f"Unfiltered {verb} on {name}: {where}", below(FAILS), ours)
 
 
 def _simulation(simulation: Simulation | None) -> Iterator[Claim]:
-    by_examples, by_noise = (simulation.curves(panel) if simulation else [] for panel in "ab")
+    by_examples = simulation.curves("a") if simulation else []
+    by_noise = simulation.curves("b") if simulation else []
     fewest, most = (by_examples[0][1:], by_examples[-1][1:]) if len(by_examples) > 1 else ([], [])
     distances = [_distance(_mean(row), row["direct"]) for row in fewest]
     gains = [_mean(most[-1]).minus(_mean(most[0]))] if len(most) > 1 else []
@@ -119,12 +114,12 @@ def _simulation(simulation: Simulation | None) -> Iterator[Claim]:
         return Estimate({0: Interval(*ends)} if ends else {})
 
     text = "Too few examples stay near direct composition: greatest distance in any round"
-    yield Claim(5, text, Below(0.1), worst(distances, max))
-    yield Claim(5, "Enough examples improve: last round − first", Above(0), worst(gains, min))
+    yield Claim(5, text, below(0.1), worst(distances, max))
+    yield Claim(5, "Enough examples improve: last round − first", above(0), worst(gains, min))
     text = "They improve steadily: rounds in which the mean does not rise"
-    yield Claim(5, text, Below(1), worst(falls if gains else [], max))
+    yield Claim(5, text, below(1), worst(falls if gains else [], max))
     text = "More noise slows recovery: least final gap between neighbouring noise levels"
-    yield Claim(5, text, Above(0), worst(gaps, min))
+    yield Claim(5, text, above(0), worst(gaps, min))
 
 
 def _run_length(study: Study) -> Iterator[Claim]:
@@ -132,25 +127,20 @@ def _run_length(study: Study) -> Iterator[Claim]:
     for strategy, paper, size in (("direct", 0.774, 30), ("unfiltered", 0.972, 82)):
         runs, name = study.runs("run-length", strategy), f"{strategy.capitalize()} run-length"
         final[strategy] = final_accuracy(runs)
-        test = Matches(paper, tolerance(paper, RUN_LENGTH_SIZES))
-        levels[strategy] = Claim(6, f"{name}: final accuracy", test, final[strategy], paper)
+        criterion = matches(paper, tolerance(paper, RUN_LENGTH_SIZES))
+        levels[strategy] = Claim(6, f"{name}: final accuracy", criterion, final[strategy], paper)
         yield levels[strategy]
-        yield Claim(6, f"{name} is solved: length", Covers(size), solved_size_as_tested(runs), size)
+        yield Claim(6, f"{name} is solved: length", covers(size), solved_size_as_tested(runs), size)
     ours = final_accuracy(study.runs("run-length"))
-    yield Claim(
-        6,
-        "Filtered run-length: final accuracy",
-        Reaches(0.978, tolerance(0.978, RUN_LENGTH_SIZES)),
-        ours,
-        0.978,
-    )
+    criterion = reaches(0.978, tolerance(0.978, RUN_LENGTH_SIZES))
+    yield Claim(6, "Filtered run-length: final accuracy", criterion, ours, 0.978)
     text = "Composing helps: final accuracy, unfiltered − direct"
     # A gain over a baseline that is weaker than the paper's does not show the paper's gain.
     direct = levels["direct"]
     fair = not direct.ours or direct.verdict != DIFFERS or direct.ours.overall.value > 0.774
-    yield Claim(6, text, Above(0), final["unfiltered"] - final["direct"], 0.198, fair)
+    yield Claim(6, text, above(0), final["unfiltered"] - final["direct"], 0.198, fair)
     text = "Filtering helps: final accuracy, filtered − unfiltered"
-    yield Claim(6, text, Above(0), ours - final["unfiltered"], 0.006)
+    yield Claim(6, text, above(0), ours - final["unfiltered"], 0.006)
 
 
 def _boundaries(study: Study) -> Iterator[Claim]:
@@ -163,10 +153,11 @@ def _boundaries(study: Study) -> Iterator[Claim]:
 
     for name in BOUNDARIES:
         text = f"Filtering helps on {name} strings: filtered − unfiltered, longer half of the sizes"
-        yield (helps := Claim(7, text, Above(0), gain("run-length", name)))
+        helps = Claim(7, text, above(0), gain("run-length", name))
+        yield helps
     text = "It helps less than in addition: that gain on carry − that on critical-boundary"
     less = gain("addition", "carry") - helps.ours
-    yield Claim(7, text, Above(0), less, premise=helps.verdict != DIFFERS)
+    yield Claim(7, text, above(0), less, premise=helps.verdict != DIFFERS)
 
     def excess(amounts: range) -> Estimate:
         names = [f"excess-{amount}" for amount in amounts]
@@ -174,7 +165,7 @@ def _boundaries(study: Study) -> Iterator[Claim]:
         return accuracy(runs, lambda run: [r for name in names for r in fresh_scores(run, name)])
 
     text = "A sharp drop once a run outgrows a part: filtered, excess 0 − excess 1 to 10"
-    yield Claim(7, text, Above(0.25), excess(EXCESSES[:1]) - excess(EXCESSES[1:]))
+    yield Claim(7, text, above(0.25), excess(EXCESSES[:1]) - excess(EXCESSES[1:]))
 
 
 def _ablation(study: Study, figure: int, target: str) -> Iterator[Claim]:
@@ -189,13 +180,13 @@ def _ablation(study: Study, figure: int, target: str) -> Iterator[Claim]:
     weak, strong = (edge([(s, n) for n in amounts]) for s in (strengths[0], strengths[-1]))
     few, many = (edge([(s, n) for s in strengths]) for n in (amounts[0], amounts[-1]))
     text = f"A stronger seed helps {target}: final accuracy, strongest row − weakest"
-    yield Claim(figure, text, Above(0), strong - weak if len(strengths) > 1 else Estimate({}))
+    yield Claim(figure, text, above(0), strong - weak if len(strengths) > 1 else Estimate({}))
     text = f"More examples help {target}: final accuracy, column with most − with fewest"
     steps = {run.config.train.steps for runs in grid.values() for run in runs}
     if len(steps) > 1:
         text += f" (our steps a round vary too, from {min(steps):,} to {max(steps):,})"
     gain = many - few if len(amounts) > 1 else Estimate({})
-    yield Claim(figure, text, Above(0), gain, premise=len(steps) == 1)
+    yield Claim(figure, text, above(0), gain, premise=len(steps) == 1)
 
 
 def _in_round(runs: Runs, slice_: str, which: Callable[[int, int], int]) -> Estimate:

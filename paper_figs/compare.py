@@ -1,61 +1,66 @@
-"""A user's own runs on one plot: accuracy by size, after each run's last round."""
+"""Write a comparison of methods: its tables in CSV, Markdown and LaTeX, and its picture."""
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
-from itertools import cycle, product
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import cycle
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from csi_theory.config.schema import settings_of
-from csi_theory.core.sizes import Size, dimensions
 from csi_theory.errors import InputError
 from csi_theory.store.results import Results, Row
+from csi_theory.tables import csv_bytes, latex_table, markdown_table, markdown_text
 from paper_figs import style
-from paper_figs.panels import accuracy_axes, band, over_seeds, spread
-from paper_figs.study import Runs, identity, one_a_seed, read_whole, run_folders
+from paper_figs.comparison import ACCURACY, AGREEMENT, WHOLE, Method, compare_methods, largest_side
+from paper_figs.grids import agreement_scores
+from paper_figs.panels import COLOURS, accuracy_axes, spread
+from paper_figs.records import read_runs
+from paper_figs.study import identity, one_per_seed
 
 MOST_EXPERIMENTS = 24
-MARKERS = "os^D"
+MOST_TABLE_ROWS = 24  # of the table by size, so that it fits on a page
+SEED_MODEL = " (seed model)"
+COLUMNS = (
+    *("method", "size", "mean", "low", "high", "measure", "seeds", "problems"),
+    *("difference", "difference_low", "difference_high"),
+    *("true_labels", "training_flops", "model_calls", "note"),
+)
+TABLES = ("table.md", "table.tex", "table.csv")
+FILES = (*TABLES, *(f"compare.{suffix}" for suffix in ("png", "pdf", "svg", "csv")))
+
+
+class TextTable(NamedTuple):
+    heads: list[str]
+    rows: list[list[str]]
+    caption: str
+
+    def markdown(self) -> str:
+        heads, *rows = ([*map(markdown_text, row)] for row in (self.heads, *self.rows))
+        return f"{markdown_table(heads, rows)}\n{markdown_text(self.caption)}\n"
 
 
 @style.styled()
-def draw_comparison(folder: Path, out: Path) -> Path:
-    experiments, rows = _experiments(folder), list[Row]()
-    figure = style.new_figure(max(3, 0.8 + 0.3 * len(experiments)))
-    axes = figure.subplots()
-    looks = cycle(product(MARKERS, style.COLOURS))
-    for (name, runs), (marker, colour) in zip(experiments.items(), looks, strict=False):
-        last = len(runs[0].rounds) - 1
-        curves = {
-            ("accuracy", "-"): [run.accuracy(last) for run in runs],
-            ("agreement", ":"): [run.estimate(last) for run in runs],
-        }
-        seed_sizes = {row["size"] for row in runs[0].sizes if row["round"] == 0}
-        if last and any(run.accuracy(0).keys() - seed_sizes for run in runs):
-            curves["seed model", "--"] = [run.accuracy(0) for run in runs]
-        for (measure, dashes), by_seed in curves.items():
-            if values := over_seeds(map(_by_largest_side, by_seed)):
-                notes = [f"{len(runs)} seeds"] * (len(runs) > 1)
-                notes += [measure] * (measure != "accuracy") + ["seed model"] * (not last)
-                label = style.plain(name, 44) + f" ({', '.join(notes)})" * bool(notes)
-                line = {"linestyle": dashes, "marker": marker if dashes == "-" else ""}
-                band(axes, values, colour, label=f" {label}", **line)  # a leading _ would hide it
-                keys = {"run": name, "measure": measure}
-                rows += [keys | {"size": size} | spread(values[size]) for size in sorted(values)]
-    bands = " (bands: range over seeds)" * any(len(runs) > 1 for runs in experiments.values())
-    accuracy_axes(axes, "size", f"After the last round{bands}")
-    figure.legend(loc="outside right center")
-    return style.save(figure, out / "compare", rows)
+def write_comparison(methods: Sequence[Method], out: Path, notes: Sequence[str] = ()) -> TextTable:
+    """Write `FILES`, with `notes` in the caption of the main table. Returns that table."""
+    rows = compare_methods(methods)
+    tables = [_main_table(methods, rows, notes), _size_table(methods)]
+    style.save(_picture(methods, rows), out / "compare", list(_single_sizes(methods)))
+    (out / "table.csv").write_bytes(csv_bytes(rows, COLUMNS, floats=".10g"))
+    (out / "table.md").write_bytes("\n".join(table.markdown() for table in tables).encode())
+    latex = ["% This needs \\usepackage{booktabs}.", *(latex_table(*table) for table in tables)]
+    (out / "table.tex").write_bytes("\n".join(latex).encode())
+    return tables[0]
 
 
-def _experiments(folder: Path) -> dict[str, Runs]:
-    """Runs that differ in their seed alone are one experiment, named after its first folder."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
+def methods_under(folder: Path) -> list[Method]:
+    """Runs that differ only in their seed are one method, which is named after their folders."""
     groups: dict[Hashable, dict[Path, Results]] = defaultdict(dict)
-    for path in run_folders(folder):
-        run = read_whole(path)
+    for path, run in read_runs(folder).items():
         scoring = [key for key in settings_of(run.config) if key.startswith("test.")]
         groups[identity(run.config, scoring) if run.finished else path][path] = run
     if not groups:
@@ -65,20 +70,134 @@ def _experiments(folder: Path) -> dict[str, Runs]:
             f"{folder} holds {len(groups)} experiments, and one plot tells {MOST_EXPERIMENTS}"
             " apart; give --runs a folder with fewer"
         )
-    named: dict[str, Runs] = {}
+    methods: dict[str, Method] = {}
     for group in groups.values():
-        (path, first), runs = next(iter(group.items())), one_a_seed(group.values())
-        name = "/".join(path.relative_to(folder).parts) or folder.resolve().name
-        short = re.sub(r"[-_,/]?seed[-_=]?\d+", "", name).strip("-_,/")
-        if len(runs) > 1 and short and short not in named:
-            name = short
-        if not first.finished:
-            name += f", unfinished at round {len(first.rounds) - 1}"
-        named[name] = runs
-    return named
+        runs = one_per_seed(group.values())
+        paths = ["/".join(path.parts) or folder.resolve().name for path in group]
+        name = _shared_name(paths) if len(runs) > 1 else paths[0]
+        if not name or name in methods:
+            name = " + ".join(paths)
+        methods[name] = Method(name, runs)
+        seed_sizes = {row["size"] for row in runs[0].sizes if row["round"] == 0}
+        if len(runs[0].rounds) > 1 and any(run.accuracy(0).keys() - seed_sizes for run in runs):
+            methods[name + SEED_MODEL] = Method(name + SEED_MODEL, runs, seed_model=True)
+    return list(methods.values())
 
 
-def _by_largest_side(scores: Mapping[Size, float]) -> dict[int, float]:
-    """A shape such as 3×5 counts as size 5."""
-    pooled = over_seeds({max(dimensions(size)): score} for size, score in scores.items())
-    return {size: fmean(values) for size, values in pooled.items()}
+def _shared_name(paths: Sequence[str]) -> str:
+    """The first path without the numbers in which the paths differ.
+
+    >>> _shared_name(["t5-0", "t5-1"]), _shared_name(["step=2,seed=0/a", "step=2,seed=1/a"])
+    ('t5', 'step=2/a')
+    """
+    pieces = [re.split(r"([-_,/ ]*(?:seed[-_= ]?|(?<![a-z])s)?\d+)", path) for path in paths]
+    shared = [same[0] for same in zip(*pieces, strict=False) if len({*same}) == 1]
+    return "".join(shared).strip("-_,/ ")
+
+
+def _main_table(methods: Sequence[Method], rows: Sequence[Row], notes: Sequence[str]) -> TextTable:
+    whole = {row["method"]: row for row in rows if row["size"] == WHOLE}
+    measure = next((row["measure"] for row in whole.values()), ACCURACY)
+    heads = ["method", measure, "minus filtered", "true labels", "training FLOPs", "model calls"]
+    lines = []
+    for method in methods:
+        row, costs = whole.get(method.name, {}), method.costs()
+        flops = f"{costs['training_flops']:.2e}" if costs["training_flops"] else "not counted"
+        labels, calls = f"{costs['true_labels']:,.0f}", f"{costs['model_calls']:.4g}"
+        lines.append([method.label, score_text(row), difference_text(row), labels, flops, calls])
+    caption = ["The whole test set.", _how_scored(rows), "Model calls are those for one answer."]
+    if len({row["problems"] for row in whole.values()}) > 1:
+        caption.append("The methods had different test problems, so compare them by size.")
+    caption += [f"{method.name}: {method.note}." for method in methods if method.note]
+    return TextTable(heads, lines, " ".join([*caption, *notes]))
+
+
+def _size_table(methods: Sequence[Method]) -> TextTable:
+    rows = compare_methods(methods, MOST_TABLE_ROWS)
+    by_size: dict[str, dict[str, Row]] = defaultdict(dict)
+    for row in sorted((row for row in rows if row["size"] != WHOLE), key=_middle):
+        name = row["size"] if row["measure"] == ACCURACY else f"{row['size']}, {AGREEMENT}"
+        by_size[name][row["method"]] = row
+    lines = [
+        [name, *(score_text(found.get(method.name, {})) for method in methods)]
+        for name, found in by_size.items()
+    ]
+    heads = ["size", *(method.label for method in methods)]
+    return TextTable(heads, lines, f"Accuracy by size. {_how_scored(rows)}")
+
+
+def _how_scored(rows: Sequence[Row]) -> str:
+    seeds = sorted({row["seeds"] for row in rows})
+    sentences = []
+    if several := [str(count) for count in seeds if count > 1]:
+        sentences.append(f"Means over {' or '.join(several)} seeds, with 95% t intervals.")
+    if 1 in seeds:
+        sentences.append("With one seed, the 95% interval covers only the draw of test problems.")
+    if any(row["measure"] == AGREEMENT for row in rows):
+        sentences.append(
+            "Where there are no test labels, a model's agreement with its own composition"
+            " estimates its accuracy. It can be high for a model that is wrong."
+        )
+    return " ".join(sentences)
+
+
+def score_text(row: Row) -> str:
+    return "{mean:.3f} ({low:.3f}, {high:.3f})".format_map(row) if row else ""
+
+
+def difference_text(row: Row) -> str:
+    if "difference" not in row:
+        return ""
+    text = "{difference:+z.3f} ({difference_low:+z.3f}, {difference_high:+z.3f})".format_map(row)
+    return text.replace("-", "−")
+
+
+def _picture(methods: Sequence[Method], rows: Sequence[Row]) -> Figure:
+    figure = style.new_figure(max(3, 0.8 + 0.3 * len(methods)))
+    axes = figure.subplots()
+    draw_methods(axes, methods, rows)
+    accuracy_axes(axes, "size", "After the last round (bands: 95% intervals)")
+    if any(row["measure"] == AGREEMENT for row in rows):
+        axes.set_ylabel(f"accuracy; dotted: {AGREEMENT}")
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def draw_methods(axes: Axes, methods: Sequence[Method], rows: Sequence[Row]) -> None:
+    """A line for each method. They often coincide, so each has its own marker too."""
+    looks = zip(methods, cycle(style.PALETTE), cycle("osD^v<>"), strict=False)
+    for method, spare_colour, marker in looks:
+        colour = COLOURS.get(method.name, spare_colour)
+        label = " " + style.plain(method.label, 60)  # a leading _ would hide it
+        for measure in (ACCURACY, AGREEMENT):
+            own = [row for row in rows if (row["method"], row["measure"]) == (method.name, measure)]
+            own = [row for row in own if row["size"] != WHOLE]
+            if not own:
+                continue
+            sizes = [_middle(row) for row in own]
+            means, lows, highs = ([row[key] for row in own] for key in ("mean", "low", "high"))
+            dashes = ":" if measure == AGREEMENT else "--" if method.seed_model else "-"
+            axes.fill_between(sizes, lows, highs, color=colour, alpha=style.BAND, linewidth=0)
+            every = 1 + len(sizes) // 25
+            axes.plot(sizes, means, dashes + marker, c=colour, label=label, markevery=every)
+            label = ""
+
+
+def _middle(row: Row) -> float:
+    return fmean(map(int, row["size"].split("..")))
+
+
+def _single_sizes(methods: Sequence[Method]) -> Iterator[Row]:
+    """The rows of compare.csv, which has no bins and gives the range over seeds."""
+    for method in methods:
+        values: dict[tuple[str, int], dict[int, list[float]]] = defaultdict(dict)
+        for run in method.runs:
+            own = "seed model" if method.name.endswith(SEED_MODEL) else "accuracy"
+            for measure, rows in ((own, run.metrics), ("agreement", agreement_scores(run))):
+                for row in rows:
+                    if (row["round"], row["slice"]) == (method.last_round(run), "all"):
+                        shapes = values[measure, largest_side(row)].setdefault(run.config.seed, [])
+                        shapes.append(row["correct"] / row["total"])
+        for (measure, size), by_seed in sorted(values.items()):
+            keys = {"run": method.name.removesuffix(SEED_MODEL), "measure": measure, "size": size}
+            yield keys | spread([fmean(shapes) for shapes in by_seed.values()])

@@ -15,8 +15,6 @@ from paper_figs.panels import Drawing
 from paper_figs.simulation import figure5
 from paper_figs.study import Study, read_study
 
-RECORDED = Path(__file__).parent / "recorded"
-
 
 def _simulation(study: Study) -> Drawing:
     if study.simulation is None:
@@ -74,24 +72,28 @@ def draw_all(
             named = "; ".join(lacking)
             missing.append(f"Figure {number} lacks {named}. Run: {study.command(number)}")
     for name in (n for n in BEYOND if n in (wanted or BEYOND)):
-        if drawing := BEYOND[name](study):
+        drawing = BEYOND[name](study)
+        if drawing:
             files.append(style.save(drawing.figure, out / name, drawing.rows))
         elif wanted:
             command = f"csi sweep examples/beyond.toml --out DIR --only {name}"
             missing.append(f"The picture {name} lacks its runs. Run, in a clone: {command}")
     raced = [run for found in arms.rivals(study).values() for run in chain(*found.values())]
-    if unfinished := [p for p, (r, *_) in study.others.items() if not (r.finished or r in raced)]:
-        names = ", ".join(path.as_posix() for path in unfinished)
+    unfinished = [path for path, runs in study.others.items() if not runs[0].finished]
+    names = ", ".join(path.as_posix() for path in unfinished if study.others[path][0] not in raced)
+    if names:
         missing.append(f"No comparison counts these unfinished runs: {names}")
 
     if not wanted:
-        if (trials := runs / "trials").is_dir():
+        trials = runs / "trials"
+        if trials.is_dir():
             files += [theory.draw_sample_sizes(out, trials), theory.draw_roundwise(out, trials)]
         else:
             missing.append(f"The theory pictures lack their trials. Run: csi trials --out {trials}")
     if others and not wanted:
         for path, name in _names(study.others, runs).items():
-            if rows := panels.heatmap_rows(study.others[path]):
+            rows = panels.heatmap_rows(study.others[path])
+            if rows:
                 files.append(style.save(run_figure(study.others[path]), out / "other" / name, rows))
     (out / "claims.md").write_text(claims_page(study), encoding="utf-8", newline="\n")
     return Drawn([*files, out / "claims.md"], missing)

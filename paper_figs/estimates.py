@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import NamedTuple, Self
 
 from csi_theory.config.schedule import scored_fully
@@ -52,6 +52,16 @@ class Estimate:
         values, lows, highs = zip(*self.by_seed.values(), strict=True)
         return Interval(fmean(values), min(lows), max(highs))
 
+    def t_interval(self) -> Interval:
+        """The mean with Student's t interval. A lone seed keeps the interval of its own tests."""
+        from scipy.special import stdtrit
+
+        values = [interval.value for interval in self.by_seed.values()]
+        if len(values) == 1:
+            return self.overall
+        margin = float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values))
+        return Interval(fmean(values), fmean(values) - margin, fmean(values) + margin)
+
 
 def accuracy(runs: Iterable[Results], select: Callable[[Results], Iterable[Row]]) -> Estimate:
     """The mean accuracy of the selected scores, which weigh the same."""
@@ -97,14 +107,12 @@ def tolerance(accuracy: float, sizes: int = 1) -> float:
 def solved_size_as_tested(runs: Iterable[Results]) -> Estimate:
     """With the range that the paper's margin at one size gives, by moving the threshold."""
     thresholds = (SOLVED, SOLVED + tolerance(SOLVED), SOLVED - tolerance(SOLVED))
-    return Estimate(
-        {
-            run.config.seed: Interval(
-                *(Grid.of([run]).solved_to(run.config.rounds, t) for t in thresholds)
-            )
-            for run in runs
-        }
-    )
+    by_seed = {}
+    for run in runs:
+        grid = Grid.of([run])
+        sizes = (grid.solved_to(run.config.rounds, threshold) for threshold in thresholds)
+        by_seed[run.config.seed] = Interval(*sizes)
+    return Estimate(by_seed)
 
 
 def label_noise(run: Results, number: int | None = None) -> float:

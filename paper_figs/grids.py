@@ -23,6 +23,15 @@ def scores(rows: Iterable[Row], slice_: str = "all") -> dict[tuple[int, int], fl
     return {cell: fmean(values) for cell, values in sorted(cells.items())}
 
 
+def agreement_scores(run: Results) -> list[Row]:
+    """The agreement, which estimates accuracy where there is no true label, as rows of scores."""
+    return [
+        row | {"slice": "all", "correct": row["agreed"], "total": row["reached"]}
+        for row in run.agreement
+        if row["reached"]
+    ]
+
+
 @dataclass(frozen=True)
 class Grid:
     """What a heatmap shows. A cell holds the accuracy of each run that scored it."""
@@ -42,10 +51,7 @@ class Grid:
         cells, estimated = defaultdict(list), set[int]()
         for run in runs:
             accuracies = scores(run.metrics)
-            agreement = scores(
-                row | {"slice": "all", "correct": row["agreed"], "total": row["reached"]}
-                for row in run.agreement
-            )
+            agreement = scores(agreement_scores(run))
             estimated |= {size for _, size in agreement.keys() - accuracies.keys()}
             for cell, accuracy in (agreement | accuracies).items():
                 cells[cell].append(accuracy)

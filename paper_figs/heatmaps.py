@@ -38,10 +38,14 @@ def run_figure(runs: Sequence[Results]) -> Figure:
     heatmap(axes, grid, config.target, width=style.WIDTH - 1.2, height=height - 1.2)
     seeds = f"seed {config.seed}" if len(runs) == 1 else f"mean of {len(runs)} seeds"
     axes.set_title(style.plain(config.target, 32), fontweight="bold", pad=7)
-    details = f"{config.strategy}, {style.plain(config.preset, 12)} preset, {seeds}"
+    details = f"{strategy_label(config.strategy)}, {style.plain(config.preset, 12)} preset, {seeds}"
     axes.set_title(details, loc="right", color=style.GREY, fontsize=7.5, pad=7)
     add_key(figure, [axes], [grid])
     return figure
+
+
+def strategy_label(strategy: str) -> str:
+    return "oracle (true labels)" if strategy == "oracle" else strategy
 
 
 def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) -> None:
@@ -51,16 +55,8 @@ def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) ->
     values = np.array([[row.get(size, np.nan) for size in grid.columns] for row in means])
     if np.isnan(values).any():
         axes.add_patch(Rectangle((0, 0), columns, rounds, zorder=0, **UNSCORED))
-    extent = (0, columns, 0, rounds)
-    axes.imshow(
-        values,
-        SCALE,
-        Normalize(0, 1),
-        aspect="auto",
-        origin="lower",
-        extent=extent,
-        interpolation="nearest",
-    )
+    cells: dict[str, Any] = {"aspect": "auto", "origin": "lower", "interpolation": "nearest"}
+    axes.imshow(values, SCALE, Normalize(0, 1), extent=(0, columns, 0, rounds), **cells)
     axes.set(xlim=(0, columns), ylim=(0, rounds), ylabel="round")
     axes.set_xlabel("n + m (mean over shapes)" if grid.shapes else UNITS.get(target, "size"))
     axes.spines[:].set_visible(False)
@@ -79,13 +75,14 @@ def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) ->
                 place = (x + 0.5, y + 0.48)
                 axes.text(*place, _digits(value), color=ink, size=6, ha="center", va="center")
 
-    if whole := [i + 0.5 for i, size in enumerate(grid.columns) if size in grid.whole]:
-        axes.plot(whole, [0] * len(whole), clip_on=False, zorder=5, **WHOLE_MARK)
-    if estimated := [i + 0.5 for i, size in enumerate(grid.columns) if size in grid.estimated]:
-        axes.plot(estimated, [rounds] * len(estimated), clip_on=False, zorder=5, **ESTIMATE_MARK)
+    for marked, y, mark in ((grid.whole, 0, WHOLE_MARK), (grid.estimated, rounds, ESTIMATE_MARK)):
+        xs = [i + 0.5 for i, size in enumerate(grid.columns) if size in marked]
+        if xs:
+            axes.plot(xs, [y] * len(xs), clip_on=False, zorder=5, **mark)
     _staircase(axes, grid, grid.solved_to, SOLVED_LINE)
     _staircase(axes, grid, grid.trained_to, TRAINED_LINE)
-    if seed := [i for i, size in enumerate(grid.columns) if grid.trained_in.get(size) == 0]:
+    seed = [i for i, size in enumerate(grid.columns) if grid.trained_in.get(size) == 0]
+    if seed:
         axes.plot([seed[0], seed[-1] + 1], [0, 0], clip_on=False, zorder=4, **SEED_BAR)
 
 
@@ -112,14 +109,9 @@ def add_key(figure: Figure, panels: Sequence[Axes], grids: Sequence[Grid]) -> No
         marks.append(
             Line2D([], [], label="no true labels: agreement, an estimate", **ESTIMATE_MARK)
         )
-    columns = len(marks) if len(marks) < 5 + (not estimated) else 3
-    figure.legend(
-        handles=marks,
-        loc="outside lower center",
-        ncols=columns,
-        columnspacing=1.2,
-        handlelength=1.6,
-    )
+    most_in_a_row = 4 if estimated else 5
+    columns = len(marks) if len(marks) <= most_in_a_row else 3
+    style.legend_below(figure, marks, columns, columnspacing=1.2, handlelength=1.6)
 
 
 def _staircase(axes: Axes, grid: Grid, reach: Callable[[int], int], line: dict[str, Any]) -> None:

@@ -1,13 +1,13 @@
 """claims.md: the verdicts, the pseudo-label noise beside its bound, and the runs left out."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
 
 from csi_theory.store.noise import RATES, rates_by_round
 from csi_theory.store.results import Results
+from csi_theory.tables import markdown_table, markdown_text
 from paper_figs import arms
 from paper_figs.arms import Arms
 from paper_figs.claims import Claim, claims
@@ -19,11 +19,10 @@ from paper_figs.estimates import (
     label_noise,
     solved_size,
 )
+from paper_figs.heatmaps import strategy_label
 from paper_figs.slices import by_excess
 from paper_figs.study import Runs, Study, departures
 from paper_figs.verdicts import DIFFERS, EXCEEDED, NOT_JUDGED, NOT_RUN, REPRODUCED
-
-Cell = Callable[[Results], str]
 
 _HELP = (
     "has help that the paper's model did not get: positions by significance, reversed digits,"
@@ -78,18 +77,19 @@ def claims_page(study: Study) -> str:
         "# The paper's claims\n",
         f"Verdicts on {len(judged)} claims: {counts}.\n",
         CAVEATS[study.preset] + "\n",
-        _table(heads, (_claim_row(claim, study) for claim in judged)),
+        markdown_table(heads, (_claim_row(claim, study) for claim in judged)),
     ]
-    if lacking := sorted({claim.figure for claim in judged if claim.verdict == NOT_RUN}):
+    lacking = sorted({claim.figure for claim in judged if claim.verdict == NOT_RUN})
+    if lacking:
         commands = "".join(f"    {study.command(figure)}\n" for figure in lacking)
         blocks.append(f"These commands make the runs that are missing:\n\n{commands}")
     if rows := list(_beyond_rows(study)):
         heads = ["picture", "runs", "measure", "seeds", "each seed"]
-        blocks += ["## Past the paper\n", _table(heads, rows)]
+        blocks += ["## Past the paper\n", markdown_table(heads, rows)]
     blocks += [METHOD, NOISE]
     heads = ["round", "accepted", "m", "ε", "ξ", "bound mε + ξ", "measured noise"]
     for (target, strategy), runs in study.main.items():
-        blocks += [f"### {target}, {strategy}\n", _table(heads, _noise_rows(runs))]
+        blocks += [f"### {target}, {strategy}\n", markdown_table(heads, _noise_rows(runs))]
     if not study.main:
         blocks.append("Not run.\n")
     if study.others:
@@ -98,7 +98,7 @@ def claims_page(study: Study) -> str:
         blocks += [
             "## Other runs\n",
             "No claim of the paper rests on these.\n",
-            _table(heads, rows),
+            markdown_table(heads, rows),
         ]
     return "\n".join(blocks)
 
@@ -111,12 +111,12 @@ def _claim_row(claim: Claim, study: Study) -> list[str]:
     ours = [_interval(claim.ours.overall), seeds, preset] if claim.ours else ["", "", ""]
     paper = "in words" if claim.paper is None else f"{claim.paper:g}"
     verdict = f"**{claim.verdict}**"
-    return [str(claim.figure), statement, measure, paper, *ours, str(claim.test), verdict]
+    return [str(claim.figure), statement, measure, paper, *ours, claim.criterion.statement, verdict]
 
 
 def _beyond_rows(study: Study) -> Iterator[list[str]]:
     def rows(
-        picture: str, title: str, found: Arms, measure: str, cell: Cell
+        picture: str, title: str, found: Arms, measure: str, cell: Callable[[Results], str]
     ) -> Iterator[list[str]]:
         for name, runs in found.items():
             seeds = ", ".join(str(run.config.seed) for run in runs)
@@ -138,7 +138,7 @@ def _beyond_rows(study: Study) -> Iterator[list[str]]:
 
     labels = "final accuracy (wrong labels)"
     for target, found in arms.agreement(study).items():
-        yield from rows("agreement", f"{_text(target)}: ", found, labels, noisy)
+        yield from rows("agreement", f"{markdown_text(target)}: ", found, labels, noisy)
     yield from rows("long-runs", "", arms.long_runs(study), "excess 1 to 10 (uniform)", long)
     for penalty, found in arms.rivals(study).items():
         yield from rows("rival", f"penalty {penalty:g}: ", found, "digits: first/most/last", reach)
@@ -156,9 +156,9 @@ def _other_row(folder: Path, runs: Runs) -> list[str]:
     note = ", ".join(f"{key} = {value}" for key, value in departures(config).items())
     scores = [final_accuracy(runs), solved_size(runs)]
     return [
-        _text(folder.as_posix()),
-        *map(_text, (config.target, config.strategy, config.preset)),
-        _text(note) if finished else "unfinished: its `csi run` command resumes it",
+        markdown_text(folder.as_posix()),
+        *map(markdown_text, (config.target, strategy_label(config.strategy), config.preset)),
+        markdown_text(note) if finished else "unfinished: its `csi run` command resumes it",
         ", ".join(str(run.config.seed) for run in runs),
         *(_interval(score.overall) if finished and score else "" for score in scores),
     ]
@@ -166,15 +166,6 @@ def _other_row(folder: Path, runs: Runs) -> list[str]:
 
 def _interval(interval: Interval) -> str:
     if isinstance(interval.low, int):  # a size or a count
-        spread = f" [{interval.low}, {interval.high}]" * (interval.low != interval.high)
-        return f"{round(interval.value, 1):g}{spread}"
+        value, low, high = interval
+        return f"{round(value, 1):g}" + ("" if low == high else f" [{low}, {high}]")
     return "{:z.3f} [{:z.3f}, {:z.3f}]".format(*interval)
-
-
-def _text(text: str) -> str:
-    """A user's text, with no meaning in Markdown."""
-    return re.sub(r"[\\`*_\[\]<>|$&~]", r"\\\g<0>", " ".join(text.split()))
-
-
-def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in (heads, ["---"] * len(heads), *rows))

@@ -14,9 +14,12 @@ from paper_figs import style
 from paper_figs.estimates import final_accuracy, solved_size
 from paper_figs.grids import Grid
 from paper_figs.heatmaps import UNITS, add_key, heatmap
-from paper_figs.study import STRATEGIES, Runs, Study
+from paper_figs.study import PAPER_STRATEGIES, Runs, Study
 
-COLOURS = {"filtered": style.BLUE, "unfiltered": style.VERMILION, "direct": style.GREEN}
+COLOURS = {
+    **{"filtered": style.BLUE, "unfiltered": style.VERMILION, "direct": style.GREEN},
+    **{"seed": style.GREY, "leaves": style.SKY, "inference": style.PURPLE, "oracle": style.INK},
+}
 
 
 class Drawing(NamedTuple):
@@ -35,18 +38,17 @@ def three_tasks(study: Study) -> Drawing:
         runs = study.runs(target)
         rows += heatmap_panel(axes, runs, target, {"task": target})
     groups = [study.runs(target) for target in targets]
-    _finish(figure, panels, groups)
-    headline(figure, "Filtered composition on three tasks", study, groups)
+    _finish(figure, panels, "Filtered composition on three tasks", study, groups)
     return Drawing(figure, rows, [f"filtered {t}" for t in targets if not study.runs(t)])
 
 
 def three_strategies(study: Study, target: str) -> Drawing:
     figure, rows = style.new_figure(4.8), []
-    layout = [list(STRATEGIES), ["last"] * 3]
+    layout = [list(PAPER_STRATEGIES), ["last"] * 3]
     panels = figure.subplot_mosaic(layout, height_ratios=(4, 3))  # type: ignore[arg-type]
-    groups = [study.runs(target, strategy) for strategy in STRATEGIES]
+    groups = [study.runs(target, strategy) for strategy in PAPER_STRATEGIES]
     last = panels["last"]
-    for strategy, runs in zip(STRATEGIES, groups, strict=True):
+    for strategy, runs in zip(PAPER_STRATEGIES, groups, strict=True):
         rows += heatmap_panel(panels[strategy], runs, strategy, {"strategy": strategy})
         if runs:
             grid = Grid.of(runs)
@@ -61,9 +63,9 @@ def three_strategies(study: Study, target: str) -> Drawing:
         last.legend(
             loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, columnspacing=1
         )
-    _finish(figure, [panels[strategy] for strategy in STRATEGIES], groups)
-    headline(figure, f"{target.capitalize()} under three strategies", study, groups)
-    missing = [f"{s} {target}" for s in STRATEGIES if not study.runs(target, s)]
+    title = f"{target.capitalize()} under three strategies"
+    _finish(figure, [panels[strategy] for strategy in PAPER_STRATEGIES], title, study, groups)
+    missing = [f"{s} {target}" for s in PAPER_STRATEGIES if not study.runs(target, s)]
     return Drawing(figure, rows, missing)
 
 
@@ -84,11 +86,11 @@ def ablation(study: Study, target: str) -> Drawing:
             rows += heatmap_panel(axes, runs, f"{amount:,} examples{steps}\n{title}", keys)
             if strength != strengths[-1]:
                 axes.set_xlabel("")
-        if absent := ", ".join(str(n) for n in amounts if (strength, n) not in cells):
+        absent = ", ".join(str(n) for n in amounts if (strength, n) not in cells)
+        if absent:
             missing.append(f"{target} at seed_accuracy {strength:g} with data.examples {absent}")
-    _finish(figure, list(panels.flat), cells.values())
     title = f"{target.capitalize()} by seed strength and examples kept a size"
-    headline(figure, title, study, cells.values())
+    _finish(figure, list(panels.flat), title, study, list(cells.values()))
     return Drawing(figure, rows, missing)
 
 
@@ -96,18 +98,15 @@ def headline(figure: Figure, title: str, study: Study, groups: Iterable[Runs]) -
     counts = sorted({len(runs) for runs in groups if runs}) or [0]
     seeds = " to ".join(map(str, sorted({counts[0], counts[-1]})))
     mean = "1 seed" if seeds == "1" else f"mean of {seeds} seeds"
-    add_title(figure, f"{title} ({study.preset} preset, {mean})")
-
-
-def add_title(figure: Figure, title: str) -> None:
-    figure.suptitle(title, x=0.006, ha="left", size=9)
+    style.add_title(figure, f"{title} ({study.preset} preset, {mean})")
 
 
 def over_seeds(series: Iterable[Mapping[int, float]]) -> dict[int, list[float]]:
     """Every seed's value at each x."""
     values = defaultdict(list)
-    for x, value in (point for own in series for point in own.items()):
-        values[x].append(value)
+    for points in series:
+        for x, value in points.items():
+            values[x].append(value)
     return values
 
 
@@ -138,12 +137,6 @@ def accuracy_axes(axes: Axes, xlabel: str, title: str = "") -> None:
     axes.grid(axis="y")
 
 
-def _not_run(axes: Axes) -> None:
-    axes.set(xticks=[], yticks=[], facecolor="#F4F4F4")
-    axes.spines[:].set_visible(False)
-    axes.text(0.5, 0.5, "not run", color=style.GREY, ha="center", transform=axes.transAxes)
-
-
 def heatmap_rows(runs: Sequence[Results]) -> list[Row]:
     cells = Grid.of(runs).cells
     return [{"round": t, "size": size} | spread(cells[t, size]) for t, size in sorted(cells)]
@@ -152,13 +145,16 @@ def heatmap_rows(runs: Sequence[Results]) -> list[Row]:
 def heatmap_panel(axes: Axes, runs: Runs, title: str, keys: Row) -> list[Row]:
     axes.set_title(title, pad=13)
     if not runs:
-        _not_run(axes)
+        axes.set(xticks=[], yticks=[], facecolor="#F4F4F4")
+        axes.spines[:].set_visible(False)
+        axes.text(0.5, 0.5, "not run", color=style.GREY, ha="center", transform=axes.transAxes)
         return []
     heatmap(axes, Grid.of(runs), runs[0].config.target, width=1.7, height=1.2)
     axes.annotate(
         _summary(runs), (0, 1), (0, 4), "axes fraction", "offset points", color=style.GREY, size=6.5
     )
-    if (place := axes.get_subplotspec()) and not place.is_first_col():
+    place = axes.get_subplotspec()
+    if place and not place.is_first_col():
         axes.set_ylabel("")
     return [keys | row for row in heatmap_rows(runs)]
 
@@ -172,5 +168,8 @@ def _summary(runs: Runs) -> str:
     return f"final {final}, " + (f"solved to {solved}" if most else "not solved")
 
 
-def _finish(figure: Figure, panels: Sequence[Axes], groups: Iterable[Runs]) -> None:
+def _finish(
+    figure: Figure, panels: Sequence[Axes], title: str, study: Study, groups: Sequence[Runs]
+) -> None:
     add_key(figure, panels, [Grid.of(runs) for runs in groups if runs])
+    headline(figure, title, study, groups)

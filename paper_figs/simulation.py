@@ -69,7 +69,7 @@ def figure5(simulation: Simulation) -> tuple[Figure, list[Row]]:
     figure = style.new_figure(3.5)
     for axes, panel in zip(figure.subplots(1, 2, sharey=True), "ab", strict=True):
         curves = simulation.curves(panel)
-        for curve, colour in zip(curves, style.COLOURS, strict=False):
+        for curve, colour in zip(curves, style.PALETTE, strict=False):
             series = {key: [row[key] for row in curve] for key in curve[0]}
             rounds, first = series["round"], curve[0]
             name = f"{first['examples']:,}" if panel == "a" else f"{first['eps']:g}"
@@ -106,5 +106,5 @@ def figure5(simulation: Simulation) -> tuple[Figure, list[Row]]:
             [], [], color=style.GREY, ls="--", linewidth=0.9, label="direct composition (exact)"
         ),
     ]
-    figure.legend(handles=key, loc="outside lower center", ncols=3, columnspacing=1.2)
+    style.legend_below(figure, key, columns=3, columnspacing=1.2)
     return figure, simulation.rows

@@ -21,7 +21,7 @@ from paper_figs.panels import (
     over_seeds,
     spread,
 )
-from paper_figs.study import Study
+from paper_figs.study import Runs, Study
 
 COMPOSING = ("unfiltered", "filtered")
 CARRIES = {"no-carry": "-", "carry": (0, (3, 1.5))}
@@ -43,7 +43,8 @@ def carries(study: Study) -> Drawing:
         for run in runs:
             steps = {row["round"]: row["steps"] for row in run.rounds}
             for row in run.curve:
-                if (number := row["round"]) and row["slice"] in CARRIES and row["total"]:
+                number = row["round"]
+                if number and row["slice"] in CARRIES and row["total"]:
                     line = lines.setdefault((row["slice"], number), defaultdict(list))
                     line[row["step"] / steps[number]].append(row["correct"] / row["total"])
                     sizes[number] = row["size"]
@@ -61,7 +62,7 @@ def carries(study: Study) -> Drawing:
     for number in sizes:
         axes.axvline(number + 0.5, color=style.PALE, linewidth=0.6, zorder=0)
     kinds = [Line2D([], [], color=style.INK, ls=ls, label=name) for name, ls in CARRIES.items()]
-    _legend(figure, [bool(runs) for runs in used], kinds)
+    _legend(figure, used, kinds)
     headline(figure, "Addition with and without a carry across the middle", study, used)
     return Drawing(figure, rows, missing)
 
@@ -80,10 +81,9 @@ def boundaries(study: Study) -> Drawing:
             missing.append(f"{strategy} run-length with test.slice_problems above 0")
         for axes, name in zip(panels, names, strict=True):
             values = over_seeds(_series(run, name) for run in used[-1])
-            marker = {"marker": "o" if strategy == "filtered" else "s"} if name in BY_RUN else {}
-            band(
-                axes, values, COLOURS[strategy], lw=1.1 if strategy == "filtered" else 1.6, **marker
-            )
+            marker, width = ("o", 1.1) if strategy == "filtered" else ("s", 1.6)
+            marks = {"marker": marker} if name in BY_RUN else {}
+            band(axes, values, COLOURS[strategy], lw=width, **marks)
             key = name if name in BY_RUN else "size"
             keys: Row = {"strategy": strategy, "slice": name, "size": None, "excess": None}
             rows += [keys | {key: x} | spread(values[x]) for x in sorted(values)]
@@ -94,13 +94,14 @@ def boundaries(study: Study) -> Drawing:
         accuracy_axes(panels[3], "run's length", "b  Shorter runs")
     # The strategies differ by little, so panel a shows only the part of the scale in use.
     lowest = min((row["min"] for row in rows if row["slice"] in BOUNDARIES), default=0)
-    if (floor := min(int(10 * lowest), 8)) >= 3:
+    floor = min(int(10 * lowest), 8)
+    if floor >= 3:
         for axes in panels[:2]:
             axes.set_yticks([tenth / 10 for tenth in range(floor, 11)])
             axes.set_ylim(floor / 10, 1 + 0.003 * (10 - floor))
     for axes in panels[1:]:
         axes.set_ylabel("")
-    _legend(figure, [bool(runs) for runs in used], [])
+    _legend(figure, used, [])
     headline(figure, "Run-length by what happens at the cut", study, used)
     return Drawing(figure, rows, missing)
 
@@ -126,10 +127,10 @@ def by_excess(
     return series
 
 
-def _legend(figure: Figure, present: list[bool], more: list[Line2D]) -> None:
+def _legend(figure: Figure, used: list[Runs], more: list[Line2D]) -> None:
     key = [
-        Line2D([], [], color=COLOURS[name], lw=2.5, label=name if there else f"{name}: not run")
-        for name, there in zip(COMPOSING, present, strict=True)
+        Line2D([], [], color=COLOURS[name], lw=2.5, label=name if runs else f"{name}: not run")
+        for name, runs in zip(COMPOSING, used, strict=True)
     ]
     key += [*more, band_key()]
-    figure.legend(handles=key, loc="outside lower center", ncols=len(key))
+    style.legend_below(figure, key, len(key))

@@ -1,39 +1,40 @@
-"""The runs under a folder, sorted by their configs into the paper's experiments and the rest."""
+"""Runs, sorted by their configs into the paper's experiments and the rest."""
 
-import os
+import tomllib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from csi_theory.config.keys import Config
 from csi_theory.config.presets import PAPER_PRESETS
-from csi_theory.config.schema import settings_of
-from csi_theory.errors import InputError
+from csi_theory.config.schema import flatten, settings_of
 from csi_theory.runs.resolve import resolve
 from csi_theory.store.results import Results
 from csi_theory.targets.load import load_target
 from csi_theory.tasks import BUILT_IN
+from paper_figs import PAPER_SWEEP
+from paper_figs.records import read_runs
 from paper_figs.simulation import Simulation
-from paper_figs.sweep import levels
 
-STRATEGIES = ("direct", "unfiltered", "filtered")
+PAPER_STRATEGIES = ("direct", "unfiltered", "filtered")
 ABLATIONS = ("run-length", "addition")
 _BOOKKEEPING = {"seed", "seed_model_hash", "adder_hash"}
 _SCORING = {"test.problems", "test.slice_problems", "test.curve_points", "test.more_slices"}
 _ABLATED = {"seed_accuracy", "data.examples", "train.steps", "train.seed_steps"}
 
 Runs = list[Results]  # the same experiment under different seeds
-Cell = tuple[float, int]  # of an ablation: the seed strength asked for, and examples kept a size
+Ablation = dict[tuple[float, int], Runs]  # by the seed strength asked for and examples kept a size
 
 
 @dataclass
 class Study:
     preset: str = PAPER_PRESETS[0]
     main: dict[tuple[str, str], Runs] = field(default_factory=dict)  # by target and strategy
-    ablations: dict[str, dict[Cell, Runs]] = field(default_factory=dict)  # by target
+    ablations: dict[str, Ablation] = field(default_factory=dict)  # by target
     others: dict[Path, Runs] = field(default_factory=dict)  # by the first one's folder
     simulation: Simulation | None = None
 
@@ -46,9 +47,14 @@ class Study:
         return self.main.get((target, strategy), [])
 
     def ablation_axes(self, target: str) -> tuple[list[float], list[int]]:
-        """Those of `csi reproduce`, unless the runs use others."""
-        cells, (strengths, amounts) = self.ablations.get(target, {}), levels(target, self.preset)
-        return _axis({s for s, _ in cells}, strengths), _axis({n for _, n in cells}, amounts)
+        """The seed strengths and amounts of `csi reproduce`, unless the runs use others."""
+        blocks = tomllib.loads(PAPER_SWEEP.read_text(encoding="utf-8"))["block"]
+        (axes,) = (block["axes"] for block in blocks if block.get("name") == f"{target}-ablation")
+        points = map(flatten, axes["amount"])
+        amounts = [p.get(f"if.{self.preset}.data.examples", p["data.examples"]) for p in points]
+        cells = self.ablations.get(target, {})
+        strengths = _axis({strength for strength, _ in cells}, axes["seed_accuracy"])
+        return strengths, _axis({amount for _, amount in cells}, amounts)
 
     def command(self, figure: int) -> str:
         """What makes a figure's runs."""
@@ -58,10 +64,7 @@ class Study:
 
 def read_study(folder: Path, preset: str | None = None) -> Study:
     """The figures show one preset: `preset`, or else the one that has most of the paper's runs."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    found = {path.relative_to(folder): read_whole(path) for path in run_folders(folder)}
-    found = {path: run for path, run in found.items() if run.config.rounds > 0}
+    found = {path: run for path, run in read_runs(folder).items() if run.config.rounds > 0}
     papers = [run for run in found.values() if _is_main(run) or _is_ablation(run)]
     tally = Counter(run.config.preset for run in papers)
     study = Study(preset or max(PAPER_PRESETS, key=lambda name: tally[name]))
@@ -71,21 +74,19 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
     for target in ABLATIONS:
         ablated = [run for run in papers if _is_ablation(run) and run.config.target == target]
         # A grid may vary nothing else, so of several grids take the fullest.
-        kinds = Counter(identity(run.config, _ABLATED) for run in ablated)
-        for kind, _ in kinds.most_common(1):
-            alike = [run for run in ablated if identity(run.config, _ABLATED) == kind]
-            study.ablations[target] = _group(alike, lambda c: (c.seed_accuracy, c.data.examples))
+        grids = group_by(ablated, lambda run: identity(run.config, _ABLATED))
+        if fullest := max(grids.values(), key=len, default=None):
+            study.ablations[target] = _group(fullest, lambda c: (c.seed_accuracy, c.data.examples))
 
-    groups = [
-        *study.main.values(),
-        *(g for grid in study.ablations.values() for g in grid.values()),
-    ]
-    shown = {(identity(run.config), run.config.seed) for group in groups for run in group}
-    rest = defaultdict(list)
+    groups = chain(study.main.values(), *(grid.values() for grid in study.ablations.values()))
+    shown = {(identity(run.config), run.config.seed) for run in chain(*groups)}
+    rest: dict[Hashable, list[Path]] = defaultdict(list)
     for path, run in found.items():
-        if not run.finished or (identity(run.config), run.config.seed) not in shown:
-            rest[identity(run.config) if run.finished else path].append(path)
-    study.others = {paths[0]: one_a_seed(found[p] for p in paths) for paths in rest.values()}
+        if not run.finished:
+            rest[path].append(path)
+        elif (identity(run.config), run.config.seed) not in shown:
+            rest[identity(run.config)].append(path)
+    study.others = {paths[0]: one_per_seed(found[p] for p in paths) for paths in rest.values()}
 
     for place in (folder / "figure5", folder):
         if study.simulation is None and (place / "simulation.json").exists():
@@ -98,8 +99,7 @@ def departures(config: Config) -> dict[str, Any]:
     if config.target not in BUILT_IN or config.preset not in PAPER_PRESETS:
         return {}
     usual = _usual(config.target, config.preset, config.strategy)
-    varied = _BOOKKEEPING | _SCORING
-    return {k: v for k, v in settings_of(config).items() if k not in varied and v != usual[k]}
+    return {key: value for key, value in identity(config) if value != usual[key]}
 
 
 @cache
@@ -109,51 +109,11 @@ def _usual(target: str, preset: str, strategy: str) -> dict[str, Any]:
     )
 
 
-def read_whole(folder: Path) -> Results:
-    """A run whose tables lack no row that its config promises."""
-    run = Results.read(folder)
-    numbers = list(range(len(run.rounds)))
-    scored = {
-        (r["round"], r["size"])
-        for r in (*run.metrics, *run.agreement)
-        if r.get("slice", "all") == "all"
-    }
-    due = {(row["round"], row["size"]) for row in run.sizes if row["round"] in numbers}
-    due |= {(numbers[-1], row["size"]) for row in run.sizes if run.finished}
-    whole = {
-        "rounds": [row["round"] for row in run.rounds] == numbers
-        and {n for n, _ in scored} <= {*numbers},
-        "sizes": {size for _, size in scored} <= {row["size"] for row in run.sizes},
-        "metrics": due <= scored or bool(run.config.data_hash),  # a file's size may spare no test
-        "counts": {row["round"] for row in run.counts} == set(numbers[1:]),
-    }
-    for name in (name for name in whole if not whole[name]):
-        raise InputError(f"{folder / name}.csv lacks rows; its csi run command rebuilds it")
-    return run
-
-
-def run_folders(folder: Path) -> Iterator[Path]:
-    """Never a folder inside a run, such as its adder's, nor a run that has no scores yet."""
-    seen = set()
-    for place, folders, files in os.walk(folder, followlinks=True):
-        path = Path(place)
-        is_run = "config.json" in files and {"metrics.csv", "rounds.csv"} & {*files}
-        again = path.resolve() in seen  # through a link
-        seen.add(path.resolve())
-        folders[:] = [] if is_run or again else sorted(f for f in folders if f[0] != ".")
-        if is_run and not again:
-            yield path
-
-
 def _is_main(run: Results) -> bool:
     config = run.config
-    strategies = ("filtered",) if config.target == "multiplication" else STRATEGIES
-    known = (
-        config.target in BUILT_IN
-        and config.preset in PAPER_PRESETS
-        and config.strategy in strategies
-    )
-    return run.finished and known and not departures(config)
+    strategies = ("filtered",) if config.target == "multiplication" else PAPER_STRATEGIES
+    known = config.target in BUILT_IN and config.preset in PAPER_PRESETS
+    return run.finished and known and config.strategy in strategies and not departures(config)
 
 
 def _is_ablation(run: Results) -> bool:
@@ -162,20 +122,25 @@ def _is_ablation(run: Results) -> bool:
     return run.finished and known and config.strategy == "filtered" and config.seed_accuracy > 0
 
 
-def identity(config: Config, ignoring: Iterable[str] = ()) -> Hashable:
+def identity(config: Config, ignoring: Iterable[str] = ()) -> tuple[tuple[str, Any], ...]:
     """Equal for runs that repeat one experiment."""
     ignored = {*_BOOKKEEPING, *_SCORING, *ignoring}
     return tuple(item for item in settings_of(config).items() if item[0] not in ignored)
 
 
-def _group(runs: Iterable[Results], key: Callable[[Config], Any]) -> dict[Any, Runs]:
+def group_by(runs: Iterable[Results], key: Callable[[Results], Hashable]) -> dict[Any, Runs]:
     groups = defaultdict(list)
     for run in runs:
-        groups[key(run.config)].append(run)
-    return {name: one_a_seed(groups[name]) for name in sorted(groups)}
+        groups[key(run)].append(run)
+    return groups
 
 
-def one_a_seed(runs: Iterable[Results]) -> Runs:
+def _group(runs: Iterable[Results], key: Callable[[Config], Hashable]) -> dict[Any, Runs]:
+    groups = group_by(runs, lambda run: key(run.config))
+    return {name: one_per_seed(groups[name]) for name in sorted(groups)}
+
+
+def one_per_seed(runs: Iterable[Results]) -> Runs:
     """A copy is not a further seed. Of copies, keep the one that was scored most fully."""
     ranked = sorted(runs, key=lambda run: (len(run.curve), sum(r["total"] for r in run.metrics)))
     by_seed = {run.config.seed: run for run in ranked}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib import font_manager, style
+from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -19,7 +20,7 @@ from csi_theory.tables import csv_bytes
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY = "#CC79A7", "#56B4E9"
-COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
 INK, GREY, PALE = "#1A1A1A", "#666666", "#E4E4E4"
 BAND = 0.18  # the opacity of an interval
 WIDTH = 7.2  # inches, the width of a page's text
@@ -34,7 +35,7 @@ _SETTINGS = {
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
     "axes.axisbelow": True,
-    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "figure.titlesize": 9.5,
     "figure.titleweight": "bold",
     "figure.labelsize": 8,
@@ -74,6 +75,14 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
     return figure
 
 
+def add_title(figure: Figure, title: str) -> None:
+    figure.suptitle(title, x=0.006, ha="left", size=9)
+
+
+def legend_below(figure: Figure, key: Sequence[Artist], columns: int, **spacing: Any) -> None:
+    figure.legend(handles=key, loc="outside lower center", ncols=columns, **spacing)
+
+
 def plain(text: str, most: int = 60) -> str:
     """A user's text, made safe to draw: no mathematics, no missing glyph, no more than fits."""
     glyphs = font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap()
@@ -94,7 +103,8 @@ def save(figure: Figure, stem: Path, rows: Sequence[Mapping[str, Any]]) -> Path:
 
 def write_picture(figure: Figure, file: Path, suffix: str = ".png") -> None:
     """Write one file, with the same bytes each time."""
-    if (engine := figure.get_layout_engine()) is not None:
+    engine = figure.get_layout_engine()
+    if engine is not None:
         engine.execute(figure)  # once, and then frozen: layout costs more than drawing
         figure.set_layout_engine(None)
     figure.savefig(file, format=suffix[1:], metadata=_UNDATED[suffix])

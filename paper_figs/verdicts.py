@@ -1,6 +1,7 @@
-"""The tests that turn an interval into a verdict. Each prints as its own statement."""
+"""The criteria that turn an interval into a verdict."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import NamedTuple
 
 from paper_figs.estimates import Interval
 
@@ -9,69 +10,40 @@ NOT_JUDGED = "not judged"  # it passes, but only on a premise that does not hold
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class Reaches:
-    """For a result of the method, where higher is better."""
+class Criterion(NamedTuple):
+    statement: str
+    passes: Callable[[Interval], bool]
+    exceeds: Callable[[Interval], bool] = lambda ours: False
 
-    paper: float
-    slack: float = 0
-
-    def __call__(self, ours: Interval) -> str:
-        if ours.low > self.paper:
+    def verdict(self, ours: Interval) -> str:
+        if self.exceeds(ours):
             return EXCEEDED
-        return REPRODUCED if ours.value >= self.paper - self.slack - _ROUNDING else DIFFERS
-
-    def __str__(self) -> str:
-        return f"mean ≥ {self.paper - self.slack:.3g}; exceeded if interval > {self.paper:g}"
+        return REPRODUCED if self.passes(ours) else DIFFERS
 
 
-@dataclass(frozen=True)
-class Matches:
+def reaches(paper: float, slack: float = 0) -> Criterion:
+    """For a result of the method, where higher is better."""
+    return Criterion(
+        f"mean ≥ {paper - slack:.3g}; exceeded if interval > {paper:g}",
+        passes=lambda ours: ours.value >= paper - slack - _ROUNDING,
+        exceeds=lambda ours: ours.low > paper,
+    )
+
+
+def matches(paper: float, slack: float) -> Criterion:
     """For a baseline, where a higher score is a difference too."""
-
-    paper: float
-    slack: float
-
-    def __call__(self, ours: Interval) -> str:
-        return REPRODUCED if abs(ours.value - self.paper) <= self.slack + _ROUNDING else DIFFERS
-
-    def __str__(self) -> str:
-        return f"mean within {self.slack:.2g}"
+    limit = slack + _ROUNDING
+    return Criterion(f"mean within {slack:.2g}", lambda ours: abs(ours.value - paper) <= limit)
 
 
-@dataclass(frozen=True)
-class Covers:
+def covers(paper: float) -> Criterion:
     """For a baseline whose interval already allows for the paper's own uncertainty."""
-
-    paper: float
-
-    def __call__(self, ours: Interval) -> str:
-        return REPRODUCED if ours.low <= self.paper <= ours.high else DIFFERS
-
-    def __str__(self) -> str:
-        return f"interval holds {self.paper:g}"
+    return Criterion(f"interval holds {paper:g}", lambda ours: ours.low <= paper <= ours.high)
 
 
-@dataclass(frozen=True)
-class Above:
-    threshold: float
-
-    def __call__(self, ours: Interval) -> str:
-        return REPRODUCED if ours.low > self.threshold else DIFFERS
-
-    def __str__(self) -> str:
-        return f"interval > {self.threshold:g}"
+def above(threshold: float) -> Criterion:
+    return Criterion(f"interval > {threshold:g}", lambda ours: ours.low > threshold)
 
 
-@dataclass(frozen=True)
-class Below:
-    threshold: float
-
-    def __call__(self, ours: Interval) -> str:
-        return REPRODUCED if ours.high < self.threshold else DIFFERS
-
-    def __str__(self) -> str:
-        return f"interval < {self.threshold:g}"
-
-
-Test = Reaches | Matches | Covers | Above | Below
+def below(threshold: float) -> Criterion:
+    return Criterion(f"interval < {threshold:g}", lambda ours: ours.high < threshold)

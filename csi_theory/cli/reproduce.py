@@ -47,9 +47,9 @@ def reproduce(seeds: Sequence[str], only: Sequence[str], preset: str, **options:
     if unknown := [number for number in figures if number not in FIGURES]:
         raise InputError(f"there is no Figure {unknown[0]}; the figures are 1 to {FIGURES[-1]}")
     with importing("paper_figs"):
-        from paper_figs.sweep import FILE
+        from paper_figs import PAPER_SWEEP
     cells = read_sweep(
-        FILE,
+        PAPER_SWEEP,
         tags=[str(number) for number in figures or FIGURES],
         base={"preset": preset},
         axes={"seed": _numbers(seeds, "--seeds", MOST_SEEDS) if seeds else [0]},

@@ -3,26 +3,31 @@ import shutil
 
 import pytest
 
-from paper_figs.draw import RECORDED
+from paper_figs.records import unpack
 
-RUN = RECORDED / "run-length" / "strategy=unfiltered,seed=0"
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recorded")
+    unpack("run-length/strategy=unfiltered,seed=0", folder)
+    return folder
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, recorded):
     """A recorded run, with these rows in its counts.csv."""
 
     def write(*rows):
-        shutil.copytree(RUN, tmp_path, dirs_exist_ok=True)
-        head = (RUN / "counts.csv").read_text().splitlines()[0]
+        shutil.copytree(recorded, tmp_path, dirs_exist_ok=True)
+        head = (recorded / "counts.csv").read_text().splitlines()[0]
         (tmp_path / "counts.csv").write_text("\n".join([head, *rows]) + "\n")
         return tmp_path
 
     return write
 
 
-def test_a_recorded_run(csi):
-    words = csi("bounds", "--run", RUN).out
+def test_a_recorded_run(csi, recorded):
+    words = csi("bounds", "--run", recorded).out
     assert "in 8 of 8 rounds" in " ".join(words.split())
     assert max(map(len, words.splitlines())) <= 80
 
@@ -52,12 +57,12 @@ def test_a_run_without_rates_says_so(csi, run, rows, why):
     assert json.loads(csi("bounds", "--run", run(*rows), "--json").out)["rounds"] == []
 
 
-def test_what_cannot_be_shown_is_refused_in_one_line(csi, run, tmp_path):
+def test_what_cannot_be_shown_is_refused_in_one_line(csi, run, recorded, tmp_path):
     for flags, cause in [
         ([tmp_path / "nowhere"], "not a run directory"),
         ([run("1,5,9,0,0,9,18,nan,0,0")], "damaged"),
-        ([RUN, "--eps", "0.1"], "takes no --eps"),
-        ([RUN, "--latex"], "takes no --latex"),
+        ([recorded, "--eps", "0.1"], "takes no --eps"),
+        ([recorded, "--latex"], "takes no --latex"),
     ]:
         result = csi("bounds", "--run", *flags)
         assert (result.status, result.err.count("\n")) == (2, 1) and cause in result.err

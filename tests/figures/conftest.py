@@ -12,6 +12,8 @@ from csi_theory.core.sizes import dimensions, write_size
 from csi_theory.runs.resolve import resolve
 from csi_theory.store.results import write_table
 from csi_theory.targets.load import load_target
+from paper_figs.records import RECORDED
+from paper_figs.study import read_study
 
 
 def like_the_paper(config, number, size, name, age):
@@ -102,3 +104,15 @@ def made_up_paper():
 def paper(tmp_path_factory):
     """Every run of the paper, behaving as the paper says."""
     return write_paper(tmp_path_factory.mktemp("paper"))
+
+
+@pytest.fixture(scope="session")
+def paper_study(paper):
+    """Shared between tests, so none may change it."""
+    return read_study(paper)
+
+
+@pytest.fixture(scope="session")
+def recorded_study():
+    """The real results, unlike all else here."""
+    return read_study(RECORDED)

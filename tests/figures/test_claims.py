@@ -6,13 +6,13 @@ import pytest
 from scipy.stats import binomtest
 
 from paper_figs.claims import claims
-from paper_figs.draw import RECORDED
 from paper_figs.estimates import Estimate, Interval, tolerance, wilson
 from paper_figs.grids import Grid
 from paper_figs.page import claims_page
+from paper_figs.records import RECORDED
 from paper_figs.simulation import Simulation
 from paper_figs.study import Study, read_study
-from paper_figs.verdicts import Above, Below, Covers, Matches, Reaches
+from paper_figs.verdicts import above, below, covers, matches, reaches
 
 SIMULATION = Simulation.read(RECORDED / "figure5")
 
@@ -21,8 +21,8 @@ def unlike_the_paper(config, number, size, name, age):
     return 0.6 if config.strategy == "filtered" else 0.7
 
 
-def test_every_claim_holds_on_results_like_the_papers(paper):
-    judged = claims(replace(read_study(paper), simulation=SIMULATION))
+def test_every_claim_holds_on_results_like_the_papers(paper_study):
+    judged = claims(replace(paper_study, simulation=SIMULATION))
     assert {claim.figure for claim in judged} == set(range(2, 10))
     assert [c.statement for c in judged if c.verdict not in ("reproduced", "exceeded")] == []
     assert [claim.paper for claim in judged if claim.verdict == "exceeded"] == [0.965, 0.93, 0.978]
@@ -40,31 +40,32 @@ def test_nothing_is_judged_without_runs():
     assert "csi reproduce --out DIR --only 8" in claims_page(Study())
 
 
-def test_an_ablation_with_a_corner_missing_is_not_judged(paper):
-    study = read_study(paper)
-    del study.ablations["addition"][0.75, 2500]
+def test_an_ablation_with_a_corner_missing_is_not_judged(paper_study):
+    grid = dict(paper_study.ablations["addition"])
+    del grid[0.75, 2500]
+    study = Study(ablations={"addition": grid})
     assert [claim.verdict for claim in claims(study) if claim.figure == 9] == ["not run"] * 2
 
 
 @pytest.mark.parametrize(
     ("test", "verdict"),
     [
-        (Reaches(0.79, 0.02), "exceeded"),
-        (Reaches(0.8, 0.02), "reproduced"),
-        (Reaches(0.87, 0.02), "reproduced"),
-        (Reaches(0.88, 0.02), "differs"),  # a wide interval earns nothing
-        (Matches(0.83, 0.02), "reproduced"),
-        (Matches(0.7, 0.02), "differs"),
-        (Covers(0.9), "reproduced"),
-        (Covers(0.91), "differs"),
-        (Above(0.79), "reproduced"),
-        (Above(0.8), "differs"),
-        (Below(0.91), "reproduced"),
-        (Below(0.9), "differs"),
+        (reaches(0.79, 0.02), "exceeded"),
+        (reaches(0.8, 0.02), "reproduced"),
+        (reaches(0.87, 0.02), "reproduced"),
+        (reaches(0.88, 0.02), "differs"),  # a wide interval earns nothing
+        (matches(0.83, 0.02), "reproduced"),
+        (matches(0.7, 0.02), "differs"),
+        (covers(0.9), "reproduced"),
+        (covers(0.91), "differs"),
+        (above(0.79), "reproduced"),
+        (above(0.8), "differs"),
+        (below(0.91), "reproduced"),
+        (below(0.9), "differs"),
     ],
 )
 def test_verdicts_at_their_thresholds(test, verdict):
-    assert test(Interval(0.85, 0.8, 0.9)) == verdict
+    assert test.verdict(Interval(0.85, 0.8, 0.9)) == verdict
 
 
 @pytest.mark.parametrize("correct", [0, 37, 100])
@@ -85,8 +86,8 @@ def test_solved_stops_at_the_first_size_not_above_the_threshold():
     assert Grid(cells, [1, 3, 4, 5, 6], 0, {3: 0}, set(), False).solved_to(0) == 4
 
 
-def test_the_page_gives_the_caveat_and_the_noise_beside_its_bound(paper):
-    page = claims_page(read_study(paper))
+def test_the_page_gives_the_caveat_and_the_noise_beside_its_bound(paper_study):
+    page = claims_page(paper_study)
     assert page.index("positions by significance") < page.index("0.965")
     # Two seeds, each with 100 examples, 200 parts, 8 of them wrong, 3 failures and 4 wrong labels.
     assert "| 4 | 200 | 2 | 0.04000 | 0.03000 | 0.11000 | 0.04000 |" in page

@@ -8,12 +8,12 @@ import pytest
 
 from csi_theory.store.results import Results
 from paper_figs import style
-from paper_figs.draw import BEYOND, FIGURES, RECORDED
+from paper_figs.draw import BEYOND, FIGURES
 from paper_figs.grids import Grid
 from paper_figs.heatmaps import run_figure
 from paper_figs.one_run import draw_run
+from paper_figs.records import RECORDED
 from paper_figs.simulation import Simulation
-from paper_figs.study import read_study
 
 pytestmark = pytest.mark.filterwarnings("error")  # matplotlib warns of a collapsed layout
 
@@ -36,8 +36,8 @@ def assert_legible(figure):
 
 
 @pytest.fixture(scope="module")
-def study(paper):
-    return replace(read_study(paper), simulation=Simulation.read(RECORDED / "figure5"))
+def study(paper_study):
+    return replace(paper_study, simulation=Simulation.read(RECORDED / "figure5"))
 
 
 @pytest.mark.parametrize("number", FIGURES)
@@ -121,6 +121,8 @@ def test_a_users_own_task_gets_a_heatmap(csi, made_up_run, tmp_path):
         (config / "config.json").write_text(text.replace('"addition"', '"a|[b].py:Halves"', 1))
     result = csi("figures", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
     assert result.status == 0 and "csi trials --out" in result.err
+    source, advice = result.out.splitlines()[:2]
+    assert f"the runs under {tmp_path / 'runs'}" in source and "figure1.png first" in advice
     pictures = {file.name for file in (tmp_path / "out").rglob("*.png")}
     assert pictures == {"figure1.png", "my-run-0.png"}
     page = (tmp_path / "out/claims.md").read_text(encoding="utf-8")
@@ -135,10 +137,10 @@ def test_bad_arguments_get_one_line(csi, tmp_path, arguments):
 
 
 @pytest.mark.parametrize("name", BEYOND)
-def test_each_picture_past_the_paper_is_legible_and_never_filled_in(study, name):
+def test_each_picture_past_the_paper_is_legible_and_never_filled_in(study, recorded_study, name):
     assert BEYOND[name](study) is None
     with style.styled():
-        figure, rows, _ = BEYOND[name](read_study(RECORDED))
+        figure, rows, _ = BEYOND[name](recorded_study)
         assert rows
         assert_legible(figure)
 

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import pytest
 
-from csi_theory.store.results import read_config
+from csi_theory.store.results import Results
 from csi_theory.sweeps.file import read_sweep
 from paper_figs.claims import claims
-from paper_figs.draw import RECORDED
 from paper_figs.page import claims_page
+from paper_figs.records import RECORDED, read_runs, record, recorded_names, unpack
 from paper_figs.study import identity, read_study
 from paper_figs.verdicts import NOT_RUN
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_every_claim_has_its_runs_under_todays_presets():
-    study = read_study(RECORDED)
+def test_every_claim_has_its_runs_under_todays_presets(recorded_study):
+    study = recorded_study
     assert [claim for claim in claims(study) if claim.verdict == NOT_RUN] == []
     assert [len(runs) for runs in study.main.values()] == [3] * 7
     assert [len(runs) for grid in study.ablations.values() for runs in grid.values()] == [3] * 18
@@ -26,22 +26,24 @@ def test_every_claim_has_its_runs_under_todays_presets():
 def test_they_are_small_and_hold_no_weights():
     files = [file for file in RECORDED.rglob("*") if file.is_file()]
     assert sum(file.stat().st_size for file in files) < 4_000_000
+    assert len(files) < 20
     assert {file.suffix for file in files} == {".csv", ".json"}
 
 
-def test_the_sweep_past_the_paper_is_recorded_as_it_stands():
+def test_the_sweep_past_the_paper_is_recorded_as_it_stands(recorded_study):
     def key(config):
         return identity(config, ["source_hash"]), config.seed
 
     # Unfinished runs count: a vote that stalls ends early.
-    recorded = {key(read_config(file.parent)) for file in RECORDED.rglob("config.json")}
+    groups = [*recorded_study.main.values(), *recorded_study.others.values()]
+    recorded = {key(run.config) for runs in groups for run in runs}
     cells = read_sweep(ROOT / "examples" / "beyond.toml")
     assert [cell.name for cell in cells if key(cell.config) not in recorded] == []
 
 
 @pytest.mark.parametrize("head", ["| figure |", "| picture |"])
-def test_the_docs_show_the_computed_tables(head):
-    page = claims_page(read_study(RECORDED))
+def test_the_docs_show_the_computed_tables(recorded_study, head):
+    page = claims_page(recorded_study)
     table = page[page.index(head) :].split("\n\n")[0]
     assert table in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
 
@@ -51,3 +53,19 @@ def test_the_docs_show_the_unaided_verdicts_on_the_training_runs():
     wanted = [row for row in rows if re.match(r"\| [23467] \| [A-Z]", row)]
     assert len(wanted) == 23 and not any(NOT_RUN in row for row in wanted)
     assert "\n".join(wanted) in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+
+
+def test_runs_come_back_as_they_were_recorded_and_replace_only_their_own_name(tmp_path):
+    stored, packed = ROOT / "tests/runs/stored/format-2", tmp_path / "packed"
+    packed.mkdir()
+    for name in ("cups", "data-files"):
+        assert record(f"a/{name}", stored / name, packed) == [f"a/{name}"]
+    record("ab", stored / "cups", packed)
+    unpack("a", tmp_path / "a", packed)
+    assert Results.read(tmp_path / "a/data-files") == Results.read(stored / "data-files")
+    for name in ("config.json", "attempts.json", "training.csv"):
+        assert (tmp_path / "a/cups" / name).read_text() == (stored / "cups" / name).read_text()
+
+    record("a", stored / "data-files", packed)
+    assert recorded_names(packed=packed) == ["ab", "a"]
+    assert read_runs(packed)[Path("ab")] == Results.read(stored / "cups")

@@ -12,8 +12,8 @@ def seeds(runs):
     return [run.config.seed for run in runs]
 
 
-def test_the_whole_paper_is_found_whatever_the_folders_are_called(paper):
-    study = read_study(paper)
+def test_the_whole_paper_is_found_whatever_the_folders_are_called(paper_study):
+    study = paper_study
     assert [seeds(runs) for runs in study.main.values()] == [[0, 1]] * 7
     assert [len(grid) for grid in study.ablations.values()] == [9, 9]
     assert not study.others

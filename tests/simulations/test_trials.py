@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from csi_theory.bounds import arrays
-from paper_figs.draw import RECORDED
+from paper_figs.records import RECORDED
 from simulations import trials, trials_command, trials_erm
 from simulations.trials_erm import HYPOTHESES, POINTS
 

@@ -19,7 +19,7 @@ from csi_theory.sweeps.local import Local, find_devices
 from csi_theory.sweeps.plan import longest_chains_first, plan
 from csi_theory.sweeps.scheduler import execute
 from csi_theory.targets.load import load_target
-from paper_figs.sweep import FILE
+from paper_figs import PAPER_SWEEP
 
 
 def cell(name, target="addition", **settings):
@@ -58,7 +58,7 @@ def test_the_adder_is_the_sweeps_own_addition_run_if_there_is_one(directory):
 
 @pytest.mark.parametrize("preset", ["laptop", "paper", "smoke"])
 def test_csi_run_would_arrive_at_each_planned_config(directory, preset):
-    for job in plan(read_sweep(FILE, base={"preset": preset}), directory):
+    for job in plan(read_sweep(PAPER_SWEEP, base={"preset": preset}), directory):
         settings, _ = read_settings(directory.prepare(job))
         assert resolve(load_target(job.command[1]), settings).config == job.config
         if lender := job.needs.get("--seed-model"):

@@ -4,8 +4,8 @@ from itertools import product
 import pytest
 
 from csi_theory.sweeps.file import read_sweep
+from paper_figs import PAPER_SWEEP
 from paper_figs.study import Study, departures
-from paper_figs.sweep import FILE
 
 PAPERS_LEVELS = {
     "run-length": ((0.73, 0.81, 0.99), (250, 500, 2000)),
@@ -23,7 +23,7 @@ def planned(csi, tmp_path):
 
 
 def configs(preset, *tags):
-    cells = read_sweep(FILE, tags, {"preset": preset})
+    cells = read_sweep(PAPER_SWEEP, tags, {"preset": preset})
     return [cell.config for cell in cells]
 
 
