@@ -1,15 +1,49 @@
-"""Test a rule on the rows of a labelled file whose parts are labelled too. It needs no solver."""
+"""Test a rule on the rows of a labelled file, and tell wrong rows from a wrong rule.
 
+A row whose parts are labelled too either confirms the rule or contradicts it. If the rule is exact,
+every contradiction involves a wrong row: the row itself, or one of its parts.
+"""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import Any
+from random import Random
+from typing import Any, NamedTuple
 
 from csi_theory.core.composing import Composition, compose_one, is_atom
 from csi_theory.core.contract import Rule, Task
 from csi_theory.core.members import as_in_training, smallest
 from csi_theory.core.sizes import dimensions
-from csi_theory.core.streams import stream
+from csi_theory.core.values import same
 from csi_theory.datasets.items import Item, Items
+
+CUTS = 4  # of each row, once a contradiction has been seen
+PASSES = 3
+CONFIRMATION = 0.25  # what a confirmation counts in a row's favour, if a contradiction counts 1
+MOST_SUSPECTS = 0.25  # for each confirmed row; with more, the rule is blamed
+FEWEST_OF_A_SIZE = 3  # rows, before most of them being suspects counts against the rule
+LINES_SHOWN = 20
+
+
+def same_label(task: Task, label: Any, truth: Any) -> bool:
+    """Whether the whole label is the true one, also in the parts that `correct` ignores."""
+    return _same_up_to_rounding(label, truth) and bool(task.correct(label, truth))
+
+
+def _same_up_to_rounding(a: Any, b: Any) -> bool:
+    if same(a, b):
+        return True
+    a, b = (value.tolist() if hasattr(value, "tolist") else value for value in (a, b))
+    if {type(a), type(b)} in ({float}, {float, int}):
+        return math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(_same_up_to_rounding, a, b))
+    a, b = (getattr(value, "__dict__", value) for value in (a, b))
+    if isinstance(a, Mapping) and isinstance(b, Mapping):
+        return a.keys() == b.keys() and all(_same_up_to_rounding(a[key], b[key]) for key in a)
+    return False
 
 
 @dataclass
@@ -19,12 +53,24 @@ class RowCheck:
     tested: int = 0  # rows whose parts are all labelled
     accepted: int = 0
     wrong: list[tuple[Item, Composition]] = field(default_factory=list)  # smallest first
+    suspects: Items = field(default_factory=dict)  # a few rows that explain the contradictions
+
+    @property
+    def blames_rule(self) -> bool:
+        return bool(self.wrong) and not self.suspects
 
     def __str__(self) -> str:
         found = f"{self.tested:,} of {self.rows:,} labelled rows have parts that are labelled too"
         if not self.tested:
             return f"{found}, so the rule could not be tested on them"
-        return f"{found}; the rule accepted {self.accepted:,}, and got {len(self.wrong):,} wrong"
+        return f"{found}; the rule accepted {self.accepted:,}, and contradicts {len(self.wrong):,}"
+
+    def suspect_lines(self) -> str:
+        lines = sorted(item.line for item in self.suspects.values())
+        listed = ", ".join(map(str, lines[:LINES_SHOWN]))
+        if len(lines) > LINES_SHOWN:
+            listed += f" and {len(lines) - LINES_SHOWN:,} more"
+        return f"lines {listed}" if len(lines) > 1 else f"line {listed}"
 
     def counterexample(self, task: Task) -> str:
         item, (x, parts, _, label) = self.wrong[0]
@@ -37,23 +83,117 @@ class RowCheck:
 def check_rows(
     task: Task, rule: Rule, items: Items, seed: int = 0, most: int | None = None
 ) -> RowCheck:
-    """Try every row, or `most` that are spread evenly over the file."""
-
-    def look_up(part: Any) -> Any:
-        item = items.get(task.write_problem(part))
-        return item and item.label
-
-    chosen = list(islice(items.values(), 0, None, -(-len(items) // (most or len(items)))))
-    found, rng = RowCheck(len(chosen)), stream(seed, "rows")
-    for item in sorted(chosen, key=lambda item: dimensions(item.size)):
-        if (size := max(dimensions(item.size))) < smallest(task):
-            continue
-        composition = compose_one(as_in_training(task, rule, size), item.problem, rng, look_up)
-        if is_atom(item.problem, composition.parts):
+    """Try every row. The result depends on no seed, so all runs on a file agree on its suspects."""
+    found = RowCheck(len(items))
+    labels = {text: item.label for text, item in items.items()}
+    for text, composition in _compose_rows(task, rule, items, labels, Random(0)):
+        if is_atom(composition.problem, composition.parts):
             found.atoms += 1
         elif not composition.unreadable:
             found.tested += 1
-            found.accepted += composition.label is not None
-            if composition.label is not None and not task.correct(composition.label, item.label):
-                found.wrong.append((item, composition))
+            if composition.label is not None:
+                found.accepted += 1
+                if not same_label(task, composition.label, labels[text]):
+                    found.wrong.append((items[text], composition))
+    if found.wrong and rule.exact:
+        found.suspects = _find_suspects(task, rule, items)
     return found
+
+
+def _compose_rows(
+    task: Task, rule: Rule, items: Items, labels: Mapping[str, Any], rng: Random
+) -> Iterator[tuple[str, Composition]]:
+    """Each row that can be split, smallest first, composed from the `labels` of its parts."""
+
+    def look_up(part: Any) -> Any:
+        return labels.get(task.write_problem(part))
+
+    for text in sorted(items, key=lambda text: dimensions(items[text].size)):
+        size = max(dimensions(items[text].size))
+        if size >= smallest(task):
+            sized_rule = as_in_training(task, rule, size)
+            yield text, compose_one(sized_rule, items[text].problem, rng, look_up)
+
+
+class _Evidence(NamedTuple):
+    """A row with its parts, and whether their labels fit the rule."""
+
+    whole: str
+    rows: frozenset[str]  # the whole and its parts
+    confirms: bool
+
+
+def _find_suspects(task: Task, rule: Rule, items: Items) -> Items:
+    """The rows that explain the contradictions, or none if that would take too many.
+
+    A suspect hides the mistakes of the rows that it is a part of. So the next pass gives it the
+    label that its own parts compose, if they are sound, and tests those rows again. Where the
+    suspect was right and the rule wrong, this spreads the contradictions, and the rule is blamed.
+    """
+    labels = {text: item.label for text, item in items.items()}
+    suspects: set[str] = set()
+    rng = Random(0)
+    for _ in range(PASSES):
+        evidence: set[_Evidence] = set()
+        for _ in range(CUTS):
+            for text, composition in _compose_rows(task, rule, items, labels, rng):
+                if composition.label is None or is_atom(composition.problem, composition.parts):
+                    continue
+                if text in suspects:
+                    labels[text] = composition.label
+                else:
+                    rows = frozenset([text, *map(task.write_problem, composition.parts)])
+                    confirms = same_label(task, composition.label, labels[text])
+                    evidence.add(_Evidence(text, rows - suspects, confirms))
+        accused = _explain(evidence)
+        if not accused:
+            break
+        suspects |= accused
+        labels |= dict.fromkeys(suspects)
+    confirmed = {text for each in evidence if each.confirms for text in each.rows} - suspects
+    if _too_many(suspects, confirmed, items):
+        return {}
+    return {text: item for text, item in items.items() if text in suspects}
+
+
+def _explain(evidence: set[_Evidence]) -> set[str]:
+    """Accuse rows until each contradiction involves one, those with most against them first."""
+    confirmations = Counter[str]()
+    contradictions: dict[str, set[_Evidence]] = defaultdict(set)
+    for each in evidence:
+        for text in each.rows:
+            if each.confirms:
+                confirmations[text] += 1
+            else:
+                contradictions[text].add(each)
+
+    def credit(text: str) -> float:
+        return CONFIRMATION * confirmations[text] - len(contradictions[text])
+
+    accused = set()
+    queue = sorted((credit(text), text) for text in contradictions)
+    while queue and queue[0][0] < 0:
+        earlier_credit, text = heapq.heappop(queue)
+        if not contradictions[text]:
+            continue
+        if credit(text) > earlier_credit:
+            heapq.heappush(queue, (credit(text), text))
+            continue
+        explained = list(contradictions[text])
+        # Nothing tells apart two rows with the same evidence, so both are accused.
+        in_all = frozenset.intersection(*(each.rows for each in explained))
+        accused |= {other for other in in_all if credit(other) == credit(text)}
+        for each in explained:
+            for other in each.rows:
+                contradictions[other].discard(each)
+    # Where every row of a contradiction has more in its favour, the next pass can test the whole.
+    return accused | {each.whole for left in contradictions.values() for each in left}
+
+
+def _too_many(suspects: set[str], confirmed: set[str], items: Items) -> bool:
+    """Mistakes in labels are few, and do not fill a whole size."""
+    if len(suspects) > MOST_SUSPECTS * len(confirmed):
+        return True
+    sound = Counter(items[text].size for text in confirmed)
+    unsound = Counter(items[text].size for text in suspects)
+    return any(count >= FEWEST_OF_A_SIZE and count > sound[size] for size, count in unsound.items())
