@@ -162,7 +162,8 @@ def _listed(problems: Any) -> Any:
         return problems
     if isinstance(problems, str | Mapping) or not isinstance(problems, Iterable):
         raise InputError(f"problems must be a Hypothesis strategy or a list, not {problems!r:.60}")
-    if not (listed := list(problems)):
+    listed = list(problems)
+    if not listed:
         raise InputError("problems is empty, so nothing would be tested")
     return listed
 

@@ -2,7 +2,7 @@
 
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from random import Random
@@ -10,32 +10,51 @@ from random import Random
 import hypothesis
 from hypothesis import HealthCheck, Phase, configuration, errors, given, settings
 from hypothesis import strategies as st
-from hypothesis.database import InMemoryExampleDatabase, choices_to_bytes
+from hypothesis.database import InMemoryExampleDatabase
 
 from csi_theory.checks.tape import Draws, Tape
 from csi_theory.errors import InputError
 
 MOST_DIGITS = 1000  # of one example, well inside Hypothesis's buffer; then a seed gives the rest
-SEEDS = 2**32
 
 
-class Enough(BaseException):
+class StopSearch(BaseException):
     """Ends a search at once. Hypothesis would take an `Exception` for one more failure."""
+
+
+def draw_below(draw: st.DrawFn, n: int) -> int:
+    value = 0
+    for base in _bases(n):
+        value = value * base + draw(st.integers(0, base - 1))
+    return value % n
+
+
+@lru_cache(maxsize=256)
+def _bases(n: int) -> Sequence[int]:
+    """A large number is drawn in decimal digits, since each of those can shrink on its own.
+
+    It also keeps the draws a function of the seed: from 100 up, Hypothesis mixes in the constants
+    of whichever local modules happen to be loaded.
+    """
+    if n <= 100:
+        return (n,)
+    if n > 10**MOST_DIGITS:
+        return (10,) * (MOST_DIGITS + 1)
+    top = str(n - 1)
+    return int(top[0]) + 1, *[10] * (len(top) - 1)
 
 
 def drawn(draw: st.DrawFn) -> Tape:
     """A `Random` whose numbers Hypothesis draws."""
-    left, rest = MOST_DIGITS, None
+    digits, rest = 0, None
 
     def below(n: int) -> int:
-        nonlocal left, rest
-        if (left := left - len(bases := _bases(n))) < 0:
-            rest = rest or Random(draw(integers(SEEDS)))
-            return rest.randrange(n)
-        value = 0
-        for base in bases:
-            value = value * base + draw(integers(base))
-        return value % n
+        nonlocal digits, rest
+        digits += len(_bases(n))
+        if digits <= MOST_DIGITS:
+            return draw_below(draw, n)
+        rest = rest or Random(draw_below(draw, 10**6))
+        return rest.randrange(n)
 
     return Tape(below)
 
@@ -44,61 +63,55 @@ def spelled(draws: Draws) -> list[int]:
     """What Hypothesis must draw for `drawn` to give `draws`, as far as it draws digits."""
     digits: list[int] = []
     for n, value in draws:
-        if len(digits) + (width := len(_bases(n))) > MOST_DIGITS:
+        width = len(_bases(n))
+        if len(digits) + width > MOST_DIGITS:
             break
         digits += [value] if width == 1 else map(int, str(value).zfill(width))
     return digits
-
-
-@lru_cache(maxsize=256)
-def _bases(n: int) -> Sequence[int]:
-    """A large number is drawn in decimal digits, since each of those can shrink on its own."""
-    if n < 100 or n.bit_count() == 1:
-        return (n,)
-    if n > 10**MOST_DIGITS:
-        return (10,) * (MOST_DIGITS + 1)
-    top = str(n - 1)
-    return int(top[0]) + 1, *[10] * (len(top) - 1)
-
-
-@lru_cache(maxsize=256)
-def integers(n: int) -> st.SearchStrategy[int]:
-    return st.integers(0, n - 1)
-
-
-def may_shrink() -> bool:
-    return Phase.shrink in settings().phases
 
 
 def search(
     fails: Callable[[st.DrawFn], bool],
     examples: int,
     seed: int,
-    shrink: bool,
+    shrink: bool = False,
     start: Sequence[int] = (),
 ) -> None:
     """Look for draws on which `fails` is true, trying `start` first. The last is the simplest."""
 
-    @settings(
-        max_examples=examples,
-        phases=[Phase.reuse, Phase.generate, *[Phase.shrink] * shrink],
-        database=_Start(start) if start else None,
-        derandomize=False,
-        deadline=None,
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-    )
-    @hypothesis.seed(seed)
-    @given(_verdicts(fails))
-    def test(failed: bool) -> None:
-        if failed:
-            raise _Found
+    def replay_start(draw: st.DrawFn) -> bool:
+        # With a spare draw at the end, Hypothesis does not take the example for a shrunk one.
+        for value in (*start, 0):
+            draw(st.integers(value, value))
+        return True
 
-    # A rule that is not deterministic is flaky to Hypothesis; our own check names that fault.
-    with _no_files(), warnings.catch_warnings(), suppress(_Found, Enough, errors.Flaky):
-        warnings.simplefilter("ignore", errors.HypothesisWarning)
-        try:
+    def run(test_case: Callable[[st.DrawFn], bool], phases: Sequence[Phase]) -> None:
+        @settings(
+            max_examples=examples,
+            phases=[Phase.reuse, Phase.generate, *phases],
+            database=database,
+            derandomize=False,
+            deadline=None,
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        )
+        @hypothesis.seed(seed)
+        @given(_verdicts(test_case))
+        def test(failed: bool) -> None:
+            if failed:
+                raise _Found
+
+        # A rule that is not deterministic is flaky to Hypothesis; our own check names that fault.
+        with suppress(_Found, StopSearch, errors.Flaky):
             test()
+
+    database = InMemoryExampleDatabase()
+    with _no_files(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", errors.HypothesisWarning)
+        if start:  # a test that fails on these draws leaves them in the database
+            run(replay_start, [])
+        try:
+            run(fails, [Phase.shrink] if shrink else [])
         except errors.Unsatisfiable:
             raise InputError("the strategy gave no problem") from None
 
@@ -110,19 +123,6 @@ class _Found(Exception):
 @st.composite
 def _verdicts(draw: st.DrawFn, fails: Callable[[st.DrawFn], bool]) -> bool:
     return fails(draw)
-
-
-class _Start(InMemoryExampleDatabase):
-    """Hands Hypothesis a failure that it did not find itself."""
-
-    def __init__(self, choices: Sequence[int]) -> None:
-        super().__init__()
-        # With a spare draw at the end, it does not take the example for one that is shrunk.
-        self._examples = [choices_to_bytes([*choices, 0])]
-
-    def fetch(self, key: bytes) -> Iterable[bytes]:
-        examples, self._examples = self._examples, []
-        return examples
 
 
 @contextmanager

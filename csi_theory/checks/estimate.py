@@ -43,7 +43,8 @@ def estimate_rule(target: str) -> RuleEstimate:
             rows = measure(task, rule, scope)
         except (Exception, SystemExit) as error:
             raise InputError(f"{target} cannot be measured: {explain(error)}") from error
-    if not (rows := [row for row in rows if row.occurred]):
+    rows = [row for row in rows if row.occurred]
+    if not rows:
         raise InputError(f"{target} cannot be measured: solve gave no label to compare with")
     rows = list(dropwhile(lambda row: not row.accepted, rows)) or rows
     xi = max(row.xi.interval[1] for row in rows)

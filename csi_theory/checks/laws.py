@@ -9,6 +9,7 @@ from csi_theory.checks.trial import Trial, size_of
 from csi_theory.core.composing import Composition, Cut, draw_cut, first_question, is_atom
 from csi_theory.core.members import as_in_training, smallest
 from csi_theory.core.values import fingerprint
+from csi_theory.datasets.contradictions import same_label
 
 TRIES = 4  # to draw a cut that differs from the first
 MOST_DEPTH = 50
@@ -22,11 +23,11 @@ class Bracketing:
     """
 
     def __init__(self, trial: Trial, plan: Cut, deep: bool = False) -> None:
-        self._trial, self._deep, self._rng = trial, deep, Random(trial.cut)
+        self._trial, self._deep, self._rng = trial, deep, Random(trial.seed)
         self._cuts, self._depth = CUTS_PER_UNIT * trial.size, 0
         self._labels: dict[Hashable, Any] = {fingerprint(trial.problem): None}
         self._steps: dict[Hashable, Composition] = {}
-        (self._whole,) = trial.compose([plan], self._label)
+        self._whole = trial.compose([plan], self._label)
         self.label = self._whole.label
 
     def _label(self, x: Any) -> Any:
@@ -47,7 +48,7 @@ class Bracketing:
         self._depth += 1
         try:
             plan = draw_cut(as_in_training(task, self._trial.rule, size), x, self._rng)
-            (step,) = self._trial.compose([plan], self._label)
+            step = self._trial.compose([plan], self._label)
         except Endless:
             raise
         except Exception:  # training never cuts a part, so a rule need not be able to
@@ -71,24 +72,24 @@ class Bracketing:
 
 
 def cuts_agree(trial: Trial) -> bool:
-    rng, asked = Random(trial.cut), first_question(trial.plan)
+    rng, asked = Random(trial.seed), first_question(trial.cut)
     plans = (draw_cut(trial.rule, trial.problem, rng) for _ in range(1 + TRIES))
     if (plan := next((plan for plan in plans if first_question(plan) != asked), None)) is None:
         return False
-    return _agree(trial, "cut", Bracketing(trial, trial.plan), Bracketing(trial, plan))
+    return _agree(trial, "cut", Bracketing(trial, trial.cut), Bracketing(trial, plan))
 
 
 def bracketings_agree(trial: Trial) -> bool:
-    if (shallow := Bracketing(trial, trial.plan)).label is None:
+    if (shallow := Bracketing(trial, trial.cut)).label is None:
         return False
-    deep = Bracketing(trial, trial.plan, deep=True)
+    deep = Bracketing(trial, trial.cut, deep=True)
     return _agree(trial, "bracketing", shallow, deep) and deep.is_deeper_than(shallow)
 
 
 def _agree(trial: Trial, noun: str, first: Bracketing, second: Bracketing) -> bool:
     if first.label is None or second.label is None:
         return False
-    if not trial.task.correct(second.label, first.label):
+    if not same_label(trial.task, second.label, first.label):
         trial.show(f"one {noun}", first)
         trial.show("another", second)
         raise Broken(f"two {noun}s of one problem gave different labels, so one of them is wrong")

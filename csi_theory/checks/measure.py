@@ -1,22 +1,26 @@
 """A rule's acceptance and aggregation error on true labels, with exact binomial intervals."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scipy.special import betaincinv
 
 from csi_theory.checks.scope import Scope
-from csi_theory.checks.trial import CUT_BITS, compose, sample_shape
-from csi_theory.core.composing import Composition, draw_cut
+from csi_theory.checks.trial import SampledTrial
 from csi_theory.core.contract import Rule, Task
-from csi_theory.core.members import as_in_training
 
 CONFIDENCE = 0.95
 BY_CHANCE = 1e-4
-BATCH = 25
+
+
+def lower_bound(hits: int, total: int, delta: float) -> float:
+    """Clopper and Pearson's one-sided bound on a rate, which fails with a chance of `delta`.
+
+    >>> round(lower_bound(1000, 1000, 0.05), 4), lower_bound(0, 1000, 0.05)
+    (0.997, 0.0)
+    """
+    return float(betaincinv(hits, total - hits + 1, delta)) if hits else 0.0
 
 
 class Rate(NamedTuple):
@@ -25,11 +29,9 @@ class Rate(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Clopper and Pearson's, two-sided."""
+        """The exact two-sided interval."""
         tail, misses = (1 - CONFIDENCE) / 2, self.total - self.hits
-        low = betaincinv(self.hits, misses + 1, tail) if self.hits else 0
-        high = betaincinv(self.hits + 1, misses, 1 - tail) if misses else 1
-        return float(low), float(high)
+        return lower_bound(self.hits, self.total, tail), 1 - lower_bound(misses, self.total, tail)
 
 
 @dataclass
@@ -39,12 +41,11 @@ class Measurement:
     size: int
     trials: int = 0  # those whose parts have known labels
     accepted: int = 0
-    unscored: int = 0  # accepted, with no known label to compare
     wrong: int = 0
     most_parts: int = 0
-    missized: int = 0  # problems whose size is not the one asked for
+    missized: bool = False  # whether some problem's size is not the one asked for
     occurred: Counter[str] = field(default_factory=Counter)  # true answers
-    let_through: set[str] = field(default_factory=set)
+    let_through: Counter[str] = field(default_factory=Counter)  # those of accepted problems
 
     @property
     def acceptance(self) -> Rate:
@@ -52,7 +53,7 @@ class Measurement:
 
     @property
     def xi(self) -> Rate:
-        return Rate(self.wrong, self.accepted - self.unscored)
+        return Rate(self.wrong, self.let_through.total())
 
     def blocked(self) -> list[str]:
         """Answers never accepted, though too common for that to be chance; commonest first."""
@@ -69,35 +70,24 @@ def measure(task: Task, rule: Rule, scope: Scope) -> list[Measurement]:
 
 
 def _measure_size(task: Task, rule: Rule, scope: Scope, size: int) -> Measurement:
-    found = Measurement(size)
-    for missized, truth, composition in _trials(task, rule, scope, size):
-        found.missized += missized
+    found, rng = Measurement(size), scope.uniform(size)
+    for _ in range(scope.trials):
+        trial = SampledTrial(task, rule, size, rng)
+        if task.size(trial.problem) != trial.shape:
+            found.missized = True
+        composition = trial.compose([trial.cut], trial.solve)
         if composition.unreadable:
             continue
-        accepted = composition.label is not None
         found.trials += 1
-        found.accepted += accepted
         found.most_parts = max(found.most_parts, len(composition.parts))
-        if truth is None:
-            found.unscored += accepted
+        if composition.label is not None:
+            found.accepted += 1
+        if trial.truth is None:
             continue
-        found.occurred[answer := task.write_answer(truth)] += 1
-        if accepted:
-            found.wrong += not task.correct(composition.label, truth)
-            found.let_through.add(answer)
+        answer = task.write_answer(trial.truth)
+        found.occurred[answer] += 1
+        if composition.label is not None:
+            found.let_through[answer] += 1
+            if not trial.is_correct(composition.label):
+                found.wrong += 1
     return found
-
-
-def _trials(
-    task: Task, rule: Rule, scope: Scope, size: int
-) -> Iterator[tuple[bool, Any, Composition]]:
-    """The uniform trials of the checks, in batches, as training composes them."""
-    rule, rng = as_in_training(task, rule, size), scope.uniform(size)
-    for done in range(0, scope.trials, BATCH):
-        missized, truths, plans = [], [], []
-        for _ in range(min(BATCH, scope.trials - done)):
-            cut, shape = rng.getrandbits(CUT_BITS), sample_shape(task, size, rng)
-            missized.append(task.size(x := task.sample(shape, rng)) != shape)
-            truths.append(task.solve(x))
-            plans.append(draw_cut(rule, x, Random(cut)))
-        yield from zip(missized, truths, compose(task, rule, plans, task.solve), strict=True)

@@ -3,7 +3,7 @@
 import inspect
 import random
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from random import Random
 from types import FrameType
@@ -12,27 +12,37 @@ from typing import Any, NamedTuple
 from csi_theory.checks import laws
 from csi_theory.checks.faults import Broken, Endless, Untestable
 from csi_theory.checks.scope import Effort
-from csi_theory.checks.trial import Sampled, Trial
+from csi_theory.checks.trial import SampledTrial, Trial
 from csi_theory.core.composing import draw_cut, is_atom
 from csi_theory.core.contract import Example, Rule, Task, Text, asks_in_turn, defines, text_of
 from csi_theory.core.members import require_text, require_types, require_unchanged
 from csi_theory.core.sizes import dimensions, write_size
+from csi_theory.core.strategies import Unfiltered
 from csi_theory.core.values import fingerprint
+from csi_theory.datasets.contradictions import same_label
 
 
 def exact(trial: Trial) -> bool:
+    """On the whole label, since what `correct` ignores is passed on to larger problems."""
     if trial.truth is None:
         raise Untestable
-    if trial.composed is not None and not trial.is_true(trial.composed):
+    if trial.composed is None:
+        return False
+    if not trial.is_correct(trial.composed):
         raise Broken("the rule accepted true labels and composed a wrong one")
-    return trial.composed is not None
+    if not same_label(trial.task, trial.composed, trial.truth):
+        raise Broken(
+            "the composed label passes Task.correct, but is not the whole true label, so errors"
+            " can grow from round to round; mend the rule, or set exact = False in it"
+        )
+    return True
 
 
 def smaller(trial: Trial) -> bool:
-    if trial.may_be_atom and is_atom(trial.problem, trial.parts):
+    parts, whole = trial.composition.parts, trial.task.size(trial.problem)
+    if trial.may_be_atom and is_atom(trial.problem, parts):
         raise Untestable
-    whole = trial.task.size(trial.problem)
-    for size in map(trial.task.size, trial.parts):
+    for size in map(trial.task.size, parts):
         if sum(dimensions(size)) >= sum(dimensions(whole)):
             trial.shown["sizes"] = f"a part of {write_size(size)} in {write_size(whole)}"
             raise Broken("a part is no smaller than the problem, as Task.size counts")
@@ -41,57 +51,64 @@ def smaller(trial: Trial) -> bool:
 
 def join(trial: Trial) -> bool:
     problem = fingerprint(trial.problem)
-    joined = trial.show("joined", trial.rule.join(trial.parts))  # type: ignore[attr-defined]
-    if fingerprint(joined) != problem:
+    joined = trial.rule.join(next(trial.cut()))  # type: ignore[attr-defined]
+    if fingerprint(trial.show("joined", joined)) != problem:
         raise Broken("join does not give the problem back")
     return True
 
 
 def deterministic(trial: Trial) -> bool:
-    in_turn = asks_in_turn(trial.rule)
-    steps: list[tuple[str, Callable[[Trial], Any]]] = [
-        ("sample", lambda t: t.problem),
-        ("solve", lambda t: t.truth),
-        ("compose" if in_turn else "split", lambda t: t.parts),
-        ("compose" if in_turn else "accept or combine", lambda t: t.composition.label),
-    ]
-    state, first = random.getstate(), [fingerprint(step(trial)) for _, step in steps]
+    state = random.getstate()
+    first = {name: fingerprint(step(trial)) for name, step in STEPS.items()}
     # Two draws from the global generator may well be equal, so its use calls for more repeats.
     for _ in range(1 if random.getstate() == state else 20):
         again = trial.again()
-        for (method, step), value in zip(steps, first, strict=True):
-            if fingerprint(step(again)) != value:
+        for name, step in STEPS.items():
+            if fingerprint(step(again)) != first[name]:
                 trial.show("second time", step(again))
-                raise Broken(f"{method} gave two results; draw random numbers from its rng alone")
+                raise Broken(f"{name} gave two results; draw random numbers from its rng alone")
     return True
+
+
+STEPS: dict[str, Callable[[Trial], Any]] = {
+    "sample": lambda trial: trial.problem,
+    "solve": lambda trial: trial.truth,
+    "the rule's cut": lambda trial: list(trial.composition.parts),
+    "the rule's label": lambda trial: trial.composition.label,
+}
 
 
 def unchanged(trial: Trial) -> bool:
     rule, x = trial.rule, trial.problem
     require_unchanged("solve", lambda: trial.truth, x)
-    parts = require_unchanged("compose" if asks_in_turn(rule) else "split", lambda: trial.parts, x)
-    labels = require_unchanged("solve", lambda: list(map(trial.solve, parts)), parts)
     if asks_in_turn(rule):
+        parts = require_unchanged("compose", lambda: trial.composition.parts, x)
+        labels = require_unchanged("solve", lambda: list(map(trial.solve, parts)), parts)
         # The list that it is sent is its own, but the labels in it are shared within a round.
         replies = iter(labels)
-        call = partial(trial.compose, [trial.plan], lambda part: next(replies, None))
+        call = partial(trial.compose, [trial.cut], lambda part: next(replies, None))
         require_unchanged("compose", call, labels)
         return True
+    parts = require_unchanged("split", lambda: next(trial.cut()), x)
+    labels = require_unchanged("solve", lambda: list(map(trial.solve, parts)), parts)
     if hasattr(rule, "join"):
         require_unchanged("join", partial(rule.join, parts), parts)
-    if all(label is not None for label in labels) and require_unchanged(
-        "accept", partial(rule.accept, parts, labels), parts, labels
-    ):
+    if any(label is None for label in labels):
+        return True
+    if require_unchanged("accept", partial(rule.accept, parts, labels), parts, labels):
         require_unchanged("combine", partial(rule.combine_all, [parts], [labels]), parts, labels)
     return True
 
 
 def batched(trial: Trial) -> bool:
     """The loop cuts a whole batch before it composes any, so a rule cannot remember a cut."""
-    alone, other = fingerprint(trial.composed), trial.show("second problem", trial.other)
-    first = draw_cut(trial.rule, trial.problem, Random(trial.cut))
-    second = draw_cut(trial.rule_for(other), other, Random(trial.cut + 1))
-    label = trial.compose([first, second], trial.solve)[0].label
+    alone = fingerprint(trial.composed)
+    trial.show("second problem", trial.other)
+    cuts = [
+        draw_cut(trial.rule, trial.problem, Random(trial.seed)),
+        trial.cut_other(trial.seed + 1),
+    ]
+    label = trial.compose(cuts, trial.solve).label
     if fingerprint(trial.show("in the batch", label)) != alone:
         raise Broken("a second problem in the batch changed the label; keep no state in the rule")
     return True
@@ -106,7 +123,7 @@ def label_text(trial: Trial) -> bool:
     composition = trial.composition
     known = [label for label in (trial.truth, *composition.part_labels) if label is not None]
     if not known:
-        if isinstance(trial, Sampled) and _specimen(trial) is None:
+        if isinstance(trial, SampledTrial) and _specimen(trial) is None:
             return False
         raise Untestable
     text = _text(trial, known[0])
@@ -131,7 +148,7 @@ def _text(trial: Trial, label: Any) -> Text:
 
 def _specimen(trial: Trial) -> Example | None:
     """A task whose sizes are shapes has none, nor has one whose smallest labels are unknown."""
-    if isinstance(trial, Sampled) and isinstance(trial.shape, int):
+    if isinstance(trial, SampledTrial) and isinstance(trial.shape, int):
         return None if trial.task._specimen[1] is None else trial.task._specimen
     return None
 
@@ -148,64 +165,65 @@ def accepts(trial: Trial) -> bool:
 
 def wrong_labels(trial: Trial) -> bool:
     """A model errs, and an exception here would end the training run."""
-    trial.show("composed from them", trial.misled)
+    trial.compose_foreign(trial.rule)
     return True
 
 
-def _answers_to_foreign_labels(trial: Trial) -> Sequence[Any]:
-    """One answer, or none where swapping labels could show nothing.
+def _can_mislead(trial: Trial) -> bool:
+    """Whether the rule accepts the problem, and the other problem's parts have other labels."""
+    if not accepted(trial):
+        return False
+    return fingerprint(trial.foreign_labels) != fingerprint(list(trial.composition.part_labels))
 
-    A separate filter is left out: one that verifies the labels would hide what `combine` does.
-    """
-    if not (accepted(trial) and trial.is_true(trial.composed) and _swap_differs(trial)):
-        return []
+
+def _misled_label(trial: Trial) -> Any:
+    """A separate filter is left out: one that verifies the labels would hide what combine does."""
     try:
-        if asks_in_turn(trial.rule):
-            answer = trial.misled
-        else:
-            (answer,) = trial.rule.combine_all([trial.parts], [trial.foreign_labels])
+        return trial.compose_foreign(
+            trial.rule if asks_in_turn(trial.rule) else Unfiltered(trial.rule)
+        )
     except Endless:
         raise
     except Exception:  # the filter may be what guards `combine`; `wrong_labels` judges that
-        answer = None
-    return [trial.show("composed from them", answer)]
-
-
-def _swap_differs(trial: Trial) -> bool:
-    pairs = zip(trial.foreign_labels, trial.composition.part_labels, strict=False)
-    return any(fingerprint(foreign) != fingerprint(own) for foreign, own in pairs)
+        return None
 
 
 def misled(trial: Trial) -> bool:
-    return any(a is not None and not trial.is_true(a) for a in _answers_to_foreign_labels(trial))
+    if not (trial.is_correct(trial.composed) and _can_mislead(trial)):
+        return False
+    label = _misled_label(trial)
+    return label is not None and not trial.is_correct(label)
 
 
 def honest(trial: Trial) -> bool:
-    answers = _answers_to_foreign_labels(trial)
-    if any(answer is not None and trial.is_true(answer) for answer in answers):
+    if not (trial.is_correct(trial.composed) and _can_mislead(trial)):
+        if isinstance(trial, SampledTrial):
+            return False
+        raise Untestable  # a user's few problems may hold none to swap with
+    if trial.is_correct(_misled_label(trial)):
         raise Broken(
             "given other problems' labels, its answer stayed true in every trial,"
             " so the rule solves the problem itself"
         )
-    if not answers and not isinstance(trial, Sampled):
-        raise Untestable  # a user's few problems may hold none to swap with
-    return bool(answers)
+    return True
 
 
 def rejects_wrong_labels(trial: Trial) -> bool:
     """Whether a problem that passes the filter fails it on the labels of another of its size."""
-    if not (accepted(trial) and _swap_differs(trial)):
+    if not _can_mislead(trial):
         raise Untestable
-    if trial.misled is None and trial.task.size(trial.other) != trial.task.size(trial.problem):
+    rejected = trial.compose_foreign(trial.rule) is None
+    if rejected and trial.task.size(trial.other) != trial.task.size(trial.problem):
         raise Untestable
-    return trial.misled is None
+    return rejected
 
 
 def no_solve(trial: Trial) -> bool:
     """A rule holds no task, so a call may come through any instance. The profiler sees them all."""
     classes = [cls for cls in type(trial.task).__mro__ if "solve" in vars(cls)]
     solvers = [inspect.unwrap(each.solve) for each in (trial.task, *classes)]  # type: ignore[attr-defined]
-    codes, callers = {getattr(solver, "__code__", None) for solver in solvers}, []
+    codes = {getattr(solver, "__code__", None) for solver in solvers}
+    callers = []
 
     def watch(frame: FrameType, event: str, argument: Any) -> None:
         caller = frame.f_back
@@ -222,7 +240,7 @@ def no_solve(trial: Trial) -> bool:
     x, before = trial.problem, sys.getprofile()
     try:
         sys.setprofile(watch)
-        trial.compose([draw_cut(trial.rule, x, Random(trial.cut))], answer)
+        trial.compose([draw_cut(trial.rule, x, Random(trial.seed))], answer)
     finally:
         sys.setprofile(before if callable(before) else None)
     if callers:
@@ -238,9 +256,7 @@ def _unless_exact(task: Task, rule: Rule) -> str | None:
 
 
 def _unless_join(task: Task, rule: Rule) -> str | None:
-    if asks_in_turn(rule):
-        return "the rule defines compose, so there is no split to undo"
-    return None if hasattr(rule, "join") else "the rule has no join"
+    return None if hasattr(rule, "join") and not asks_in_turn(rule) else "it needs split and join"
 
 
 def _unless_solver(task: Task, rule: Rule) -> str | None:

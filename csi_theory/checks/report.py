@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from typing import Any
 
@@ -10,8 +10,8 @@ from csi_theory.checks.faults import explain
 from csi_theory.checks.measure import CONFIDENCE, Measurement, Rate, measure
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.scope import Scope
-from csi_theory.checks.search import Outcome, filter_warnings, require_contract, run_checks
-from csi_theory.checks.trial import Sampled
+from csi_theory.checks.search import STORY, Outcome, filter_warnings, require_contract, run_checks
+from csi_theory.checks.trial import SampledTrial
 from csi_theory.core.contract import Rule, Task, asks_in_turn, defines
 from csi_theory.core.sizes import dimensions
 from csi_theory.core.strategies import STRATEGIES, offers_several_cuts
@@ -32,6 +32,7 @@ class Report:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     rows: RowCheck | None = None  # of a labelled file
+    caveat: str = ""  # what the verdict does not cover
 
     @property
     def holds(self) -> bool:
@@ -46,38 +47,54 @@ def examine(
     `recut` is the same rule with random cuts, to measure agreement with.
     """
     require_contract(task, rule, sampled=scope.problems is None)
-    report, names = Report(type(task).__name__, type(rule).__name__, scope, []), [*(only or CHECKS)]
-    if scope.labelled is not None and "exact" in names:  # on every row, and not on a sample
-        names = [name for name in names if name != "exact"]
-        report.outcomes.append(_exact_on_rows(report, task, rule, scope.labelled))
+    report = Report(type(task).__name__, type(rule).__name__, scope, [])
+    names = list(only or CHECKS)
+    if scope.labelled:
+        exact = _exact_on_rows(report, task, rule, scope.labelled)
+        if "exact" in names:
+            names.remove("exact")
+            report.outcomes.append(exact)
+        if report.rows and report.rows.suspects:  # or they would fail the other checks too
+            sound = {k: item for k, item in scope.labelled.items() if k not in report.rows.suspects}
+            scope = replace(scope, labelled=sound)
+    elif not defines(task, "solve"):
+        report.caveat = "There are no true labels, so the checks that need them were skipped."
     report.outcomes += run_checks(names, task, rule, scope)
     if only or any(outcome.endless for outcome in report.outcomes):
         return report
     report.warnings += filter_warnings(task, rule, scope)
-    if scope.problems is None:
+    if scope.problems is None and defines(task, "solve"):
         _add_rates(report, task, rule, recut)
     return report
 
 
 def _exact_on_rows(report: Report, task: Task, rule: Rule, items: Items) -> Outcome:
+    """On every row of a file, and not on a sample."""
     try:
-        rows = report.rows = check_rows(task, rule, items, report.scope.seed)
+        rows = report.rows = check_rows(task, rule, items)
     except (Exception, SystemExit) as error:
         return Outcome("exact", "failed", explain(error))
     check = CHECKS["exact"]
     if excuse := check.excuse(task, rule):
+        if rows.wrong:
+            report.caveat = f"It sets exact = False, and contradicts {len(rows.wrong):,} rows."
         return Outcome("exact", "skipped", excuse)
     if not rows.accepted:
         return Outcome("exact", "skipped", "the rule composed no row from other rows")
     if not rows.wrong:
         return Outcome("exact", "passed", check.claim, rows.accepted)
-    item, (x, parts, labels, label) = rows.wrong[0]
-    story = {"problem": x, "parts": parts, "their labels": labels, "composed label": label}
-    shown = {name: repr(value) for name, value in (story | {"true label": item.label}).items()}
+    item, composition = rows.wrong[0]
     detail = (
-        f"the rule contradicts line {item.line} of the labelled file; mend the rule or the rows"
+        f"the rule contradicts line {item.line} of the labelled file, and no few rows explain its"
+        " contradictions, so the rule is probably wrong"
     )
-    return Outcome("exact", "failed", detail, rows.accepted, max(dimensions(item.size)), shown)
+    if rows.suspects:
+        detail = (
+            f"the labels on {rows.suspect_lines()} of the labelled file explain the"
+            " contradictions, so they are probably wrong; csi run leaves them out"
+        )
+    story = dict(zip(STORY, map(repr, [*composition, item.label]), strict=True))
+    return Outcome("exact", "failed", detail, rows.accepted, max(dimensions(item.size)), story)
 
 
 def _add_rates(report: Report, task: Task, rule: Rule, recut: Rule | None) -> None:
@@ -90,10 +107,11 @@ def _add_rates(report: Report, task: Task, rule: Rule, recut: Rule | None) -> No
             report.warnings.append(f"the {strategy} rule cannot be measured: {explain(error)}")
 
     add("filtered", rule)
-    if (rows := report.rates.get("filtered")) is None:
+    if "filtered" not in report.rates:
         return
+    rows = report.rates["filtered"]
     report.warnings += _warnings([row for row in rows if row.trials])
-    if unknown := [row.size for row in rows if row.unscored or row.trials < report.scope.trials]:
+    if unknown := [row.size for row in rows if row.occurred.total() < report.scope.trials]:
         report.notes.append(f"Labels that solve does not know are left out, at {_sizes(unknown)}.")
     if asks_in_turn(rule):
         report.notes.append("The rule defines compose, so there is no separate filter to drop.")
@@ -101,12 +119,11 @@ def _add_rates(report: Report, task: Task, rule: Rule, recut: Rule | None) -> No
         add("unfiltered", rule)
     else:
         report.rates["unfiltered"] = rows
-        report.notes.append("The rule has no filter.")
+        report.notes.append("The rule has no filter, so its unfiltered rates are the same.")
     if _has_several_cuts(task, recut or rule, report.scope):
         add("agreement", recut or rule)
-        drops = "" if asks_in_turn(rule) else "drops the filter and "
         cuts = "random cuts" if recut else "cuts"
-        report.notes.append(f"Agreement {drops}keeps what two {cuts} label alike.")
+        report.notes.append(f"Agreement keeps what two {cuts} label alike, in place of accept.")
     else:
         report.notes.append("The rule offers one cut, so there is no agreement to measure.")
 
@@ -114,12 +131,12 @@ def _add_rates(report: Report, task: Task, rule: Rule, recut: Rule | None) -> No
 def _has_several_cuts(task: Task, rule: Rule, scope: Scope) -> bool:
     for size in scope.measured:
         rng = scope.uniform(size)
-        for trial in (Sampled(task, rule, size, rng) for _ in range(10)):
-            try:
-                if offers_several_cuts(trial.rule, [trial.problem], rng):
-                    return True
-            except Exception:  # measuring will say why
+        trials = [SampledTrial(task, rule, size, rng) for _ in range(10)]
+        try:
+            if offers_several_cuts(trials[0].rule, [trial.problem for trial in trials], rng):
                 return True
+        except Exception:  # measuring will say why
+            return True
     return False
 
 
@@ -134,14 +151,15 @@ def _warnings(rows: Sequence[Measurement]) -> Iterator[str]:
                 f" which {share:.1%} of the problems have; training would not see them there"
             )
     # A filter may well accept nothing while its parts are single symbols.
-    if barren := [r.size for r in dropwhile(lambda r: not r.accepted, rows) if not r.accepted]:
+    from_first_accepted = dropwhile(lambda row: not row.accepted, rows)
+    if barren := [row.size for row in from_first_accepted if not row.accepted]:
         yield f"nothing was accepted at {_sizes(barren)}, so training would stop there"
     if missized := [row.size for row in rows if row.missized]:
         yield f"at {_sizes(missized)}, sample gave problems whose Task.size is another"
 
 
 def _sizes(sizes: Sequence[int]) -> str:
-    return f"size{'s' * (len(sizes) > 1)} {', '.join(map(str, sizes))}"
+    return f"sizes {', '.join(map(str, sizes))}" if len(sizes) > 1 else f"size {sizes[0]}"
 
 
 def as_json(report: Report, replay: Replay) -> dict[str, Any]:
@@ -149,11 +167,15 @@ def as_json(report: Report, replay: Replay) -> dict[str, Any]:
         value = rate.hits / rate.total if rate.total else None
         return {"count": rate.hits, "of": rate.total, "rate": value, "interval": rate.interval}
 
+    def counts(rows: RowCheck) -> dict[str, Any]:
+        lines = sorted(item.line for item in rows.suspects.values())
+        return vars(rows) | {"wrong": len(rows.wrong), "suspects": lines}
+
     return {
         "task": report.task,
         "rule": report.rule,
         "holds": report.holds,
-        "labelled": report.rows and vars(report.rows) | {"wrong": len(report.rows.wrong)},
+        "labelled": report.rows and counts(report.rows),
         "checks": [
             {
                 "name": outcome.check,
@@ -180,34 +202,35 @@ def as_json(report: Report, replay: Replay) -> dict[str, Any]:
 
 def as_text(report: Report, replay: Replay) -> str:
     scope = report.scope
-    sizes = f"{scope.sizes[0]}..{scope.sizes[-1]}"
-    blocks = [[f"{report.rule} on {report.task}, sizes {sizes}, seed {scope.seed}"]]
-    if report.rows:
-        atoms = f" Atoms, which are their own only part: {report.rows.atoms:,}."
-        blocks.append([f"{report.rows}.{atoms * bool(report.rows.atoms)}"])
-    checks = [_check_row(outcome, report.outcomes) for outcome in report.outcomes]
-    blocks.append(_table([("check", "result", "trials", ""), *checks]))
-    blocks += failures(report.outcomes, replay)
-    if report.rates:
-        title = (
-            f"On true labels, {scope.trials:,} problems a size, with exact {CONFIDENCE:.0%}"
-            " intervals. xi is the error among those accepted."
-        )
-        rows = [
-            (
-                strategy if row is rows[0] else "",
-                str(row.size),
-                _cell(row.acceptance),
-                _cell(row.xi),
-            )
-            for strategy, rows in report.rates.items()
-            for row in rows
-        ]
-        blocks.append([title, *_table([("strategy", "size", "acceptance", "xi"), *rows])])
-    blocks.append([*report.notes, *(f"warning: {warning}" for warning in report.warnings)])
     failed = [outcome.check for outcome in report.outcomes if outcome.status == "failed"]
     verdict = f"fails: {', '.join(failed)}" if failed else "holds in every trial"
-    blocks.append([f"{report.rule} {verdict}."])
+    if report.caveat and not failed:
+        verdict = "fails no check"
+    setting = f"{report.task}, sizes {scope.sizes[0]}..{scope.sizes[-1]}, seed {scope.seed}"
+    blocks = [[f"{report.rule} {verdict} ({setting}). {report.caveat}".rstrip()]]
+    blocks += failures(report.outcomes, replay)
+    blocks.append([f"warning: {warning}" for warning in report.warnings])
+    if report.rows and report.rows.atoms:
+        blocks.append(
+            [f"{report.rows}. Atoms, which are their own only part: {report.rows.atoms:,}."]
+        )
+    elif report.rows:
+        blocks.append([f"{report.rows}."])
+    checks = [_check_row(outcome, report.outcomes) for outcome in report.outcomes]
+    blocks.append(_table([("check", "result", "trials", ""), *checks]))
+    if report.rates:
+        title = (
+            f"Rates on true labels, {scope.trials:,} problems a size, with exact {CONFIDENCE:.0%}"
+            " intervals. xi is the error among those accepted."
+        )
+        cells = [
+            (strategy, str(row.size), _cell(row.acceptance), _cell(row.xi))
+            for strategy, rows in report.rates.items()
+            if strategy == "filtered" or rows is not report.rates["filtered"]
+            for row in rows
+        ]
+        blocks.append([title, *_table([("strategy", "size", "acceptance", "xi"), *cells])])
+    blocks.append(report.notes)
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
@@ -225,7 +248,7 @@ def _check_row(outcome: Outcome, outcomes: Sequence[Outcome]) -> tuple[str, ...]
     if outcome.status != "failed":
         return outcome.check, outcome.status, trials, outcome.detail
     first = next(other for other in outcomes if other.detail == outcome.detail)
-    why = "see below" if first is outcome else f"for the same reason as {first.check}"
+    why = "see above" if first is outcome else f"for the same reason as {first.check}"
     return outcome.check, "FAILED", trials, why
 
 

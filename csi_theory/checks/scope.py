@@ -1,6 +1,7 @@
 """Which problems the checks try, and how many."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,10 +14,10 @@ from typing import Any
 
 from csi_theory.checks import tape
 from csi_theory.checks.faults import Untestable
-from csi_theory.checks.trial import CUT_BITS, Given, Sampled, Trial, size_of
+from csi_theory.checks.trial import CUT_BITS, GivenTrial, SampledTrial, Trial, size_of, solver_of
 from csi_theory.config.keys import MOST_SIZE
 from csi_theory.config.schedule import read_range
-from csi_theory.core.contract import Rule, Task, defines
+from csi_theory.core.contract import Rule, Task
 from csi_theory.core.members import smallest
 from csi_theory.core.sizes import span
 from csi_theory.core.streams import stream
@@ -26,7 +27,6 @@ from csi_theory.errors import InputError
 LARGEST = 64
 TRIALS = 1000
 MOST_TRIALS = 1_000_000
-
 
 Sizes = Sequence[int] | str | int | None
 
@@ -38,9 +38,8 @@ def read_sizes(task: Task, sizes: Sizes, least: int) -> Sequence[int]:
     listed: list[Any] = []
     with suppress(InputError, TypeError):
         listed = list(read_range(str(sizes)) if isinstance(sizes, str | int) else sizes)
-    if not listed or not all(
-        isinstance(n, Integral) and least <= int(n) <= MOST_SIZE for n in listed
-    ):
+    allowed = range(least, MOST_SIZE + 1)
+    if not listed or not all(isinstance(n, Integral) and int(n) in allowed for n in listed):
         raise InputError(
             f"sizes must be whole numbers from {least} to {MOST_SIZE}, as in {least}..{least + 6}"
         )
@@ -84,10 +83,10 @@ class Scope:
         items = [
             item
             for rows in (labelled, unlabelled)
-            for item in islice(rows.values(), 0, None, 1 + max(len(rows) - 1, 0) // trials)
+            for item in islice(rows.values(), 0, None, math.ceil(len(rows) / trials) or 1)
         ]
         sizes = span(item.size for rows in (labelled, unlabelled) for item in rows.values())
-        return cls(sizes, trials, seed, [item.problem for item in items], labelled)
+        return cls(sizes, trials, seed, [item.problem for item in items], labelled or None)
 
     @property
     def measured(self) -> list[int]:
@@ -108,12 +107,12 @@ class Scope:
         if self.problems is None:
             for size in self.sizes:
                 for rng in islice(self._mixed(size), self._count(size, effort)):
-                    yield partial(Sampled, task, rule, size, rng)
+                    yield partial(SampledTrial, task, rule, size, rng)
         elif isinstance(self.problems, list):
             yield from self._listed(task, rule, effort)
 
-    def given(self, task: Task, rule: Rule, x: Any, cut: int, other: Callable[[], Any]) -> Trial:
-        trial = Given(task, rule, partial(self._label, task), x, cut, other)
+    def given(self, task: Task, rule: Rule, x: Any, seed: int, other: Callable[[], Any]) -> Trial:
+        trial = GivenTrial(task, rule, partial(self._label, task), x, seed, other)
         if trial.size < smallest(task) or trial.size not in self.sizes:
             raise Untestable
         trial.may_be_atom = self.labelled is None or task.write_problem(x) in self.labelled
@@ -121,13 +120,13 @@ class Scope:
 
     def _label(self, task: Task, x: Any) -> Any:
         if self.labelled is None:
-            return task.solve(x) if defines(task, "solve") else None
+            return solver_of(task)(x)
         item = self.labelled.get(task.write_problem(x))
         return item and copy.deepcopy(item.label)
 
     def _count(self, size: int, effort: Effort) -> int:
         if effort is Effort.LIGHT:
-            return -(-self.trials // (16 * size)) if size <= 16 or size in self.measured else 0
+            return math.ceil(self.trials / 16 / size) if size <= 16 or size in self.measured else 0
         count = self.trials // min(size, 16)
         if effort is Effort.USUAL:
             return max(3, count // 8) if size <= 16 else max(1, count // 16)
@@ -142,13 +141,13 @@ class Scope:
             yield from (tape.Tape(uniform), tape.Tape(uniform), tape.skewed(source))
 
     def _listed(self, task: Task, rule: Rule, effort: Effort) -> Iterator[Callable[[], Trial]]:
-        """A short list is cut several times. Light checks try fewer of a file's long problems."""
+        """A short list is cut several times. Light checks try fewer of many long problems."""
         size, rng = partial(size_of, task), stream(self.seed, "list")
         problems = sorted(self.problems, key=size)
-        if effort is Effort.LIGHT and self.labelled is not None:
+        if effort is Effort.LIGHT:
             problems = problems[:: 1 + sum(map(size, problems)) // (20 * self.trials)]
         for _, group in groupby(problems, size):
             alike = list(group)
-            for x in alike * -(-self.examples(effort) // len(problems)):
+            for x in alike * math.ceil(self.examples(effort) / len(problems)):
                 other = partial(rng.choice, alike if len(alike) > 1 else problems)
                 yield partial(self.given, task, rule, x, rng.getrandbits(CUT_BITS), other)

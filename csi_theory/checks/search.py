@@ -2,12 +2,13 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.errors import HypothesisException
 
@@ -15,7 +16,7 @@ from csi_theory.checks import elsewhere, engine
 from csi_theory.checks.faults import Broken, Endless, Untestable, explain
 from csi_theory.checks.properties import CHECKS, Check, rejects_wrong_labels
 from csi_theory.checks.scope import Effort, Scope
-from csi_theory.checks.trial import CUT_BITS, Sampled, Trial
+from csi_theory.checks.trial import CUT_BITS, SampledTrial, Trial
 from csi_theory.core.contract import Rule, Task, require_rule, require_task
 from csi_theory.core.members import smallest
 
@@ -45,7 +46,7 @@ class Outcome:
 
 
 def require_contract(task: Task, rule: Rule, sampled: bool = True) -> None:
-    require_task(task, ("sample", "solve") if sampled else ())
+    require_task(task, ("sample",) if sampled else ())
     require_rule(rule)
 
 
@@ -63,29 +64,25 @@ def run_check(check: Check, task: Task, rule: Rule, scope: Scope) -> Outcome:
     if excuse := check.excuse(task, rule):
         return Outcome(check.name, "skipped", excuse)
     if check.witness:
-        verdicts = _until(check.witness, True, task, rule, scope, check.effort)
+        verdicts = _Trials(check.witness, task, rule, scope).until(True, check.effort)
         if verdicts[True]:
             return Outcome(check.name, "passed", check.claim, verdicts.total())
-    search = _Search(check.holds, task, rule, scope)
-    search.run(check.effort)
-    tested = search.verdicts[True]
-    if failure := search.failure:
-        size = failure.trial.size if failure.trial else None
-        endless = isinstance(failure.error, Endless)
-        found = (tested + 1, size, failure.story(), search.shrunk, endless)
-        return Outcome(check.name, "failed", explain(failure.error), *found)
+    search = _Trials(check.holds, task, rule, scope)
+    search.find_failure(check.effort)
+    if search.error:
+        return search.failure(check.name)
     if not search.verdicts:
         return Outcome(check.name, "skipped", NOTHING_TO_TEST)
-    if not tested:
+    if not search.verdicts[True]:
         return Outcome(check.name, "skipped" if check.optional else "failed", check.if_untested)
-    passed = Outcome(check.name, "passed", check.claim, tested)
+    passed = Outcome(check.name, "passed", check.claim, search.verdicts[True])
     if check.name == "deterministic" and scope.problems is None:
         return _in_other_processes(passed, task, rule, scope)
     return passed
 
 
 def filter_warnings(task: Task, rule: Rule, scope: Scope) -> list[str]:
-    verdicts = _until(rejects_wrong_labels, False, task, rule, scope, Effort.USUAL)
+    verdicts = _Trials(rejects_wrong_labels, task, rule, scope).until(False, Effort.USUAL)
     if verdicts[False] or verdicts[True] < ENOUGH_REJECTIONS:
         return []
     return [
@@ -99,128 +96,127 @@ def _in_other_processes(passed: Outcome, task: Task, rule: Rule, scope: Scope) -
         found = elsewhere.difference(task, rule, scope.measured, min(3, 1 + scope.trials // 500))
     except elsewhere.CannotRepeat:
         return replace(passed, detail=f"{passed.detail} (it could not be tried in another process)")
-    return Outcome(passed.check, "failed", found[0], passed.trials, *found[1:]) if found else passed
-
-
-def _until(
-    test: Callable[[Trial], bool], last: bool, task: Task, rule: Rule, scope: Scope, effort: Effort
-) -> Counter[bool]:
-    """The verdicts of `test`, up to the first that is `last`. Faults are left to other searches."""
-    verdicts = Counter[bool]()
-
-    def ends(make: Callable[[], Trial]) -> bool:
-        try:
-            verdicts[test(make())] += 1
-        except HypothesisException:
-            raise
-        except (Exception, SystemExit) as error:
-            return isinstance(error, Endless)
-        return bool(verdicts[last])
-
-    if isinstance(scope.problems, st.SearchStrategy):
-        trial = partial(_drawn_trial, task, rule, scope)
-        examples = scope.examples(effort)
-        engine.search(lambda draw: ends(partial(trial, draw)), examples, scope.seed, shrink=False)
-    any(map(ends, scope.walk(task, rule, effort)))
-    return verdicts
-
-
-def _drawn_trial(task: Task, rule: Rule, scope: Scope, draw: st.DrawFn) -> Trial:
-    if scope.problems is None:
-        return Sampled(task, rule, draw(st.sampled_from(scope.sizes)), engine.drawn(draw))
-    x, cut = draw(scope.problems), draw(engine.integers(2**CUT_BITS))
-    return scope.given(task, rule, x, cut, partial(draw, scope.problems))
+    if not found:
+        return passed
+    step, size, story = found
+    detail = (
+        f"{step} differs in another process; the usual cause is the order of a set or a string's"
+        " hash, which change with PYTHONHASHSEED, so use sorted(...)"
+    )
+    return Outcome(passed.check, "failed", detail, passed.trials, size, story)
 
 
 @dataclass
-class _Failure:
-    error: BaseException
-    trial: Trial | None
-
-    @property
-    def kind(self) -> object:
-        """Shrinking must not slip from one fault into another."""
-        if isinstance(self.error, Broken):
-            return str(self.error)
-        frames = traceback.walk_tb(self.error.__traceback__)
-        return type(self.error), [(frame.f_code, line) for frame, line in frames]
-
-    def story(self) -> dict[str, str]:
-        """What the trial saw, and as much of the rest as can still be worked out."""
-        if self.trial is None:
-            return {}
-        shown = self.trial.shown
-        if "problem" in shown and not isinstance(self.error, Endless):
-            for step in ("truth", "composition"):
-                with suppress(Exception, SystemExit):
-                    getattr(self.trial, step)
-        return {name: shown[name] for name in STORY if name in shown} | shown
-
-
-@dataclass
-class _Search:
-    """For one check's simplest failure."""
+class _Trials:
+    """Runs one test on many trials."""
 
     test: Callable[[Trial], bool]
     task: Task
     rule: Rule
     scope: Scope
     verdicts: Counter[bool] = field(default_factory=Counter)  # before the first failure
-    failure: _Failure | None = None
+    error: BaseException | None = None  # of the simplest failure so far
+    trial: Trial | None = None  # on which it was raised
     shrunk: bool = False
     work: int = 0
 
-    def run(self, effort: Effort) -> None:
-        scope = self.scope
+    def until(self, verdict: bool, effort: Effort) -> Counter[bool]:
+        """The verdicts up to the first that is `verdict`. Faults are left to other searches."""
+
+        def ends(make_trial: Callable[[], Trial]) -> bool:
+            self.error = None
+            self._fails(make_trial)
+            return self.verdicts[verdict] > 0 or isinstance(self.error, Endless)
+
+        def ends_on(draw: st.DrawFn) -> bool:
+            return ends(partial(self._draw_trial, draw))
+
+        if isinstance(self.scope.problems, st.SearchStrategy):
+            engine.search(ends_on, self.scope.examples(effort), self.scope.seed)
+        any(map(ends, self.scope.walk(self.task, self.rule, effort)))
+        return self.verdicts
+
+    def find_failure(self, effort: Effort) -> None:
+        scope, may_shrink = self.scope, Phase.shrink in settings().phases
         any(map(self._fails, scope.walk(self.task, self.rule, effort)))
-        if not self.failure and not isinstance(scope.problems, list):
-            trial = partial(_drawn_trial, self.task, self.rule, scope)
-            self._draw(trial, scope.examples(effort), shrink=scope.problems is not None)
-        if self.failure and isinstance(first := self.failure.trial, Sampled):
+        if not self.error and not isinstance(scope.problems, list):
+            shrink = may_shrink and scope.problems is not None
+            self._search(self._draw_trial, scope.examples(effort), shrink)
+        first = self.trial
+        if may_shrink and isinstance(first, SampledTrial) and not isinstance(self.error, Endless):
             # From the failure's own draws, and down to the task's smallest size.
             sizes = st.integers(smallest(self.task), first.size)
 
             def resized(draw: st.DrawFn) -> Trial:
-                return Sampled(self.task, self.rule, draw(sizes), engine.drawn(draw))
+                return SampledTrial(self.task, self.rule, draw(sizes), engine.drawn(draw))
 
-            if engine.may_shrink() and not isinstance(self.failure.error, Endless):
-                self._draw(resized, 20, True, [first.size, *engine.spelled(first.draws)])
+            self._search(resized, 20, True, [first.size, *engine.spelled(first.draws)])
 
-    def _draw(
+    def failure(self, check: str) -> Outcome:
+        """It shows what the trial saw, and as much of the rest as can still be worked out."""
+        assert self.error
+        endless = isinstance(self.error, Endless)
+        shown = self.trial.shown if self.trial else {}
+        if "problem" in shown and not endless:
+            for step in ("truth", "composition"):
+                with suppress(Exception, SystemExit):
+                    getattr(self.trial, step)
+        story = {name: shown[name] for name in STORY if name in shown} | shown
+        trials, size = self.verdicts[True] + 1, self.trial.size if self.trial else None
+        detail = explain(self.error)
+        return Outcome(check, "failed", detail, trials, size, story, self.shrunk, endless)
+
+    def _draw_trial(self, draw: st.DrawFn) -> Trial:
+        task, rule, scope = self.task, self.rule, self.scope
+        if scope.problems is None:
+            size = scope.sizes[engine.draw_below(draw, len(scope.sizes))]
+            return SampledTrial(task, rule, size, engine.drawn(draw))
+        x, seed = draw(scope.problems), engine.draw_below(draw, 2**CUT_BITS)
+        return scope.given(task, rule, x, seed, partial(draw, scope.problems))
+
+    def _search(
         self,
-        trial: Callable[[st.DrawFn], Trial],
+        draw_trial: Callable[[st.DrawFn], Trial],
         examples: int,
         shrink: bool,
-        start: Iterable[int] = (),
+        start: Sequence[int] = (),
     ) -> None:
-        shrink = shrink and engine.may_shrink()
-
         def fails(draw: st.DrawFn) -> bool:
-            failed = self._fails(partial(trial, draw))
-            if self.failure and (not shrink or isinstance(self.failure.error, Endless)):
-                raise engine.Enough
+            failed = self._fails(partial(draw_trial, draw))
+            if self.error and (not shrink or isinstance(self.error, Endless)):
+                raise engine.StopSearch
             self.shrunk |= failed
             if self.work > MOST_WORK:
-                raise engine.Enough
+                raise engine.StopSearch
             return failed
 
-        engine.search(fails, examples, self.scope.seed, shrink, list(start))
+        engine.search(fails, examples, self.scope.seed, shrink, start)
 
-    def _fails(self, make: Callable[[], Trial]) -> bool:
+    def _fails(self, make_trial: Callable[[], Trial]) -> bool:
         trial = None
         try:
-            verdict = self.test(trial := make())
+            trial = make_trial()
+            if self.error:
+                self.work += 20 + trial.size
+            verdict = self.test(trial)
         except Untestable:
             return False
         except HypothesisException:
             raise
         except (Exception, SystemExit) as error:
-            failure = _Failure(error, trial)
-            if self.failure and failure.kind != self.failure.kind:
+            # Shrinking must not slip from one fault into another.
+            if self.error and _fault(error) != _fault(self.error):
                 return False
-            self.failure = failure
+            self.error, self.trial = error, trial
             return True
-        finally:
-            self.work += 20 + (trial.size if trial else 0) if self.failure else 0
-        self.verdicts[verdict] += not self.failure
+        if not self.error:
+            self.verdicts[verdict] += 1
         return False
+
+
+def _fault(error: BaseException) -> object:
+    """Equal for two errors with one cause."""
+    if isinstance(error, Broken):
+        return str(error)
+    frames = traceback.walk_tb(error.__traceback__)
+    return type(error), [(frame.f_code, line) for frame, line in frames]

@@ -43,12 +43,13 @@ class Tape(Random):
     def choices(
         self, population: Any, weights: Any = None, *, cum_weights: Any = None, k: int = 1
     ) -> list[Any]:
-        if weights is not None or cum_weights is not None or not (n := len(population)):
+        n = len(population)
+        if weights is not None or cum_weights is not None or not n:
             return super().choices(population, weights, cum_weights=cum_weights, k=k)
-        if isinstance(source := self._source, Random):
-            places = source.choices(range(n), k=k)
+        if isinstance(self._source, Random):
+            places = self._source.choices(range(n), k=k)
         else:
-            places = [source(n) for _ in range(k)]
+            places = [self._source(n) for _ in range(k)]
         self.draws += [(n, place) for place in places]
         return [population[place] for place in places]
 
@@ -76,6 +77,9 @@ def skewed(source: Random) -> Tape:
 def replayed(draws: Draws) -> Tape:
     """Gives `draws` again, and other numbers if more are wanted."""
     values, spare = (value for _, value in draws), Random(0)
-    return Tape(
-        lambda n: spare.randrange(n) if (value := next(values, None)) is None else value % n
-    )
+
+    def below(n: int) -> int:
+        value = next(values, None)
+        return spare.randrange(n) if value is None else value % n
+
+    return Tape(below)

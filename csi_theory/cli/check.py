@@ -12,7 +12,7 @@ from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.scope import MOST_TRIALS, TRIALS, Scope
 from csi_theory.cli import options
 from csi_theory.cli.options import UserPath, Whole, read_sizes
-from csi_theory.core.contract import require_task
+from csi_theory.core.contract import defines
 from csi_theory.datasets.items import is_words, read_items
 from csi_theory.datasets.readers import read_columns, read_rows
 from csi_theory.errors import InputError
@@ -26,27 +26,35 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("target")
-@click.option("--sizes", metavar="A..B", help="Sizes to walk.  [default: 2..64]")
+@click.option("--sizes", metavar="A..B", help="The sizes to test.  [default: 2..64]")
 @click.option(
     "--trials",
     type=Whole(1, MOST_TRIALS),
     default=TRIALS,
-    help=f"Problems a measured size, or a file.  [default: {TRIALS}]",
+    help=f"How many problems to try at each measured size, or from each file.  [default: {TRIALS}]",
 )
-@click.option("--seed", type=Whole(-(2**63)), default=0, help="Seed of the trials.  [default: 0]")
+@click.option(
+    "--seed", type=Whole(-(2**63)), default=0, help="The seed of the trials.  [default: 0]"
+)
 @click.option("--labelled", type=UserPath(), metavar="FILE", help="Test the rule on these rows.")
-@click.option("--unlabelled", type=UserPath(), metavar="FILE", help="And on these problems.")
+@click.option("--unlabelled", type=UserPath(), metavar="FILE", help="Test it on these problems.")
 @options.columns
 @click.option(
     "--only",
     type=click.Choice(list(CHECKS)),
     metavar="CHECK",
     multiple=True,
-    help=f"Run this check and measure nothing: {', '.join(CHECKS)}.",
+    help=f"Run only this check, and measure nothing: {', '.join(CHECKS)}.",
 )
-@click.option("--parts", type=Whole(2, 64), help="Parts of a built-in rule.  [default: 2]")
-@click.option("--cut", type=click.Choice(CUTS), help="Cut of a built-in rule.  [default: middle]")
-@click.option("--merge", is_flag=True, help="Run-length: the rule that merges across the cut.")
+@click.option(
+    "--parts", type=Whole(2, 64), help="How many parts a built-in rule cuts.  [default: 2]"
+)
+@click.option(
+    "--cut", type=click.Choice(CUTS), help="Where a built-in rule cuts.  [default: middle]"
+)
+@click.option(
+    "--merge", is_flag=True, help="For run-length, test the rule that merges across the cut."
+)
 @options.as_json
 def check(
     target: str,
@@ -62,38 +70,42 @@ def check(
     merge: bool,
     as_json: bool,
 ) -> int:
-    """Property-test and measure rules. Exit 0 if they hold, 1 if not.
+    """Test a rule's properties, and measure how often it accepts and errs.
 
     TARGET is addition, addition:Carry, run-length, multiplication, FILE.py or FILE.py:RuleName.
+    The exit status is 0 if every rule holds, and 1 if one fails.
     """
     from csi_theory.checks import report
     from csi_theory.checks.measure import CONFIDENCE
 
-    if not labelled and (unlabelled or columns):
-        raise InputError("--unlabelled and --columns need --labelled")
-    if labelled and sizes:
+    on_files = labelled or unlabelled
+    if columns and not on_files:
+        raise InputError("--columns needs --labelled or --unlabelled")
+    if sizes and on_files:
         raise InputError("the sizes are those of the files; leave out --sizes")
     walk = None if sizes is None else read_sizes(sizes)
     flags = {"rule.parts": parts, "rule.cut": cut, "rule.merge": merge, "data.long_runs": merge}
     settings = {key: value for key, value in flags.items() if value}
-    targets, reports = load_targets(target), []
+    targets = load_targets(target)
     file = targets[0].file
     rows = read_rows(labelled, read_columns(columns), labelled=True) if labelled else []
     more = read_rows(unlabelled, read_columns(columns)) if unlabelled else []
-    if file and rows and is_words(rows):
+    if file and on_files and is_words(rows or more):
         settings["model.codec"] = "words"
+    reports = []
     with blaming(file):
         task = targets[0].pair(settings)[0]
-        if labelled:
-            known = read_items(labelled, rows, task)
+        if on_files:
+            known = read_items(labelled, rows, task) if labelled else {}
             unknown = read_items(unlabelled, more, task, labelled=False) if unlabelled else {}
             scope = Scope.of_files(known, unknown, trials, seed)
-        else:
-            try:
-                require_task(task)
-            except InputError as error:
-                raise InputError(f"{error}, or else give a --labelled file") from None
+        elif defines(task, "sample"):
             scope = Scope.of(task, walk, trials, seed)
+        else:
+            raise InputError(
+                f"{target} has no task with a method sample, so give its problems with"
+                " --labelled or --unlabelled"
+            )
         for each in targets:
             cuts = "rule.cut" in each.spec.keys
             recut = each.pair(settings | {"rule.cut": "random"})[1] if cuts else None
@@ -111,10 +123,12 @@ def check(
             "--parts": parts,
             "--cut": cut,
         }
-        words = [str(w) for flag in flags.items() if flag[1] is not None for w in flag]
-        words += ["--merge"] * merge
         name = f"{file}:{rule}" if file else target
-        return shlex.join(["csi", "check", f"./{name}" if name[0] == "-" else name, *words])
+        words = ["csi", "check", f"./{name}" if name.startswith("-") else name]
+        for flag, value in flags.items():
+            if value is not None:
+                words += [flag, str(value)]
+        return shlex.join([*words, "--merge"] if merge else words)
 
     holds = all(found.holds for found in reports)
     if as_json:
@@ -129,5 +143,7 @@ def check(
         }
         click.echo(json.dumps(document, indent=2, allow_nan=False))
     else:
-        click.echo("\n\n\n".join(report.as_text(r, partial(replay, r.rule)) for r in reports))
+        failing_first = sorted(reports, key=lambda found: found.holds)
+        texts = [report.as_text(found, partial(replay, found.rule)) for found in failing_first]
+        click.echo("\n\n\n".join(texts))
     return 0 if holds else 1

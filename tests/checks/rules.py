@@ -1,6 +1,7 @@
 """Tasks with sound rules that invite false alarms, and with subtly broken ones."""
 
 import random
+from itertools import accumulate
 
 import numpy as np
 
@@ -148,6 +149,36 @@ class KnownWhenShort(Reverse):
         return x[::-1] if len(x) <= 4 else None
 
 
+class BestPrefix(Parity):
+    """The total, which only the rule needs, and the largest prefix sum."""
+
+    def solve(self, x):
+        sums = list(accumulate((1 if c == "1" else -1 for c in x), initial=0))
+        return sums[-1], max(sums)
+
+    def correct(self, prediction, truth):
+        return prediction[1] == truth[1]
+
+
+class KeepsTotal(InTwo):
+    def combine(self, parts, labels):
+        (left, left_best), (right, right_best) = labels
+        return left + right, max(left_best, left + right_best)
+
+
+class Tenths(Parity):
+    def solve(self, x):
+        return sum(0.1 for c in x if c == "1") + 0.0
+
+    def correct(self, prediction, truth):
+        return abs(prediction - truth) <= 0.05
+
+
+class Add(InTwo):
+    def combine(self, parts, labels):
+        return sum(labels)
+
+
 SOUND = [
     (Reverse(), InTurn()),
     (KnownWhenShort(), AnyCut()),
@@ -157,6 +188,8 @@ SOUND = [
     (Reverse(), NothingAtTwo()),
     (Parity(), Xor()),
     (HasRareSymbol(), Either()),
+    (BestPrefix(), KeepsTotal()),
+    (Tenths(), Add()),
     (Sort(), VerifiedMerge()),
     (DistinctSort(), Merge()),
     (ArraySum(), Total()),
@@ -402,6 +435,16 @@ class OrderedAtStart(Reverse):
         return "".join(rng.choices(self.letters, k=size))
 
 
+class LosesTotal(KeepsTotal):
+    def combine(self, parts, labels):
+        return 0, super().combine(parts, labels)[1]
+
+
+class Drifts(InTwo):
+    def combine(self, parts, labels):
+        return sum(labels) + 0.04
+
+
 def local_task():
     """As in a notebook, no other process can import its class."""
 
@@ -423,6 +466,8 @@ BROKEN = [
     (Reverse(), WrongWhenLong(), "exact", 61, repr("a" * 61)),
     (Reverse(), WrongOnLongRuns(), "exact", 10, repr("c" * 10)),
     (Reverse(), KeepsOrderInTurn(), "exact", 2, "'ab'"),
+    (BestPrefix(), LosesTotal(), "exact", 2, "'00'"),
+    (Tenths(), Drifts(), "exact", 2, "'00'"),
     (Reverse(), Cheats(), "honest", 2, "'aa'"),
     (Parity(), CheatsOnParity(), "honest", 2, "'00'"),
     (Reverse(), CheatsBehindAFilter(), "honest", 2, "'aa'"),

@@ -1,3 +1,4 @@
+import importlib
 import math
 import re
 import sys
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 from csi_theory import Rule
-from csi_theory.checks import tape
+from csi_theory.checks import engine, tape
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.scope import Effort, Scope
 from csi_theory.checks.search import run_check
@@ -68,6 +69,19 @@ def test_hypothesis_searches_where_the_seeded_trials_find_nothing(monkeypatch):
         check_rule(RunLength(), rules.TieGoesRight(), only="exact", sizes="5..9")
 
 
+def test_the_seed_decides_what_hypothesis_draws_whichever_modules_are_loaded(tmp_path, monkeypatch):
+    def draws():
+        seen = []
+        engine.search(lambda draw: seen.append(engine.drawn(draw).getrandbits(16)), 200, seed=0)
+        return seen
+
+    before = draws()
+    (tmp_path / "many_constants.py").write_text(f"NUMBERS = {[*range(1000, 1100)]}")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("many_constants")
+    assert draws() == before
+
+
 def test_sizes_past_the_buffer_of_hypothesis_are_tried():
     check_rule(Addition(), Blocks(), only="exact", sizes=[2000], trials=10)
     with pytest.raises(AssertionError, match="exact failed"):
@@ -117,7 +131,7 @@ def test_the_walk_starts_at_the_tasks_smallest_size():
 def test_a_thorough_walk_includes_every_measured_trial():
     scope = Scope.of(Reverse(), range(3, 7), trials=31)
     trials = (make() for make in scope.walk(Reverse(), Halves(), Effort.THOROUGH))
-    walked = {(trial.cut, trial.problem) for trial in trials}
+    walked = {(trial.seed, trial.problem) for trial in trials}
     for size in scope.measured:
         rng = scope.uniform(size)
         assert all((rng.getrandbits(16), Reverse().sample(size, rng)) in walked for _ in range(31))

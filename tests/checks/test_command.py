@@ -44,6 +44,8 @@ def test_a_users_file_holds(csi, write):
     assert "another process" not in result.out
     for words in ("sizes 2..64", "partial cheating goes unseen", "offers one cut", "Halves holds"):
         assert words in result.out
+    assert result.out.startswith("Halves holds in every trial")
+    assert result.out.count("filtered  64") == 1
 
 
 @pytest.mark.parametrize("target", ["addition", "addition:Carry", "run-length", "multiplication"])
@@ -94,6 +96,8 @@ def test_each_rule_of_a_file_is_checked_unless_one_is_named(csi, write):
     assert result.status == 1
     for words in ("Halves holds", "Kept fails: exact", "problem         'ab'", f"{file}:Kept"):
         assert words in result.out
+    assert result.out.startswith("Kept fails: exact")
+    assert "problem" in result.out.splitlines()[4]
     assert csi("check", f"{file}:Halves", "--sizes", "2..4", *QUICK).status == 0
 
 
@@ -140,7 +144,7 @@ def test_numbers_as_people_type_them(csi, sizes):
         (["addition", "--trials", "0"], "of 1 or more"),
         (["addition", "--trials", "many"], "--trials"),
         (["addition", "--seed", "1.5"], "--seed"),
-        (["addition", "--unlabelled", "large.txt"], "need --labelled"),
+        (["addition", "--columns", "a,b"], "needs --labelled or --unlabelled"),
         (["addition", "--labelled", "missing.csv"], "missing.csv"),
         (["addition", "--labelled", "small.csv", "--sizes", "2..4"], "leave out --sizes"),
         (["addition", "--parts", "1"], "--parts"),
@@ -157,7 +161,7 @@ def test_bad_input_is_refused_in_one_line(csi, arguments, cause):
     ("old", "new", "flags", "cause"),
     [
         ("def combine", "def combined", [], "Halves needs a method combine"),
-        ("def solve", "def solved", [], "needs a method solve, or else give a --labelled file"),
+        ("def sample", "def drawn", [], "give its problems with --labelled or --unlabelled"),
         ("x[::-1]", "x[::-1", [], "reverse.py:7: SyntaxError"),
         ("", "", ["--cut", "random"], "rule.cut serves addition"),
     ],
@@ -208,7 +212,7 @@ def statuses(result):
 
 def test_a_rule_alone_is_tested_on_the_rows_whose_parts_are_labelled(on_files):
     result = on_files(RULE, "--json", rows=["cd;dc"])
-    counts = {"rows": 15, "atoms": 0, "tested": 12, "accepted": 12, "wrong": 0}
+    counts = {"rows": 15, "atoms": 0, "tested": 12, "accepted": 12, "wrong": 0, "suspects": []}
     assert (result.status, json.loads(result.out)["rules"][0]["labelled"]) == (0, counts)
     skipped = {name for name, status in statuses(result).items() if status != "passed"}
     assert skipped == {"join", "no-solve", "cuts"}
@@ -218,9 +222,38 @@ def test_a_row_that_contradicts_the_rule_is_named_and_replayed(csi, on_files):
     result = on_files(RULE, rows=["abab;abab"])
     assert result.status == 1
     assert "13 of 15 labelled rows have parts that are labelled too" in result.out
-    assert "exact failed: the rule contradicts line 2 of" in result.out
+    assert "exact failed: the labels on line 2 of" in result.out
     replay = shlex.split(result.out.split("replay: ")[1].splitlines()[0])
-    assert "exact failed: the rule contradicts line 2 of" in csi(*replay[1:]).out
+    assert "exact failed: the labels on line 2 of" in csi(*replay[1:]).out
+
+
+def test_contradictions_everywhere_blame_the_rule(on_files):
+    wrong = RULE.replace("labels[1] + labels[0]", "labels[0] + labels[1]")
+    result = on_files(wrong, "--only=exact")
+    assert (result.status, "the rule is probably wrong" in result.out) == (1, True)
+    result = on_files(wrong + "    exact = False\n", "--only=exact")
+    assert result.status == 0
+    assert result.out.splitlines()[0].endswith("It sets exact = False, and contradicts 8 rows.")
+    assert "holds" not in result.out
+
+
+def test_a_wrong_row_fails_no_other_check(on_files):
+    found = statuses(on_files(RULE, "--json", rows=["aab;aab"], longest=2, large=["aabaab"]))
+    assert [name for name, status in found.items() if status == "failed"] == ["exact"]
+
+
+@pytest.mark.parametrize("on_file", [False, True])
+def test_without_true_labels_the_checks_that_need_none_run(csi, write, tmp_path, on_file):
+    (tmp_path / "large.txt").write_text("abcd\nabcde\n")
+    flags = ["--unlabelled", tmp_path / "large.txt"] if on_file else ["--sizes=2..6", *QUICK]
+    file = write("def solve", "def solved")
+    found = statuses(csi("check", file, *flags, "--json"))
+    passed = {name for name, status in found.items() if status == "passed"}
+    assert passed == {"smaller", "deterministic", "unchanged", "types", "problem-text"}
+    assert "failed" not in found.values()
+    assert "There are no true labels" in csi("check", file, *flags).out.splitlines()[0]
+    file.write_text(file.read_text().replace("x[: len(x) // 2], x", "x, x"))
+    assert statuses(csi("check", file, *flags, "--json"))["smaller"] == "failed"
 
 
 def test_two_cuts_of_an_unlabelled_problem_expose_a_rule_that_no_row_can(on_files):
