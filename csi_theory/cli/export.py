@@ -1,6 +1,8 @@
 """`csi export`."""
 
+import io
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,35 +14,40 @@ from csi_theory.cli import options
 from csi_theory.cli.options import UserPath
 from csi_theory.core.sizes import write_size
 from csi_theory.errors import InputError
+from csi_theory.extras import importing
 from csi_theory.store import storage
 
 if TYPE_CHECKING:
     from csi_theory.runs.open import Run
 
-EXAMPLES, MODEL = "examples.jsonl", "model"
+MODEL = "model"
+DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:+Z-]+)?")
 
 
 @click.command()
 @options.stored_run
 @click.option("--out", type=UserPath(), required=True, metavar="DIR", help="Where to write.")
-def export(folder: Path, round: int, out: Path, **machine: Any) -> None:
+@click.option("--parquet", is_flag=True, help="Write the examples as Parquet, with typed columns.")
+def export(folder: Path, round: int, out: Path, parquet: bool, **machine: Any) -> None:
     """Write a run's examples as JSON Lines, and a Hugging Face learner as a plain model folder.
 
     Round 0 holds the true labels of the seed; the labels of later rounds are the model's.
     """
     run = options.open_stored(folder, round, **machine)
-    for path in (out / EXAMPLES, out / MODEL):
+    examples = "examples.parquet" if parquet else "examples.jsonl"
+    for path in (out / examples, out / MODEL):
         if path.exists():
             raise InputError(f"{path} exists; delete it or choose another --out")
     with run.setup.blaming():
-        lines = "".join(json.dumps(row) + "\n" for row in _rows(run))
+        rows = list(_rows(run))
+        data = _as_parquet(rows) if parquet else _as_json_lines(rows)
         out.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=storage.TEMPORARY, dir=out) as name:  # whole or not at all
             run.setup.learner.export(run.config, run.directory.model(run.round), Path(name, MODEL))
-            Path(name, EXAMPLES).write_text(lines, encoding="utf-8", newline="\n")
+            Path(name, examples).write_bytes(data)
             for path in sorted(Path(name).iterdir()):
                 path.rename(out / path.name)
-    click.echo("\n".join(str(path) for path in (out / EXAMPLES, out / MODEL) if path.exists()))
+    click.echo("\n".join(str(path) for path in (out / examples, out / MODEL) if path.exists()))
 
 
 def _rows(run: "Run") -> Iterator[dict[str, Any]]:
@@ -49,3 +56,23 @@ def _rows(run: "Run") -> Iterator[dict[str, Any]]:
             size = run.text.size(run.text.read_problem(problem))
             written = write_size(size) if isinstance(size, tuple) else int(size)
             yield {"problem": problem, "label": label, "size": written, "round": number}
+
+
+def _as_json_lines(rows: list[dict[str, Any]]) -> bytes:
+    # JSON has no way to tell Arrow's reader that such a string is not a date.
+    texts = (row[column] for row in rows for column in ("problem", "label"))
+    if date := next(filter(DATE.fullmatch, texts), None):
+        click.echo(
+            f"warning: load_dataset reads JSON text such as {date!r} as a date; export with"
+            " --parquet to keep it as text",
+            err=True,
+        )
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def _as_parquet(rows: list[dict[str, Any]]) -> bytes:
+    with importing("csi_theory"):
+        import pyarrow.parquet
+    buffer = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), buffer)
+    return buffer.getvalue()

@@ -1,16 +1,28 @@
 """`csi predict`."""
 
+import difflib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import click
 
 from csi_theory.cli import options
 from csi_theory.cli.options import UserPath
+from csi_theory.core.contract import Task
 from csi_theory.core.sizes import covered, dimensions, span, write_size
-from csi_theory.datasets.readers import JSON, TABLES, parse_rows, read_columns
+from csi_theory.datasets.items import check_plain_lines, matches, read_test_label
+from csi_theory.datasets.readers import (
+    COLUMNS,
+    SUFFIXES,
+    FileFormat,
+    RowReader,
+    TextRow,
+    TextRows,
+    read_columns,
+)
 from csi_theory.errors import InputError
 from csi_theory.text import decode
 
@@ -18,10 +30,10 @@ if TYPE_CHECKING:
     from csi_theory.runs.open import Run
 
 NO_ANSWER = "?"
-Typed = tuple[str, str, str | None]  # where it stands, the problem, and its answer if it has one
+Written = Sequence[tuple[str, str]]  # examples as text
 
 
-class Question(NamedTuple):
+class Query(NamedTuple):
     where: str
     problem: Any
     expected: Any  # None if no answer is given
@@ -30,7 +42,7 @@ class Question(NamedTuple):
 @click.command(context_settings={"ignore_unknown_options": True})
 @options.stored_run
 @click.argument("problems", nargs=-1)
-@click.option("--file", type=UserPath(), metavar="FILE", help="CSV, JSON Lines or plain lines.")
+@click.option("--file", type=UserPath(), metavar="FILE", help="Read the problems from a data file.")
 @options.columns
 def predict(
     folder: Path,
@@ -42,92 +54,130 @@ def predict(
 ) -> None:
     """Answer PROBLEMS, a data file, or the lines of standard input, with a run's model.
 
-    Problems look like 12+345, 123*45 or 00111. One with its answer, as in 12+34=46, is scored too.
+    Problems look like 12+345, 123*45 or 00111. A problem that comes with its answer, as in
+    12+34=46, is also scored.
     """
     if unknown := [text for text in problems if text.startswith("--") and text[2:3].isalpha()]:
         raise InputError(f"no such option: {unknown[0]}")
     if file and problems:
         raise InputError("give either problems or --file, not both")
-    if len(problems) == 1 and problems[0].lower().endswith((*TABLES, *JSON, ".txt")):
-        file = Path(problems[0]) if Path(problems[0]).is_file() else None
+    if (
+        len(problems) == 1
+        and problems[0].lower().endswith(SUFFIXES)
+        and Path(problems[0]).is_file()
+    ):
+        file, problems = Path(problems[0]), ()
     run = options.open_stored(folder, round, **machine)
     model, task = run.model, run.setup.task
     with run.setup.blaming():
-        typed = list(_typed(run, problems, file, read_columns(columns)))
-        questions = [_read(run, *each) for each in typed]
-        _caution(run, questions)
-        answered = list(zip(questions, run.predict([q.problem for q in questions]), strict=True))
+        queries = _read_queries(run, problems, file, read_columns(columns))
+        _caution(run, queries)
+        answered = list(zip(queries, run.predict([q.problem for q in queries]), strict=True))
         lines = [NO_ANSWER if y is None else run.text.write_answer(y) for _, y in answered]
-        scored = [(y, q.expected) for q, y in answered if q.expected is not None]
-        hits = [y is not None and task.correct(y, expected) for y, expected in scored]
-    for line in lines:  # one line an answer, whatever it holds
-        click.echo("".join(c if len(f"a{c}b".splitlines()) == 1 else ascii(c)[1:-1] for c in line))
-    unread = [q for q, label in answered if label is None]
+        hits = [matches(task, y, q.expected) for q, y in answered if q.expected is not None]
+    for line in lines:
+        click.echo("".join(map(_escape_line_break, line)))
+    unread = [query for query, label in answered if label is None]
     _warn_of(unread, f"{model.no_answer}, so {NO_ANSWER} stands for the answer")
     if hits:
         click.echo(f"correct: {sum(hits)}/{len(hits)} ({sum(hits) / len(hits):.1%})", err=True)
 
 
-def _typed(
-    run: "Run", problems: Sequence[str], file: Path | None, columns: Sequence[str]
-) -> Iterator[Typed]:
-    if problems and not file:
-        lines = [decode(p.encode(errors="replace")).strip("\n") for p in problems]
-        return _lines(run, "argument", lines, keep_blank=True)
+def _escape_line_break(character: str) -> str:
+    """Each answer takes one line, whatever it holds."""
+    return character if character.splitlines() == [character] else ascii(character)[1:-1]
+
+
+def _read_queries(
+    run: "Run", problems: Sequence[str], file: Path | None, format: FileFormat
+) -> list[Query]:
+    seed = run.directory.written_examples(0)
+    rows = _read_arguments(problems, seed) if problems else _read_file(file, format, seed)
+    if not rows.header:
+        own = "".join(x + label for x, label in seed)
+        keep_spaces = " " in own and not run.config.data_hash
+        rows[:] = [_split_line(row, "=" in own, keep_spaces) for row in rows]
+    noun = "argument" if problems else f"{file}: line" if file else "line"
+    example = run.text.read_label(seed[0][1])
+    queries = [_read_query(run, f"{noun} {row.line}", row, example) for row in rows]
+    remarks = list(rows.remarks)
+    if not problems and not rows.header:
+        written = [run.text.write_problem(query.problem) for query in queries]
+        remarks += check_plain_lines(file or "standard input", written, (x for x, _ in seed))
+    for remark in remarks:
+        click.echo(remark, err=True)
+    return queries
+
+
+def _read_arguments(problems: Sequence[str], seed: Written) -> TextRows:
+    names = [text for text in problems if text.lower().endswith(SUFFIXES)]
+    if names and not any(x.lower().endswith(SUFFIXES) for x, _ in seed):
+        raise InputError(
+            f"{names[0]} looks like a file's name; give one existing file with --file, or give"
+            " this text on standard input if it is a problem"
+        )
+    texts = [decode(text.encode(errors="replace")).strip("\n") for text in problems]
+    return TextRows(TextRow(number, text, None) for number, text in enumerate(texts, start=1))
+
+
+def _read_file(file: Path | None, format: FileFormat, seed: Written) -> TextRows:
+    name, empty_labels = str(file or "standard input"), any(not label for _, label in seed)
+    reader = RowReader(name, format, empty_labels=empty_labels, always_by_position=True)
     if not file and sys.stdin.isatty():
-        click.echo("Type a problem a line, then Ctrl-D.", err=True)
-    text = decode(file.read_bytes() if file else sys.stdin.buffer.read()).rstrip("\x1a")
-    noun = f"{file}: line" if file else "line"
-    if (rows := parse_rows(str(file or "standard input"), text, columns)) is None:
-        return _lines(run, noun, text.split("\n"), keep_blank=False)
-    return ((f"{noun} {row.line}", row.problem, row.label) for row in rows)
+        click.echo("Type one problem on each line, and then Ctrl-D.", err=True)
+    with file.open("rb") if file else nullcontext(sys.stdin.buffer) as stream:
+        rows = reader.read(stream)
+    wanted = format.columns[0][1] if format.columns else COLUMNS[1]
+    if rows.header and wanted not in (COLUMNS[1], *rows.header):
+        if close := difflib.get_close_matches(wanted, rows.header, n=1, cutoff=0.8):
+            raise InputError(f"{name} has no column {wanted!r}; did you mean {close[0]!r}?")
+        if all(row.label is None for row in rows):
+            _warn(f"{name} has no column {wanted!r}, so nothing is scored")
+    return rows
 
 
-def _lines(run: "Run", noun: str, lines: Sequence[str], keep_blank: bool) -> Iterator[Typed]:
-    """A space or `=` that the task's own text holds is part of the problem."""
-    own = "".join(x + label for x, label in run.directory.written_examples(0))
-    for number, line in enumerate(lines, start=1):
-        if line.strip() or keep_blank:
-            problem, _, answer = (line, "", "") if "=" in own else line.partition("=")
-            if " " not in own or run.config.data_hash:
-                problem, answer = problem.strip(), answer.strip()
-            yield f"{noun} {number}", problem, None if answer.strip() in ("", "?") else answer
+def _split_line(row: TextRow, keep_equals: bool, keep_spaces: bool) -> TextRow:
+    """Take the answer off a line. A space or `=` that the task's own text holds is kept."""
+    problem, _, answer = (row.problem, "", "") if keep_equals else row.problem.partition("=")
+    if not keep_spaces:
+        problem, answer = problem.strip(), answer.strip()
+    return TextRow(row.line, problem, None if answer.strip() in ("", "?") else answer)
 
 
-def _read(run: "Run", where: str, problem: str, answer: str | None) -> Question:
-    text, most = run.text, run.setup.target.spec.largest
+def _read_query(run: "Run", where: str, row: TextRow, example: Any) -> Query:
+    text, most = cast(Task, run.text), run.setup.target.spec.largest
     try:
-        if not problem.strip():
+        if not row.problem.strip():
             raise ValueError("the problem is empty")
-        x = text.read_problem(problem)
-        expected = None if answer is None else text.read_label(answer)
+        x = text.read_problem(row.problem)
+        expected = None if row.label is None else read_test_label(text, row.label, example)
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
     if max(dimensions(text.size(x))) > most:
         raise InputError(f"{where}: size {write_size(text.size(x))} is past the limit of {most:,}")
-    return Question(where, x, expected)
+    return Query(where, x, expected)
 
 
-def _caution(run: "Run", questions: Sequence[Question]) -> None:
+def _caution(run: "Run", queries: Sequence[Query]) -> None:
     text, sizes = run.text, run.trained_sizes()
-    if not questions:
+    if not queries:
         _warn("no problem was given")
     largest, least = write_size(max(sizes, key=dimensions)), span(sizes)[0]
-    beyond = [q for q in questions if not covered(text.size(q.problem), sizes)]
+    beyond = [q for q in queries if not covered(text.size(q.problem), sizes)]
     _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")
     if not run.setup.learner.pads(run.config):
-        below = [q for q in questions if min(dimensions(text.size(q.problem))) < least]
+        below = [q for q in queries if min(dimensions(text.size(q.problem))) < least]
         _warn_of(below, f"below the trained sizes, which start at {least}")
-    unseen = [(q, run.model.unseen(text.write_problem(q.problem))) for q in questions]
+    unseen = [(q, run.model.unseen(text.write_problem(q.problem))) for q in queries]
     if kind := max((kind for _, kind in unseen), default=""):
-        strange = [question for question, found in unseen if found]
+        strange = [query for query, found in unseen if found]
         _warn_of(strange, f"has {kind} that the seed data never held; expect errors")
 
 
-def _warn_of(questions: Sequence[Question], message: str) -> None:
-    if questions:
-        others = f" and {len(questions) - 1:,} more" if len(questions) > 1 else ""
-        _warn(f"{questions[0].where}{others}: {message}")
+def _warn_of(queries: Sequence[Query], message: str) -> None:
+    if queries:
+        others = f" and {len(queries) - 1:,} more" if len(queries) > 1 else ""
+        _warn(f"{queries[0].where}{others}: {message}")
 
 
 def _warn(message: str) -> None:

@@ -1,16 +1,64 @@
 """A user's data files as problems and labels, checked against each other."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from csi_theory.config.keys import MOST_SIZE
-from csi_theory.core.contract import Task
+from csi_theory.core.contract import Task, defines
 from csi_theory.core.sizes import Size, dimensions, require_size, write_size
-from csi_theory.datasets.readers import COLUMNS, Row, read_columns, read_rows
+from csi_theory.core.values import same
+from csi_theory.datasets.readers import FileFormat, TextRow, TextRows, read_columns, read_rows
 from csi_theory.errors import InputError
+
+ROLES = ("labelled", "unlabelled", "test")
+SEPARATORS = "\t,;=|:>"
+
+
+class Answer(str):
+    """A test label that is only the text of `write_answer`. The task's methods cannot take it."""
+
+
+def read_test_label(task: Task, text: str, example: Any = None) -> Any:
+    """A whole label, or else an `Answer`.
+
+    If the task can read the answer of the label `example`, unreadable text is a mistake.
+    """
+    if not defines(task, "write_answer") or _is_label(task, text):
+        return task.read_label(text)
+    if example is not None and _is_label(task, task.write_answer(example)):
+        return task.read_label(text)
+    return Answer(text)
+
+
+def _is_label(task: Task, text: str) -> bool:
+    try:
+        label = task.read_label(text)
+        task.write_answer(label)
+        task.correct(label, label)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return False
+    return True
+
+
+def matches(task: Task, prediction: Any, label: Any) -> bool:
+    """Whether a prediction, or None, is right by a test label, which may be only an answer."""
+    if prediction is None:
+        return False
+    if not defines(task, "write_answer"):
+        return bool(task.correct(prediction, label))
+    answer = task.write_answer(prediction)
+    # Where labels are plain strings, a bare answer may have passed for a whole label.
+    if isinstance(label, str) and answer.split() == label.split():
+        return True
+    if isinstance(label, Answer):
+        return False
+    if defines(task, "correct"):
+        return bool(task.correct(prediction, label))
+    return answer == task.write_answer(label)
 
 
 class Item(NamedTuple):
@@ -23,13 +71,20 @@ class Item(NamedTuple):
 Items = dict[str, Item]  # by the problem as the task writes it
 
 
-def read_items(file: Path, rows: Iterable[Row], task: Task, labelled: bool = True) -> Items:
-    """A problem that is repeated counts once."""
+def read_items(
+    file: Path,
+    rows: Iterable[TextRow],
+    task: Task,
+    labelled: bool = True,
+    read_label: Callable[[str], Any] | None = None,
+) -> Items:
+    """A problem that is repeated counts once. `read_label` stands in for the task's own."""
     items: Items = {}
+    read_label = read_label or task.read_label
     for row in rows:
         try:
             x = task.read_problem(row.problem)
-            label = task.read_label(row.label) if labelled and row.label is not None else None
+            label = read_label(row.label) if labelled and row.label is not None else None
         except ValueError as error:
             raise InputError(f"{file}: line {row.line}: {error}") from None
         size = require_size(task.size(x))
@@ -39,29 +94,47 @@ def read_items(file: Path, rows: Iterable[Row], task: Task, labelled: bool = Tru
                 f" 1 to {MOST_SIZE:,}"
             )
         first = items.setdefault(task.write_problem(x), Item(x, label, size, row.line))
-        if labelled and first.line != row.line and not task.correct(label, first.label):
+        if labelled and first.line != row.line and not _agree(task, label, first.label):
             raise InputError(
                 f"{file}: lines {first.line} and {row.line} give {row.problem[:40]!r} two labels"
             )
     return items
 
 
-def read_labelled(file: Path, task: Task, columns: Sequence[str] = COLUMNS) -> Items:
-    return read_items(file, read_rows(file, columns, labelled=True), task)
+def _agree(task: Task, one: Any, other: Any) -> bool:
+    if isinstance(one, Answer) or isinstance(other, Answer):
+        return same(one, other)
+    return task.correct(one, other)
 
 
-def is_words(rows: Sequence[Row]) -> bool:
+def is_words(rows: Sequence[TextRow]) -> bool:
     """Whether most problems are several words, from a vocabulary that the rows keep repeating."""
     words = [word for row in rows[:10_000] for word in f"{row.problem} {row.label}".split()]
     several = sum(" " in row.problem for row in rows)
     return several > len(rows) / 2 and len(set(words)) <= len(words) / 20
 
 
+def check_plain_lines(name: object, problems: Collection[str], known: Iterable[str]) -> list[str]:
+    """Warn if lines that were read as problems seem to be a table, or to hold answers.
+
+    The sign is a separator that most of them have and the `known` problems lack.
+    """
+    usual = "".join(known)
+    for mark in SEPARATORS if usual else "\t":
+        if mark not in usual and sum(mark in x for x in problems) > len(problems) / 2:
+            return [
+                f"warning: {name}: each whole line was read as a problem, but most hold {mark!r},"
+                " which no labelled problem does; if they are columns, name them with --columns,"
+                " and if they include answers, take those out"
+            ]
+    return []
+
+
 class DataFiles(NamedTuple):
-    labelled: Path
+    labelled: Path | None  # None where a teacher labels the seed
     unlabelled: Path
     test: Path | None = None
-    columns: Sequence[str] = COLUMNS
+    columns: FileFormat = FileFormat()
 
     @classmethod
     def of(
@@ -70,57 +143,99 @@ class DataFiles(NamedTuple):
         unlabelled: Path | None,
         test: Path | None,
         columns: str | Sequence[str] | None,
+        encoding: str | None = None,
     ) -> "DataFiles | None":
-        if labelled and unlabelled:
-            named = columns if isinstance(columns, str | None) else ",".join(columns)
-            return cls(labelled, unlabelled, test, read_columns(named))
-        if labelled or unlabelled or test or columns:
+        if unlabelled:
+            return cls(labelled, unlabelled, test, read_columns(columns, encoding))
+        if labelled or test or columns or encoding:
             raise InputError("a run on data files needs both --labelled and --unlabelled")
         return None
 
     @classmethod
     def kept_in(cls, folder: Path) -> "DataFiles":
-        labelled, unlabelled, test = (folder / f"{name}.jsonl" for name in cls._fields[:3])
-        return cls(labelled, unlabelled, test if test.exists() else None)
+        labelled, unlabelled, test = (folder / f"{role}.jsonl" for role in ROLES)
+        return cls(
+            labelled if labelled.exists() else None, unlabelled, test if test.exists() else None
+        )
 
 
 @dataclass(frozen=True)
 class Data:
     labelled: Items
-    unlabelled: Items  # less those that are labelled
-    test: Items
+    unlabelled: Items  # without those that are labelled
+    test: Items  # a label may be an `Answer`; score it with `matches`
+    remarks: list[str] = field(default_factory=list)  # to be shown before training
 
     @classmethod
-    def read(cls, files: DataFiles, task: Task, rows: Sequence[Row] = ()) -> "Data":
+    def read(cls, files: DataFiles, task: Task, rows: TextRows | None = None) -> "Data":
         """`rows` are those of the labelled file, if they have been read already."""
-        rows = rows or read_rows(files.labelled, files.columns, labelled=True)
-        labelled = read_items(files.labelled, rows, task)
-        rows = read_rows(files.unlabelled, files.columns)
-        unlabelled = read_items(files.unlabelled, rows, task, labelled=False)
-        test = read_labelled(files.test, task, files.columns) if files.test else {}
-        tested = {task.identity(item.problem): item for item in test.values()}
-        for file, items in ((files.labelled, labelled), (files.unlabelled, unlabelled)):
-            both = [i for i in items.values() if tested and task.identity(i.problem) in tested]
-            if both:
-                raise InputError(
-                    f"{files.test}: line {tested[task.identity(both[0].problem)].line}: this test"
-                    f" problem is also on line {both[0].line} of {file} ({len(both):,} in all);"
-                    " take them out of one file"
-                )
+        labelled: Items = {}
+        test: Items = {}
+        remarks: list[str] = []
+        if files.labelled:
+            rows = rows or read_rows(files.labelled, files.columns, labelled=True)
+            labelled = read_items(files.labelled, rows, task)
+            remarks += _check_labels(files.labelled, rows)
+        more = read_rows(files.unlabelled, files.columns)
+        unlabelled = read_items(files.unlabelled, more, task, labelled=False)
+        remarks += _check_unlabelled(files.unlabelled, more, rows or [])
         unlabelled = {text: item for text, item in unlabelled.items() if text not in labelled}
         if not unlabelled:
             raise InputError(f"every problem of {files.unlabelled} is in {files.labelled} too")
-        return cls(labelled, unlabelled, test)
+        if files.test:
+            rows = read_rows(files.test, files.columns, labelled=True)
+            example = next((item.label for item in labelled.values()), None)
+            reader = partial(read_test_label, task, example=example)
+            test = read_items(files.test, rows, task, read_label=reader)
+            remarks += _check_labels(files.test, rows)
+            tested = {task.identity(item.problem) for item in test.values()}
+            remarks += _drop_tested(files.labelled, labelled, task, tested)
+            remarks += _drop_tested(files.unlabelled, unlabelled, task, tested)
+        return cls(labelled, unlabelled, test, remarks)
 
     def files(self, task: Task) -> dict[str, bytes]:
         """The same bytes for the same data, however the user's files were saved."""
 
         def line(text: str, label: Any) -> str:
-            known = {} if label is None else {"label": task.write_label(label)}
-            return json.dumps({"problem": text, **known}) + "\n"
+            row = {"problem": text}
+            if label is not None:
+                row["label"] = label if isinstance(label, Answer) else task.write_label(label)
+            return json.dumps(row) + "\n"
 
         return {
-            f"{name}.jsonl": "".join(line(text, i.label) for text, i in items.items()).encode()
-            for name, items in vars(self).items()
+            f"{role}.jsonl": "".join(line(text, i.label) for text, i in items.items()).encode()
+            for role, items in zip(ROLES, (self.labelled, self.unlabelled, self.test), strict=True)
             if items
         }
+
+
+def _check_labels(file: Path, rows: TextRows) -> list[str]:
+    remarks = list(rows.remarks)
+    if empty := [row.line for row in rows if row.label == ""]:
+        remarks.append(
+            f"warning: {file}: an empty label counts as the empty text, on line {empty[0]}"
+            f" ({len(empty):,} in all); take out any row whose label is unknown"
+        )
+    return remarks
+
+
+def _check_unlabelled(file: Path, rows: TextRows, labelled: Sequence[TextRow]) -> list[str]:
+    remarks = list(rows.remarks)
+    if any(row.label is not None for row in rows):
+        remarks.append(f"warning: {file}: it holds answers as well as problems; they are ignored")
+    if not rows.header:
+        problems = [row.problem for row in rows]
+        remarks += check_plain_lines(file, problems, (row.problem for row in labelled))
+    return remarks
+
+
+def _drop_tested(file: Path | None, items: Items, task: Task, tested: Collection[str]) -> list[str]:
+    """Take the test problems out of `items`, and say how many there were."""
+    both = [text for text, item in items.items() if task.identity(item.problem) in tested]
+    if not both:
+        return []
+    if len(both) == len(items):
+        raise InputError(f"every problem of {file} is in the test file too, so none is left")
+    for text in both:
+        del items[text]
+    return [f"{file}: problems left out of training because they are tested: {len(both):,}"]

@@ -1,149 +1,238 @@
-"""Rows of text from a data file: CSV, TSV, JSON Lines or plain lines."""
+"""A data file as rows of text: this finds its encoding, its format and its columns."""
 
-import csv
-import io
-import json
+import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
+from csi_theory.datasets import formats
+from csi_theory.datasets.formats import Records, cells_of, lines_of, positions
 from csi_theory.errors import InputError
-from csi_theory.text import decode
+from csi_theory.text import UTF8, decode, find_encoding
 
 COLUMNS = ("problem", "label")
-MOST_ROWS, MOST_BYTES = 2_000_000, 500_000_000
-MOST_TITLE_LINES = 20  # above a table's header
+USUAL_COLUMNS = (COLUMNS, ("input", "target"), ("input", "output"), ("question", "answer"))
+MOST_BYTES = 500_000_000
+TOP_LINES = 20  # a header must stand within these
 TABLES, JSON = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json")
+SUFFIXES = (*TABLES, *JSON, ".parquet", ".txt")
+DELIMITERS = ",;\t"
+
+Columns = tuple[str, str]  # of the problem and the label, in lower case
+TableShape = tuple[int, list[str], str]  # the header's line (0 for none), columns and delimiter
 
 
-class Row(NamedTuple):
-    line: int
+class TextRow(NamedTuple):
+    line: int  # in a JSON list or a Parquet file, the row's number
     problem: str
-    label: str | None  # None if the file has no such column, or the cell is empty
+    label: str | None
 
 
-def read_columns(text: str | None) -> tuple[str, str]:
-    """The value of --columns."""
-    names = [name.strip() for name in text.split(",")] if text else [*COLUMNS]
-    if len(names) > 2 or not all(names) or len({*map(str.lower, names)}) < len(names):
-        raise InputError(f"--columns takes two names, as in question,answer, not {text!r}")
-    return names[0], [*names, COLUMNS[1]][1]
+class TextRows(list[TextRow]):
+    """A file's rows, with its columns and what the user should know of how it was read."""
+
+    header: Sequence[str] = ()  # empty for plain lines
+    remarks: Sequence[str] = ()
 
 
-def read_rows(file: Path, columns: Sequence[str] = COLUMNS, labelled: bool = False) -> list[Row]:
-    """Cells stay text, less the white space around them. Blank rows are skipped."""
-    if file.stat().st_size > MOST_BYTES:
-        raise InputError(f"{file} is larger than the limit of {MOST_BYTES // 10**6} MB")
-    text = decode(file.read_bytes())
-    if (rows := parse_rows(str(file), text, columns, labelled)) is None:
-        lines = enumerate(map(str.strip, text.rstrip("\x1a").split("\n")), start=1)
-        rows = list(islice((Row(n, line, None) for n, line in lines if line), MOST_ROWS + 1))
+class FileFormat(NamedTuple):
+    """What the user said of the data files."""
+
+    columns: Sequence[Columns] = ()
+    encoding: str | None = None
+
+
+def read_columns(columns: str | Sequence[str] | None, encoding: str | None = None) -> FileFormat:
+    """`columns` is the text IN,OUT, several such texts, or the two names themselves."""
+    texts = [columns] if isinstance(columns, str) else list(columns or ())
+    if not any("," in text for text in texts):
+        texts = [",".join(texts)]
+    try:
+        "".encode(encoding or UTF8)
+    except (LookupError, ValueError):
+        raise InputError(f"unknown encoding {encoding!r}; use a name such as cp1251") from None
+    return FileFormat([_read_pair(text) for text in texts if text], encoding)
+
+
+def _read_pair(text: str) -> Columns:
+    names = [name.strip().lower() for name in text.split(",")]
+    if len(names) > 2 or not all(names) or len(set(names)) < len(names):
+        raise InputError(
+            f"--columns takes two names or positions, as in question,answer or 1,2, not {text!r}"
+        )
+    return names[0], names[1] if len(names) == 2 else COLUMNS[1]
+
+
+def read_rows(file: Path, format: FileFormat | None = None, labelled: bool = False) -> TextRows:
+    """An empty cell is the empty label in a `labelled` file, and no label in any other."""
+    with file.open("rb") as stream:
+        reader = RowReader(str(file), format or FileFormat(), labelled, empty_labels=labelled)
+        rows = reader.read(stream)
     if not rows:
         raise InputError(f"{file} holds no problem")
-    if len(rows) > MOST_ROWS:
-        raise InputError(f"{file} has more rows than the limit of {MOST_ROWS:,}")
+    if not rows.header:
+        rows[:] = [TextRow(row.line, row.problem.strip(), None) for row in rows]
     return rows
 
 
-def parse_rows(
-    name: str, text: str, columns: Sequence[str] = COLUMNS, labelled: bool = False
-) -> list[Row] | None:
-    """The rows of a table or of JSON Lines; None if the text is plain lines."""
-    if "\0" in text:
-        raise InputError(f"{name} is not text; save it as CSV in UTF-8")
-    try:
-        if (
-            found := _rows(text.rstrip("\x1a"), Path(name).suffix.lower(), columns, labelled)
-        ) is None:
-            return None
-        rows = list(islice(found, MOST_ROWS + 1))
-        for row in rows:
-            if not row.problem or (labelled and row.label is None):
-                raise ValueError(f"line {row.line}: the {columns[bool(row.problem)]} is empty")
-    except ValueError as error:
-        raise InputError(f"{name}: {error}") from None
-    return rows
+@dataclass
+class RowReader:
+    """Reads one file. Cells stay text and lose the white space around them; plain lines keep it."""
 
+    name: str
+    format: FileFormat
+    labelled: bool = False  # every row must have a label
+    empty_labels: bool = False  # an empty cell is a label
+    always_by_position: bool = False  # even where the lines could be problems that hold commas
+    rows: TextRows = field(default_factory=TextRows)
 
-def _rows(text: str, suffix: str, columns: Sequence[str], labelled: bool) -> Iterator[Row] | None:
-    needed = [name.lower() for name in columns[: 1 + labelled]]
-    field = rf'\s*{{.*"{re.escape(needed[0])}"\s*:'
-    if suffix in JSON or (suffix not in TABLES and re.match(field, text, re.IGNORECASE)):
-        return _json_rows(text, columns, needed)
-    top = text.split("\n", MOST_TITLE_LINES)[:MOST_TITLE_LINES]
-    headers = [(i, d, _names(line, d)) for i, line in enumerate(top) for d in ",;\t"]
-    if fitting := [header for header in headers if {*needed} <= {*header[2]}]:
-        skipped, delimiter, names = max(fitting, key=lambda h: (-h[0], len(h[2])))
-        # Among plain lines, the word "problem" further down is a problem and no header.
-        if labelled or suffix in TABLES or not any(map(str.strip, top[:skipped])):
-            return _table_rows(text, skipped, delimiter, names, columns)
-    if text.strip() and (labelled or suffix in TABLES):
-        raise ValueError(_missing(needed, max((h[2] for h in headers), key=len)))
-    return None
-
-
-def _names(line: str, delimiter: str) -> list[str]:
-    cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip().lower() for cell in cells]
-
-
-def _missing(needed: Sequence[str], found: Sequence[str]) -> str:
-    lacking = " and ".join(repr(name) for name in needed if name not in found)
-    shown = ", ".join(repr(name[:30]) for name in found[:12])
-    return f"no column {lacking} among {shown}; add a header, or name yours with --columns IN,OUT"
-
-
-def _table_rows(
-    text: str, skipped: int, delimiter: str, names: list[str], columns: Sequence[str]
-) -> Iterator[Row]:
-    wanted = [name.lower() for name in columns]
-    if twice := [name for name in wanted if names.count(name) > 1]:
-        raise ValueError(f"line {skipped + 1}: two columns are called {twice[0]!r}")
-    places = [names.index(name) if name in names else len(names) for name in wanted]
-    # A lone column has no delimiter, so a comma in it is text.
-    reader = csv.reader(
-        islice(io.StringIO(text), skipped + 1, None),
-        delimiter=delimiter if len(names) > 1 else "\x1f",
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = skipped + 2
-    try:
-        for record in reader:
-            cells = [cell.strip() for cell in record]
-            if any(cells[len(names) :]):
-                raise ValueError(
-                    f"line {line}: {len(cells)} cells under {len(names)} columns;"
-                    f" put quotes around a cell that holds {delimiter!r}"
-                )
-            # Files that were joined repeat their header.
-            if any(cells) and (cells[0].lower() != names[0] or [*map(str.lower, cells)] != names):
-                problem, label = (cells[i] if i < len(cells) else "" for i in places)
-                yield Row(line, problem, label or None)
-            line = skipped + 2 + reader.line_num
-    except csv.Error as error:
-        raise ValueError(f"line {line}: {error}; check its quotes") from None
-
-
-class _Number(str):
-    """A number as it was typed, also inside a list."""
-
-    __repr__ = str.__str__
-
-
-def _json_rows(text: str, columns: Sequence[str], needed: Sequence[str]) -> Iterator[Row]:
-    parse = json.JSONDecoder(parse_int=_Number, parse_float=_Number).decode
-    for number, line in enumerate(text.split("\n"), start=1):
-        if not line.strip():
-            continue
+    def read(self, stream: BinaryIO) -> TextRows:
         try:
-            fields = {key.strip().lower(): value for key, value in parse(line).items()}
-        except (ValueError, AttributeError, RecursionError):
-            raise ValueError(f"line {number}: expected one JSON object a line") from None
-        if not {*needed} <= fields.keys():
-            raise ValueError(f"line {number}: {_missing(needed, list(fields))}")
-        values = (fields.get(name.lower()) for name in columns)
-        problem, label = ("" if value is None else str(value).strip() for value in values)
-        yield Row(number, problem, label or None)
+            for row in self._parse(stream.read(MOST_BYTES + 1)):
+                self.rows.append(row)
+                formats.require_within_limit(len(self.rows))
+        except ValueError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        return self.rows
+
+    def _warn(self, message: str) -> None:
+        self.rows.remarks = [*self.rows.remarks, f"warning: {self.name}: {message}"]
+
+    def _parse(self, data: bytes) -> Iterable[TextRow]:
+        if len(data) > MOST_BYTES:
+            raise ValueError(f"it is larger than the limit of {MOST_BYTES // 10**6} MB")
+        suffix = Path(self.name).suffix.lower()
+        if suffix == ".parquet" or data[:4] == data[-4:] == b"PAR1":
+            return self._rows(formats.parquet_records(data))
+        text = self._decode(data)
+        if not text or text.isspace():
+            return []
+        top = [line[:10_000] for line in islice(lines_of(text), TOP_LINES)]
+        filled = [line for line in top if line.strip()]
+        names = "|".join(map(re.escape, self._problem_columns()))
+        like_json = re.match(rf'(?is)[\s\[]*{{.*"({names})"\s*:', "".join(top))
+        if suffix in JSON or (like_json and suffix not in TABLES):
+            return self._rows(formats.json_records(text, self._problem_columns()))
+        if filled and all(map(formats.SCAN_LINE.fullmatch, filled)):
+            return self._rows(formats.scan_records(text))
+        is_table = self.labelled or suffix in TABLES
+        if layout := self._find_header(top, is_table) or self._by_position(filled, is_table):
+            return self._rows(self._table(text, *layout))
+        if is_table:
+            widest = max((cells_of(line, d) for line in top for d in DELIMITERS), key=len)
+            raise ValueError(self._missing(widest))
+        numbered = enumerate(lines_of(text), start=1)
+        return (TextRow(n, line.rstrip("\n"), None) for n, line in numbered if line.strip())
+
+    def _decode(self, data: bytes) -> str:
+        encoding = self.format.encoding or find_encoding(data)
+        try:
+            text = decode(data, encoding)
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise ValueError(f"line {line} is not in the encoding {encoding}") from None
+        if "\0" in text:
+            raise ValueError("it is not text; save it as CSV in UTF-8")
+        if not codecs.lookup(encoding).name.startswith(UTF8):
+            sample = re.search(r"[^\0-\x7f].{0,20}", text)
+            shown = f", which gives text such as {sample[0]!r}" if sample else ""
+            self._warn(f"it was read as {encoding}{shown}; --encoding chooses another encoding")
+        return text
+
+    def _problem_columns(self) -> list[str]:
+        return [problem for problem, _ in (*self.format.columns, *USUAL_COLUMNS)]
+
+    def _choose(self, names: Sequence[str]) -> Columns | None:
+        """The user's columns if the header has them, or else the usual ones."""
+        found = [pair for pair in (*self.format.columns, *USUAL_COLUMNS) if pair[0] in names]
+        whole = [pair for pair in found if pair[1] in names]
+        if not self.labelled:
+            whole = [pair for pair in whole if pair[0] == found[0][0]] or found
+        return whole[0] if whole else None
+
+    def _missing(self, names: Sequence[str]) -> str:
+        asked = self.format.columns[0] if self.format.columns else COLUMNS
+        needed = asked if self.labelled else asked[:1]
+        lacking = " and ".join(repr(name) for name in needed if name not in names)
+        shown = ", ".join(repr(name[:30]) for name in names[:12])
+        return (
+            f"no column {lacking} among {shown}; name yours with --columns IN,OUT, or give"
+            " positions such as --columns 1,2 if there is no header"
+        )
+
+    def _find_header(self, top: list[str], is_table: bool) -> TableShape | None:
+        by_rank: dict[tuple[int, int, int], TableShape] = {}
+        for number, line in enumerate(top, start=1):
+            is_first = not "".join(top[: number - 1]).strip()
+            for delimiter in DELIMITERS:
+                names = cells_of(line, delimiter)
+                if not (columns := self._choose(names)):
+                    continue
+                # A row of numbers, or one word among plain lines, is more likely to be data.
+                if columns[0].isdigit():
+                    is_header = is_first and is_table
+                else:
+                    is_header = is_first or is_table or columns[1] in names
+                if is_header:
+                    rank = (self._problem_columns().index(columns[0]), number, -len(names))
+                    by_rank.setdefault(rank, (number, names, delimiter))
+        return by_rank[min(by_rank)] if by_rank else None
+
+    def _by_position(self, lines: list[str], is_table: bool) -> TableShape | None:
+        """For a file with no header, if the user gave positions."""
+        if not lines or not any(map(str.isdigit, self._problem_columns())):
+            return None
+        if all("\t" in line for line in lines):
+            return 0, positions(lines[0].count("\t") + 1), "\t"
+        if not (is_table or self.always_by_position):
+            return None
+        splitting = [d for d in ",;" if all(len(cells_of(line, d)) > 1 for line in lines)]
+        if len(splitting) > 1:
+            raise ValueError("both commas and semicolons could separate its cells; add a header")
+        delimiter = max(splitting or DELIMITERS, key=lines[0].count)
+        width = len(cells_of(lines[0], delimiter)) if splitting or self.labelled else 1
+        return 0, positions(width), delimiter
+
+    def _table(self, text: str, skipped: int, names: list[str], delimiter: str) -> Records:
+        self.rows.header = names
+        if twice := [name for name in self._choose(names) or () if names.count(name) > 1]:
+            raise ValueError(f"line {skipped}: two columns are called {twice[0]!r}")
+        if skipped and all(map(str.isdigit, names)):
+            self._warn(f"line {skipped} was read as the header")
+        is_tsv = delimiter == "\t" or (len(names) == 1 and self.name.lower().endswith(".tsv"))
+        cells = re.findall(r'(?m)(?:^|\t) *("[^\t\n]*)', text) if is_tsv else []
+        quoted = True
+        if cells:
+            lines = islice(lines_of(text), max(skipped - 1, 0), formats.MOST_ROWS)
+            quoted = formats.is_quoted_tsv([line for line in lines if line.strip()], cells)
+            reading = "enclosing cells, as Excel writes them" if quoted else "ordinary characters"
+            self._warn(
+                f"quotes such as those of {cells[0][:30]!r} were read as {reading}; if that is"
+                " wrong, save the file as CSV or JSON"
+            )
+        return formats.table_records(text, skipped, names, delimiter, quoted)
+
+    def _rows(self, records: Records) -> Iterator[TextRow]:
+        columns = None
+        for line, record in records:
+            columns = columns or self._use(self.rows.header or list(record))
+            problem, label = record.get(columns[0]), record.get(columns[1])
+            problem = "" if problem is None else str(problem).strip()
+            label = None if label is None else str(label).strip()
+            if not problem:
+                raise ValueError(f"line {line}: the problem is empty")
+            if self.labelled and label is None:
+                raise ValueError(f"line {line}: the label is missing")
+            yield TextRow(line, problem, label if label or self.empty_labels else None)
+
+    def _use(self, names: Sequence[str]) -> Columns:
+        if not (columns := self._choose(names)):
+            raise ValueError(self._missing(names))
+        if self.format.columns and columns not in self.format.columns:
+            asked = ",".join(self.format.columns[0])
+            self._warn(f"it has no columns {asked}, so {','.join(columns)} were read")
+        self.rows.header = names
+        return columns

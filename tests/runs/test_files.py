@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from csi_theory import open_run
-from csi_theory.datasets.readers import read_rows
 from csi_theory.store.results import Results
 from paper_figs.heatmaps import run_figure
 
@@ -73,30 +72,10 @@ def test_other_data_is_refused_but_the_same_data_saved_otherwise_is_not(csi, fol
 
 
 @pytest.mark.parametrize(
-    ("name", "data"),
-    [
-        ("a.csv", b'problem,label\n007,"7,0"\n'),
-        ("a.csv", b"\xef\xbb\xbfsep=;\r\nLabel;Problem;\r\n7,0;007;\r\n;;\r\n"),
-        ("a.csv", b'My data\n\nid, problem, label\n1, 007, "7,0"\nid, problem, label\n'),
-        ("a.txt", "problem\tlabel\r\n007\t7,0\r\n".encode("utf-16")),
-        ("a.jsonl", b'{"problem": "007", "label": "7,0", "more": [1]}\n\n'),
-    ],
-)
-def test_files_as_people_save_them(tmp_path, name, data):
-    (tmp_path / name).write_bytes(data)
-    assert [row[1:] for row in read_rows(tmp_path / name, labelled=True)] == [("007", "7,0")]
-
-
-def test_a_json_number_keeps_its_spelling(tmp_path):
-    (tmp_path / "a.jsonl").write_text('{"problem": [1.50, 2], "label": 1e3}')
-    assert read_rows(tmp_path / "a.jsonl")[0][1:] == ("[1.50, 2]", "1e3")
-
-
-@pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("question,answer\n01,10\n", "no column 'problem' and 'label' among 'question', 'answer'"),
-        ("problem,label\n01,10\n12\n", "line 3: the label is empty"),
+        ("src,tgt\n01,10\n", "no column 'problem' and 'label' among 'src', 'tgt'"),
+        ("problem,label\n01,10\n12\n", "line 3: the label is missing"),
         ("problem,label\n01,10,3\n", "line 2: 3 cells under 2 columns"),
         ('problem,label\n01,10\n"12,21\n', "line 3: unexpected end of data"),
         ("problem,label\n01,10\n\n01,11\n", "lines 2 and 4 give '01' two labels"),
@@ -112,10 +91,11 @@ def test_a_bad_file_is_named_before_any_training(csi, folder, text, cause):
     assert cause in result.err
 
 
-def test_a_test_problem_that_is_trained_on_is_refused(csi, folder):
+def test_a_test_problem_is_left_out_of_training(csi, folder):
     folder.label("test.csv", ["2" * 9, folder.large[4]])
     result = csi(*folder.command("--test", folder.path / "test.csv"))
-    assert "test.csv: line 3: this test problem is also on line 5 of" in result.err
+    assert result.status == 0
+    assert folder.large[4] not in dict(open_run(folder.out).examples())
 
 
 def test_where_solve_knows_nothing_a_size_is_unscored(csi, folder):

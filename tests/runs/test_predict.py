@@ -15,12 +15,17 @@ def test_short_and_unequal_addends(csi, adder):
         b"  1234 + 56789 = \r\n\r\n",
         b"\xef\xbb\xbf1,234+56,789=\r\n",
         "1\u202f234 + 56\xa0789\n".encode(),
-        "1234+56789\r\n".encode("utf-16"),
         b"1_234\t+\t56'789=?\r",
     ],
 )
 def test_problems_as_people_type_them(csi, adder, typed):
     assert csi("predict", adder, stdin=typed) == (0, "58023\n", "")
+
+
+def test_another_encoding_than_utf8_is_named(csi, adder):
+    result = csi("predict", adder, stdin="1234+56789\r\n".encode("utf-16"))
+    assert (result.status, result.out, result.err.count("\n")) == (0, "58023\n", 1)
+    assert "read as utf-16" in result.err
 
 
 def test_lines_with_answers_are_scored_and_the_answer_is_not_copied(csi, adder):
@@ -75,3 +80,27 @@ def test_a_data_file_by_name_or_on_standard_input(csi, adder, tmp_path, typed):
     expected = (0, "46\n", "correct: 1/1 (100.0%)\n")
     assert csi("predict", adder, stdin=typed) == expected
     assert csi("predict", adder, tmp_path / "sums.txt") == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "flags"),
+    [("question,answer\n12+34,46\n", []), ("12+34,46\n", ["--columns=1,2"])],
+)
+def test_a_table_on_standard_input_is_not_answered_line_by_line(csi, adder, typed, flags):
+    assert csi("predict", adder, *flags, stdin=typed) == (0, "46\n", "correct: 1/1 (100.0%)\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "typed", "status", "cause"),
+    [
+        (["missing.csv"], "", 2, "give one existing file with --file"),
+        (["--columns=question,anwser"], "question,answer\n1+1,2\n", 2, "no column 'anwser'"),
+        (["--columns=q,a"], "id,q\n1,1+1\n", 0, "no column 'a', so nothing is scored"),
+        ([], "1+1\n" * 3, 2, "more rows than the limit"),
+    ],
+)
+def test_a_mistake_is_not_passed_over(csi, adder, monkeypatch, flags, typed, status, cause):
+    monkeypatch.setattr("csi_theory.datasets.formats.MOST_ROWS", 2)
+    result = csi("predict", adder, *flags, stdin=typed)
+    assert (result.status, result.err.count("\n")) == (status, 1)
+    assert cause in result.err
