@@ -83,7 +83,7 @@ def claims_page(study: Study) -> str:
     if lacking:
         commands = "".join(f"    {study.command(figure)}\n" for figure in lacking)
         blocks.append(f"These commands make the runs that are missing:\n\n{commands}")
-    if rows := list(_beyond_rows(study)):
+    if rows := list(beyond_rows(study)):
         heads = ["picture", "runs", "measure", "seeds", "each seed"]
         blocks += ["## Past the paper\n", markdown_table(heads, rows)]
     blocks += [METHOD, NOISE]
@@ -108,13 +108,13 @@ def _claim_row(claim: Claim, study: Study) -> list[str]:
     seeds, preset = ", ".join(map(str, claim.ours.by_seed)), study.preset
     if claim.figure == 5 and study.simulation:
         seeds, preset = f"{study.simulation.repeats} repeats", "ridge"
-    ours = [_interval(claim.ours.overall), seeds, preset] if claim.ours else ["", "", ""]
+    ours = [interval_text(claim.ours.overall), seeds, preset] if claim.ours else ["", "", ""]
     paper = "in words" if claim.paper is None else f"{claim.paper:g}"
     verdict = f"**{claim.verdict}**"
     return [str(claim.figure), statement, measure, paper, *ours, claim.criterion.statement, verdict]
 
 
-def _beyond_rows(study: Study) -> Iterator[list[str]]:
+def beyond_rows(study: Study) -> Iterator[list[str]]:
     def rows(
         picture: str, title: str, found: Arms, measure: str, cell: Callable[[Results], str]
     ) -> Iterator[list[str]]:
@@ -160,11 +160,11 @@ def _other_row(folder: Path, runs: Runs) -> list[str]:
         *map(markdown_text, (config.target, strategy_label(config.strategy), config.preset)),
         markdown_text(note) if finished else "unfinished: its `csi run` command resumes it",
         ", ".join(str(run.config.seed) for run in runs),
-        *(_interval(score.overall) if finished and score else "" for score in scores),
+        *(interval_text(score.overall) if finished and score else "" for score in scores),
     ]
 
 
-def _interval(interval: Interval) -> str:
+def interval_text(interval: Interval) -> str:
     if isinstance(interval.low, int):  # a size or a count
         value, low, high = interval
         return f"{round(value, 1):g}" + ("" if low == high else f" [{low}, {high}]")

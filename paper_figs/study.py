@@ -2,7 +2,7 @@
 
 import tomllib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
@@ -63,8 +63,16 @@ class Study:
 
 
 def read_study(folder: Path, preset: str | None = None) -> Study:
+    study = sort_runs(read_runs(folder), preset)
+    for place in (folder / "figure5", folder):
+        if study.simulation is None and (place / "simulation.json").exists():
+            study.simulation = Simulation.read(place)
+    return study
+
+
+def sort_runs(runs: Mapping[Path, Results], preset: str | None = None) -> Study:
     """The figures show one preset: `preset`, or else the one that has most of the paper's runs."""
-    found = {path: run for path, run in read_runs(folder).items() if run.config.rounds > 0}
+    found = {path: run for path, run in runs.items() if run.config.rounds > 0}
     papers = [run for run in found.values() if _is_main(run) or _is_ablation(run)]
     tally = Counter(run.config.preset for run in papers)
     study = Study(preset or max(PAPER_PRESETS, key=lambda name: tally[name]))
@@ -87,10 +95,6 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
         elif (identity(run.config), run.config.seed) not in shown:
             rest[identity(run.config)].append(path)
     study.others = {paths[0]: one_per_seed(found[p] for p in paths) for paths in rest.values()}
-
-    for place in (folder / "figure5", folder):
-        if study.simulation is None and (place / "simulation.json").exists():
-            study.simulation = Simulation.read(place)
     return study
 
 

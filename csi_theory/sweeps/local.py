@@ -62,7 +62,8 @@ class Local:
     def ended(self) -> dict[Job, str]:
         faults = {}
         for job, (process, device) in list(self._running.items()):
-            if (status := process.poll()) is not None:
+            status = process.poll()
+            if status is not None:
                 del self._running[job]
                 self._free.append(device)
                 fault = f"exit status {status}" if status > 0 else f"killed by signal {-status}"
@@ -99,7 +100,7 @@ def _usable(gpus: Sequence[str], say: Callable[[str], None]) -> list[str]:
     if all(faults.values()):
         raise InputError(faults[gpus[0]])
     for fault in filter(None, faults.values()):
-        say(f"warning: {fault.partition(';')[0]}; the sweep goes on without it")
+        say(f"warning: {fault.partition(';')[0]}; the sweep continues without it")
     return [name for name in gpus if not faults[name]]
 
 

@@ -48,12 +48,14 @@ def execute(
 
     while waiting or running:
         for job in list(waiting):
-            if lost := [lender for lender in job.needs.values() if lender in setbacks]:
+            lost = [lender for lender in job.needs.values() if lender in setbacks]
+            if lost:
                 waiting.remove(job)
                 setbacks[job] = Setback("blocked", f"needs {lost[0].name}")
                 report(job, "blocked", f": {setbacks[job].reason}")
             elif len(running) < workers.capacity and unfinished.isdisjoint(job.needs.values()):
-                if (log := workers.start(job)) is None:
+                log = workers.start(job)
+                if log is None:
                     break
                 waiting.remove(job)
                 running[job] = log, time.monotonic()

@@ -32,13 +32,13 @@ PATIENCE_SECONDS = 10  # for a shared file system to show what an ended job wrot
 RETRY_SECONDS = 30  # after a refusal that may pass
 REMIND_SECONDS = 600  # between warnings of the same trouble
 OUTAGE_SECONDS = 3600  # for which squeue may fail before the sweep gives up
-PASSING = re.compile(
+TEMPORARY_REFUSAL = re.compile(
     r"(Max|Grp)Submit|timed out|Unable to contact|temporarily|Zero Bytes|in standby", re.IGNORECASE
 )
 
 
 @dataclass
-class Command(submitit.helpers.Checkpointable):
+class NodeCommand(submitit.helpers.Checkpointable):
     """What a node executes. Being checkpointable, it is requeued as it is, and the run resumes."""
 
     arguments: list[str]
@@ -66,13 +66,15 @@ class Slurm:
         machine: Machine,
         say: Callable[[str], None],
     ) -> None:
-        if missing := [tool for tool in ("sbatch", "squeue", "scancel") if not shutil.which(tool)]:
-            raise InputError(f"--partition needs Slurm, but {missing[0]} is not on the PATH")
+        for tool in ("sbatch", "squeue", "scancel"):
+            if not shutil.which(tool):
+                raise InputError(f"--partition needs Slurm, but {tool} is not on the PATH")
         self.capacity, self._machine, self._say = jobs or DEFAULT_JOBS, machine, say
         self._name = f"csi-{uuid.uuid4().hex[:8]}"  # of all our jobs, and no others
         exports = [f"export {k}={shlex.quote(v)}" for k, v in environment(machine.threads).items()]
         # Some sites ask for these in the shell's profile, and they change no job's resources.
-        billing = {k: v for k in ("account", "qos") if (v := os.getenv(f"SBATCH_{k.upper()}"))}
+        asked = {"account": os.getenv("SBATCH_ACCOUNT"), "qos": os.getenv("SBATCH_QOS")}
+        billing = {option: value for option, value in asked.items() if value}
         self._parameters: dict[str, Any] = {
             "job_name": self._name,
             "partition": partition,
@@ -108,9 +110,9 @@ class Slurm:
         arguments = job.arguments(self._directory.prepare(job), self._machine)
         try:
             with redirect_stderr(io.StringIO()):  # submitit prints the refusal that it raises
-                submitted = self._executor.submit(Command(arguments))
+                submitted = self._executor.submit(NodeCommand(arguments))
         except FailedJobError as error:
-            if PASSING.search(str(error)):
+            if TEMPORARY_REFUSAL.search(str(error)):
                 self._retry_at = time.monotonic() + RETRY_SECONDS
                 self._warn("Slurm takes no job now, so the sweep waits", str(error))
                 return None
@@ -128,29 +130,30 @@ class Slurm:
         command = ["squeue", "--all", "--noheader", "--format=%i", f"--name={self._name}"]
         queue = subprocess.run(command, capture_output=True, text=True, check=False)
         if queue.returncode:
-            self._bear(queue.stderr.strip() or f"exit status {queue.returncode}")
+            self._tolerate(queue.stderr.strip() or f"exit status {queue.returncode}")
             return {}
         faults, self._refused, self._failing_since = self._refused, {}, None
         # A submission that timed out may have arrived all the same, and has since been repeated.
-        if strays := {*queue.stdout.split()} - {*self._running.values()}:
+        strays = {*queue.stdout.split()} - {*self._running.values()}
+        if strays:
             subprocess.run(["scancel", "--quiet", *strays], capture_output=True, check=False)
         for job, number in list(self._running.items()):
             if number in queue.stdout.split():
                 continue
             job.look_again()
             waited = time.monotonic() - self._gone.setdefault(job, time.monotonic())
-            if (finished := job.finished()) or waited > PATIENCE_SECONDS:
-                faults[job] = "" if finished else f"Slurm job {number} ended unfinished"
+            if job.finished() or waited > PATIENCE_SECONDS:
+                faults[job] = "" if job.finished() else f"Slurm job {number} ended unfinished"
                 del self._running[job]
         return faults
 
-    def _bear(self, fault: str) -> None:
-        """The jobs go on while the controller is busy or restarts, but it must come back."""
+    def _tolerate(self, fault: str) -> None:
+        """The jobs keep running while the controller is busy or restarts, but it must come back."""
         self._failing_since = self._failing_since or time.monotonic()
         if time.monotonic() - self._failing_since > OUTAGE_SECONDS:
             raise RunError(
                 f"squeue has failed for {OUTAGE_SECONDS / 60:.0f} minutes ({fault});"
-                " once it works, the same command goes on"
+                " once it works, the same command resumes the sweep"
             )
         self._warn("squeue fails, so the sweep waits", fault)
 

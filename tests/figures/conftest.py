@@ -1,7 +1,7 @@
 """Made-up runs. They test the drawing and the verdicts, and are never results."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 
 import pytest
@@ -12,8 +12,9 @@ from csi_theory.core.sizes import dimensions, write_size
 from csi_theory.runs.resolve import resolve
 from csi_theory.store.results import write_table
 from csi_theory.targets.load import load_target
-from paper_figs.records import RECORDED
-from paper_figs.study import read_study
+from paper_figs.records import RECORDED, read_runs
+from paper_figs.simulation import Simulation
+from paper_figs.study import read_study, sort_runs
 
 
 def like_the_paper(config, number, size, name, age):
@@ -113,6 +114,11 @@ def paper_study(paper):
 
 
 @pytest.fixture(scope="session")
-def recorded_study():
+def recorded_runs():
     """The real results, unlike all else here."""
-    return read_study(RECORDED)
+    return read_runs(RECORDED)
+
+
+@pytest.fixture(scope="session")
+def recorded_study(recorded_runs):
+    return replace(sort_runs(recorded_runs), simulation=Simulation.read(RECORDED / "figure5"))

@@ -2,6 +2,7 @@ import csv
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 
 import matplotlib
 import pytest
@@ -86,7 +87,10 @@ def test_any_name_and_missing_cells_are_drawn_and_settings_restored(made_up_run,
     assert "not scored" in [text.get_text() for text in figure.legends[0].texts]
 
 
-def test_another_process_without_torch_or_pyplot_writes_the_same_bytes(csi, paper, tmp_path):
+def test_another_process_without_torch_or_pyplot_writes_the_same_bytes(csi, made_up_run, tmp_path):
+    paper, few = tmp_path / "runs", {"test.slice_problems": 0}
+    for strategy, seed in product(("direct", "unfiltered", "filtered"), (0, 1)):
+        made_up_run(paper / f"{strategy}-{seed}", "addition", strategy=strategy, seed=seed, **few)
     assert csi("figures", "3", "--runs", paper, "--out", tmp_path / "a").status == 0
     script = (
         "import runpy, sys; sys.modules['torch'] = sys.modules['matplotlib.pyplot'] = None;"
@@ -145,8 +149,9 @@ def test_each_picture_past_the_paper_is_legible_and_never_filled_in(study, recor
         assert_legible(figure)
 
 
-def test_a_missing_picture_past_the_paper_is_named_with_its_command(csi, paper, tmp_path):
-    result = csi("figures", "rival", "--runs", paper, "--out", tmp_path)
+def test_a_missing_picture_past_the_paper_is_named_with_its_command(csi, made_up_run, tmp_path):
+    runs = made_up_run(tmp_path / "runs", "addition")
+    result = csi("figures", "rival", "--runs", runs, "--out", tmp_path)
     assert (result.status, result.err.count("\n")) == (2, 1)
     assert "csi sweep examples/beyond.toml --out DIR --only rival" in result.err
 

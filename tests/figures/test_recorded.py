@@ -1,16 +1,13 @@
 """The results that ship with the package, and the page that shows them."""
 
-import re
+import runpy
 from pathlib import Path
-
-import pytest
 
 from csi_theory.store.results import Results
 from csi_theory.sweeps.file import read_sweep
 from paper_figs.claims import claims
-from paper_figs.page import claims_page
 from paper_figs.records import RECORDED, read_runs, record, recorded_names, unpack
-from paper_figs.study import identity, read_study
+from paper_figs.study import identity, sort_runs
 from paper_figs.verdicts import NOT_RUN
 
 ROOT = Path(__file__).parents[2]
@@ -41,18 +38,13 @@ def test_the_sweep_past_the_paper_is_recorded_as_it_stands(recorded_study):
     assert [cell.name for cell in cells if key(cell.config) not in recorded] == []
 
 
-@pytest.mark.parametrize("head", ["| figure |", "| picture |"])
-def test_the_docs_show_the_computed_tables(recorded_study, head):
-    page = claims_page(recorded_study)
-    table = page[page.index(head) :].split("\n\n")[0]
-    assert table in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
-
-
-def test_the_docs_show_the_unaided_verdicts_on_the_training_runs():
-    rows = claims_page(read_study(RECORDED, "unaided")).splitlines()
-    wanted = [row for row in rows if re.match(r"\| [23467] \| [A-Z]", row)]
-    assert len(wanted) == 23 and not any(NOT_RUN in row for row in wanted)
-    assert "\n".join(wanted) in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+def test_the_docs_show_the_computed_tables(recorded_runs, recorded_study):
+    unaided = sort_runs(recorded_runs, "unaided")
+    trained = [claim for claim in claims(unaided) if claim.figure in (2, 3, 4, 6, 7)]
+    assert len(trained) == 23 and all(claim.verdict != NOT_RUN for claim in trained)
+    script = runpy.run_path(str(ROOT / "benchmarks/results_page.py"))
+    for table in script["tables"](recorded_study, unaided):
+        assert table in (ROOT / "docs/results.md").read_text(encoding="utf-8")
 
 
 def test_runs_come_back_as_they_were_recorded_and_replace_only_their_own_name(tmp_path):
