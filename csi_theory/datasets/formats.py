@@ -56,7 +56,8 @@ def table_records(
                 )
             # Files that were joined repeat their header.
             is_header = skipped > 0 and [cell.lower() for cell in cells] == names
-            if any(cells) and not is_header:
+            is_excel_hint = line == 1 and cells[:1] == ["sep="]
+            if any(cells) and not (is_header or is_excel_hint):
                 yield line, dict(zip(names, cells, strict=False))
             line = skipped + 1 + reader.line_num
     except csv.Error as error:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 from typing import BinaryIO, NamedTuple
 
 from csi_theory.datasets import formats
@@ -116,6 +117,8 @@ class RowReader:
         like_json = re.match(rf'(?is)[\s\[]*{{.*"({names})"\s*:', "".join(top))
         if suffix in JSON or (like_json and suffix not in TABLES):
             return self._rows(formats.json_records(text, self._problem_columns()))
+        # This refuses a huge file without parsing it, and allows ten lines for each row.
+        formats.require_within_limit(text.count("\n") // 10)
         if filled and all(map(formats.SCAN_LINE.fullmatch, filled)):
             return self._rows(formats.scan_records(text))
         is_table = self.labelled or suffix in TABLES
@@ -185,16 +188,14 @@ class RowReader:
         """For a file with no header, if the user gave positions."""
         if not lines or not any(map(str.isdigit, self._problem_columns())):
             return None
-        if all("\t" in line for line in lines):
-            return 0, positions(lines[0].count("\t") + 1), "\t"
+        if (tabs := mode(line.count("\t") for line in lines)) > 0:
+            return 0, positions(tabs + 1), "\t"
         if not (is_table or self.always_by_position):
             return None
-        splitting = [d for d in ",;" if all(len(cells_of(line, d)) > 1 for line in lines)]
-        if len(splitting) > 1:
+        commas, semicolons = (mode(len(cells_of(line, d)) for line in lines) for d in ",;")
+        if commas > 1 and semicolons > 1:
             raise ValueError("both commas and semicolons could separate its cells; add a header")
-        delimiter = max(splitting or DELIMITERS, key=lines[0].count)
-        width = len(cells_of(lines[0], delimiter)) if splitting or self.labelled else 1
-        return 0, positions(width), delimiter
+        return 0, positions(max(commas, semicolons)), ";" if semicolons > 1 else ","
 
     def _table(self, text: str, skipped: int, names: list[str], delimiter: str) -> Records:
         self.rows.header = names

@@ -73,7 +73,8 @@ def test_a_json_number_keeps_its_spelling(read):
         ("a.txt", " 1,2 \n\nproblem\n", None, ["1,2", "problem"]),
         ("a.txt", "1,2\n3,4\n", "1,2", ["1,2", "3,4"]),
         ("a.txt", "a\tb\n", "1,2", ["a"]),
-        ("a.csv", "a,b\nc\n", "1,2", ["a,b", "c"]),
+        ("a.csv", 'sep=,\n"a\nb",1\nc,2\n', "1,2", ["a\nb", "c"]),
+        ("a.csv", "a\nb,c\nd\n", "1,2", ["a", "b,c", "d"]),
         ("a.txt", "id,question\n0,abc\n", None, ["abc"]),
         ("a.txt", "Exported 2026\nproblem\tlabel\nabc\t\n", None, ["abc"]),
         ("a.csv", "question,answer,problem\nx,y,abc\n", None, ["abc"]),
@@ -192,7 +193,7 @@ def test_reading_stops_at_a_limit(read, monkeypatch):
     monkeypatch.setattr(formats, "MOST_ROWS", 2)
     assert len(read("a.txt", "a\n\nb\n", labelled=False)) == 2
     # Each file has a fault too, which reading would meet if it went further.
-    for data in ("problem,label\na,1\nb,2\nc,3\nd,4,5\n", parquet(other=[1, 2, 3])):
+    for data in ("problem,label\na,1\nb,2\nc,3\nd,4,5\n", "a\n" * 30, parquet(other=[1, 2, 3])):
         with pytest.raises(InputError, match="more rows than the limit of 2"):
             read("a", data)
     monkeypatch.setattr(readers, "MOST_BYTES", 3)
