@@ -1,25 +1,84 @@
-"""Greedy decoding with a key-value cache."""
+"""Greedy decoding, with a key-value cache or, for a model of one layer, with tables."""
+
+import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from neural.codecs.base import Layout
 from neural.model import Decoder, KVCache
 
+FEWEST_ROWS = 32  # decoded together, however long they are
+TABLE_ROWS = 1024  # decoded together from tables, so that the activations stay in a CPU's cache
+TABLE_VOCABULARY = 32  # the largest; the table of scores grows with its square
 
-def decode(model: Decoder, prompts: Tensor, layout: Layout, end: int) -> Tensor:
-    """The answers (B, up to answer_length). If `end` ≥ 0, what follows it means nothing."""
+
+class TokenTables:
+    """In a first layer, queries, keys and values depend on token and position alone.
+
+    A model of one layer therefore needs no cache for each row. Every pair of a query and a key is
+    scored once for the whole batch, and each row looks up its scores and its values.
+    """
+
+    def __init__(self, model: Decoder, layout: Layout) -> None:
+        self.model, self.inputs = model, model.inputs(layout)
+        self.residuals, *projected = model.token_tables(self.inputs)
+        # (H, T × vocabulary, D), so that the first t positions are a slice.
+        self.queries, self.keys, self.values = (
+            table.unflatten(-1, (model.config.heads, -1)).permute(2, 1, 0, 3).flatten(1, 2)
+            for table in projected
+        )
+
+    def next_logits(self, tokens: Tensor) -> Tensor:
+        tokens = tokens.int()
+        rows, length = tokens.shape
+        last = tokens[:, -1]
+        vocabulary = len(self.residuals)
+        pairs = length * vocabulary
+        queries = self.queries[:, pairs - vocabulary : pairs] / math.sqrt(self.queries.shape[2])
+        every_score = queries @ self.keys[:, :pairs].mT  # (H, vocabulary, pairs)
+        own_pairs = tokens + torch.arange(0, pairs, vocabulary, dtype=tokens.dtype)
+        own_scores = (own_pairs + pairs * last[:, None]).flatten()
+        scores = every_score.flatten(1).index_select(1, own_scores).view(-1, rows, length)
+        if (penalty := self.model.penalty(self.inputs.positions[:length], 1)) is not None:
+            scores -= penalty
+        heads = [
+            F.embedding_bag(own_pairs, values, per_sample_weights=weights, mode="sum")
+            for values, weights in zip(self.values, scores.softmax(-1), strict=True)
+        ]
+        x = self.model.first_block.finish(self.residuals[last, length - 1], torch.cat(heads, 1))
+        return self.model.read_out(x)
+
+
+def decode(
+    model: Decoder, prompts: Tensor, layout: Layout, end: int, tokens_at_once: int
+) -> Tensor:
+    """The answers (B, answer_length). If `end` ≥ 0, what follows it means nothing."""
     start = layout.prompt_length
-    tokens = prompts.new_zeros(len(prompts), start + layout.answer_length)
-    tokens[:, :start] = prompts
-    cache, live = KVCache(tokens.shape[1] - 1), torch.arange(len(prompts), device=prompts.device)
-    ended = torch.zeros_like(live, dtype=torch.bool)
-    for i in range(start, tokens.shape[1]):
-        tokens[live, i] = chosen = model(tokens[live, :i], layout, 1, cache)[:, 0].argmax(-1)
-        # One row that never ends must not keep the whole batch going.
-        if end >= 0 and 2 * ended.logical_or_(chosen == end).sum() >= len(live):
-            if ended.all():
-                return tokens[:, start : i + 1]
-            cache.keep(~ended)
-            live, ended = live[~ended], ended[~ended]
+    tokens = F.pad(prompts, (0, layout.answer_length))
+    tables = None
+    # Decoding takes one token of a row at a time, so it needs more rows to keep busy.
+    rows = max(3 * tokens_at_once // tokens.shape[1], FEWEST_ROWS)
+    few_tokens = model.token.num_embeddings <= TABLE_VOCABULARY
+    if model.config.layers == 1 and few_tokens and model.gains_from_tables(prompts):
+        tables, rows = TokenTables(model, layout), TABLE_ROWS
+    for chunk in tokens.split(rows):
+        cache = KVCache(tokens.shape[1] - 1)
+        live = torch.arange(len(chunk), device=chunk.device)
+        ended = torch.zeros_like(live, dtype=torch.bool)
+        for i in range(start, tokens.shape[1]):
+            known = chunk[:, :i] if len(live) == len(chunk) else chunk[live, :i]
+            logits = tables.next_logits(known) if tables else model(known, layout, 1, cache)[:, 0]
+            chosen = logits.argmax(-1)
+            chunk[live, i] = chosen
+            if end < 0:
+                continue
+            ended |= chosen == end
+            # One row that never ends must not keep the whole batch going.
+            if 2 * ended.sum() >= len(live):
+                if ended.all():
+                    break
+                cache.keep(~ended)
+                live, ended = live[~ended], ended[~ended]
     return tokens[:, start:]

@@ -53,6 +53,8 @@ def count_gpus() -> int:
 def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = False) -> Hardware:
     """The named device or an error, never another one. Unnamed, CUDA where there is one."""
     torch.set_num_threads(threads)
+    # Once glibc has freed so large a block, it reuses smaller ones without going to the kernel.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)

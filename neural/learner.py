@@ -12,16 +12,16 @@ from csi_theory.core.contract import Example, Text
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import WEIGHTS, Work
 from csi_theory.store.storage import Files
-from neural import batches, decoding
+from neural import batches
 from neural.codecs import CODECS
 from neural.codecs.base import END, PAD, Layout
+from neural.decoding import decode
 from neural.hardware import Hardware
 from neural.model import Decoder, Inputs, Mlp
 from neural.optimiser import Optimiser, transformer_optimiser
 from neural.packing import pack, unpack
 from neural.trainer import Output, Trainer
 
-FEWEST_ROWS = 32  # decoded together, however long they are
 PAD_TO = 16  # a compiled step's length is a multiple of this, so that there are few shapes
 
 
@@ -109,30 +109,22 @@ class Transformer(Trainer):
 
     @torch.no_grad()  # inference mode would turn off autocast's cache of cast weights
     def predict(self, problems: Sequence[Any]) -> list[Any]:
+        hardware, end = self.hardware, self.codec.token(END)
         labels: list[Any] = [None] * len(problems)
         for layout, prompts in self.codec.group(problems).items():
             distinct = list(dict.fromkeys(prompts.values()))
-            answers: list[str] = []
-            length = layout.prompt_length + layout.answer_length
-            # Decoding takes a token a row at a time, so it needs more rows to keep busy.
-            for chunk in self._chunks(distinct, 3 * self.hardware.tokens_at_once // length):
-                with self.hardware.autocast():
-                    tokens = decoding.decode(self.model, chunk, layout, self.codec.token(END))
-                answers += self.codec.decode(tokens.cpu().numpy())
+            tokens = torch.from_numpy(self.codec.encode(distinct)).to(hardware.device).long()
+            with hardware.autocast():
+                tokens = decode(self.model, tokens, layout, end, hardware.tokens_at_once)
+            answers = self.codec.decode(tokens.cpu().numpy())
             answer_to = dict(zip(distinct, answers, strict=True))
             for i, prompt in prompts.items():
                 labels[i] = self.codec.read(problems[i], answer_to[prompt])
         return labels
 
     def use_float64(self) -> None:
-        if self.hardware.device.type != "mps":  # which has none
+        if self.hardware.device.type == "cpu":  # on most GPUs it is many times slower
             self.model.double()
 
     def unseen(self, text: str) -> str:
         return self.codec.unseen(text)
-
-    def _chunks(self, texts: Sequence[str], rows: int) -> Sequence[Tensor]:
-        if not texts:
-            return []
-        tokens = torch.from_numpy(self.codec.encode(texts)).to(self.hardware.device)
-        return [chunk.long() for chunk in tokens.split(max(rows, FEWEST_ROWS))]

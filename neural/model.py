@@ -125,7 +125,10 @@ class TransformerBlock(nn.Module):
         q, k, v = (t.unflatten(-1, (self.heads, -1)).transpose(1, 2) for t in (q, k, v))
         if context.cache is not None:
             k, v = context.cache.extend(self, k, v)
-        x = x + self.out(attend(q, k, v, context.penalty).transpose(1, 2).flatten(2))
+        return self.finish(x, attend(q, k, v, context.penalty).transpose(1, 2).flatten(2))
+
+    def finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = x + self.out(attended)
         out: Tensor = x + self.mlp(x)
         return out
 
@@ -211,37 +214,54 @@ class Decoder(nn.Module):
         self, tokens: Tensor, inputs: Inputs, outputs: int, cache: KVCache | None = None
     ) -> Tensor:
         """`forward` on tensors alone, so that layouts of one length share a compiled graph."""
-        start, end = cache.length if cache else 0, tokens.shape[1]
-        where = self.segment(inputs.segments[start:end])
-        if self.learned is not None:
-            where = where + F.embedding(inputs.table_rows[start:end], self.learned).sum(1)
+        start = cache.length if cache else 0
+        end = tokens.shape[1]
         freqs_cis = None if inputs.freqs_cis is None else inputs.freqs_cis[start:end]
         first, *later = (
-            Context(queries, freqs_cis, self._penalty(inputs.positions[:end], queries), cache)
+            Context(queries, freqs_cis, self.penalty(inputs.positions[:end], queries), cache)
             for queries in [end - start] * (self.config.layers - 1) + [outputs]
         )
-        x = self._first_block(tokens, start, where, first)
+        where = self._embed_positions(inputs, slice(start, end))
+        if self.gains_from_tables(tokens):
+            tables = self.first_block.project(self.token.weight[:, None] + where, first)
+            x = self.first_block.mix(*(look_up(table, tokens) for table in tables), context=first)
+        else:
+            x = self.token(tokens[:, start:]) + where
+            if self.convolution is not None:
+                x = x + self.convolution(tokens, self.token.weight, start)
+            x = self.first_block(x, first)
         for block, context in zip(list(self.blocks)[1:], later, strict=True):
             x = block(x, context)
         if cache:
             cache.length = end
+        return self.read_out(x)
+
+    def read_out(self, x: Tensor) -> Tensor:
         logits: Tensor = self.head(self.norm(x))
         return logits
 
-    def _first_block(self, tokens: Tensor, start: int, where: Tensor, context: Context) -> Tensor:
-        """Its input depends on token and position alone. With many more rows than tokens in the
-        vocabulary, a CPU saves time by projecting every such pair once and looking them up."""
-        block = cast(TransformerBlock, self.blocks[0])
-        many_rows = len(tokens) >= 2 * self.token.num_embeddings
-        if self.convolution is None and many_rows and tokens.is_cpu:
-            tables = block.project(self.token.weight[:, None] + where, context)
-            return block.mix(*(look_up(table, tokens) for table in tables), context=context)
-        x = self.token(tokens[:, start:]) + where
-        if self.convolution is not None:
-            x = x + self.convolution(tokens, self.token.weight, start)
-        return block.forward(x, context)
+    @property
+    def first_block(self) -> TransformerBlock:
+        return cast(TransformerBlock, self.blocks[0])
 
-    def _penalty(self, positions: Tensor, queries: int) -> Tensor | None:
+    def gains_from_tables(self, tokens: Tensor) -> bool:
+        """The first block's input depends on token and position alone. With many more rows than
+        tokens in the vocabulary, a CPU saves time by projecting each such pair only once."""
+        many_rows = len(tokens) >= 2 * self.token.num_embeddings
+        return self.convolution is None and many_rows and tokens.is_cpu
+
+    def token_tables(self, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The first block's residuals, queries, keys and values: (vocabulary, T, W) each."""
+        x = self.token.weight[:, None] + self._embed_positions(inputs, slice(None))
+        return self.first_block.project(x, Context(x.shape[1], inputs.freqs_cis, None, None))
+
+    def _embed_positions(self, inputs: Inputs, span: slice) -> Tensor:
+        where: Tensor = self.segment(inputs.segments[span])
+        if self.learned is None:
+            return where
+        return where + F.embedding(inputs.table_rows[span], self.learned).sum(1)
+
+    def penalty(self, positions: Tensor, queries: int) -> Tensor | None:
         """(queries, T): what distance takes from the attention scores, as in ALiBi."""
         if not self.config.distance_penalty:
             return None
@@ -250,7 +270,8 @@ class Decoder(nn.Module):
     def inputs(self, layout: Layout, length: int = 0) -> Inputs:
         """With `length`, for just so many tokens; those past the layout repeat its last."""
         device, dtype = self.head.weight.device, self.head.weight.dtype
-        if (key := (layout, length, device, dtype)) not in self._inputs:
+        key = layout, length, device, dtype
+        if key not in self._inputs:
             index = torch.arange(length or len(layout.segments)).clamp(max=len(layout.segments) - 1)
             positions = torch.tensor(layout.positions)[index]
             size = self.config.learned_positions
@@ -259,9 +280,8 @@ class Decoder(nn.Module):
             freqs_cis = None
             if self.config.rotary_base:
                 angles = positions.double() @ rotary_frequencies(self.config, positions.shape[1])
-                freqs_cis = (
-                    (1j * angles.repeat(1, self.config.heads)).exp().to(device, dtype.to_complex())
-                )
+                turns = (1j * angles).exp().to(device, dtype.to_complex())
+                freqs_cis = turns.repeat(1, self.config.heads)
             segments = torch.tensor(layout.segments)[index].to(device)
             first_level = positions[:, 0].contiguous().to(device)
             self._inputs[key] = Inputs(segments, rows.to(device), freqs_cis, first_level)
@@ -269,15 +289,12 @@ class Decoder(nn.Module):
 
     def flops(self, length: int, outputs: int) -> int:
         """Operations in the matrix products of one row's forward pass."""
-        width, early = self.config.width, self.config.layers - 1
-        queries = early * length + outputs
-        per_query = (2 + (12 if self.config.gated else 8)) * width + 2 * length
-        per_token = (2 * self.config.layers + 2 * bool(self.config.window)) * width
-        return (
-            2
-            * width
-            * (queries * per_query + length * per_token + outputs * self.head.out_features)
-        )
+        width, layers = self.config.width, self.config.layers
+        queries = (layers - 1) * length + outputs
+        per_query = (14 if self.config.gated else 10) * width + 2 * length
+        per_token = 2 * width * (layers + 1 if self.config.window else layers)
+        head = outputs * self.head.out_features
+        return 2 * width * (queries * per_query + length * per_token + head)
 
 
 def rotary_frequencies(config: Model, levels: int) -> Tensor:

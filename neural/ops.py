@@ -49,5 +49,8 @@ def rms_norm(x: Tensor) -> Tensor:
 
 
 def relu_squared(x: Tensor) -> Tensor:
+    """It overwrites an `x` that needs no gradient."""
+    if not x.requires_grad:
+        return x.relu_().square_()
     y: Tensor = _ReluSquared.apply(x)  # type: ignore[no-untyped-call]
     return y

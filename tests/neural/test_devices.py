@@ -38,7 +38,7 @@ def test_no_tensor_strays_and_no_step_waits(untrained, task, settings):
     assert len(list(islice(learner.fit([examples]), 2))) == 2
     ((tokens, layout),) = next(learner.sampler([examples]).batches(0))
     with torch.no_grad():
-        answers = decoding.decode(learner.model, tokens[:, : layout.prompt_length], layout, -1)
+        answers = decoding.decode(learner.model, tokens[:, : layout.prompt_length], layout, -1, 99)
     assert answers.is_meta
     assert answers.shape == (4, layout.answer_length)
 

@@ -58,8 +58,28 @@ def test_cached_decoding_equals_plain_decoding(untrained, monkeypatch, target, s
             plain = torch.cat([plain, logits[:, -1:].argmax(-1)], 1)
         with monkeypatch.context() as patch:
             patch.setattr(model, "SHORT", short)
-            cached = decoding.decode(learner.model, tokens, layout, end=-1)
+            cached = decoding.decode(learner.model, tokens, layout, -1, 2**13)
         assert cached[:3].equal(plain[:, layout.prompt_length :])
+
+
+@pytest.mark.parametrize("penalty", [0, 0.5])
+@torch.no_grad()
+def test_tables_give_the_logits_of_a_one_layer_model(untrained, penalty):
+    learner, examples = untrained("addition", {"model.distance_penalty": penalty}, sizes=[5])
+    scramble(learner)
+    (group,) = learner.encode(examples, 0)
+    tokens, tables = group.tokens.long(), decoding.TokenTables(learner.model, group.layout)
+    for length in range(group.layout.prompt_length, tokens.shape[1]):
+        plain = learner.model(tokens[:3, :length], group.layout, 1)[:, 0]
+        torch.testing.assert_close(tables.next_logits(tokens[:, :length])[:3], plain)
+
+
+def test_decoding_in_bf16_casts_each_weight_once(untrained):
+    learner, examples = untrained("multiplication", {}, count=2, sizes=[(2, 3)], bf16=True)
+    with torch.profiler.profile(record_shapes=True) as profile:
+        learner.predict([x for x, _ in examples])
+    casts = [event.input_shapes[0] for event in profile.events() if event.name == "aten::_to_copy"]
+    assert casts.count(list(learner.model.head.weight.shape)) == 1
 
 
 @each_case
@@ -93,6 +113,7 @@ def test_hand_written_gradients_match_autograd():
     x = torch.randn(3, 5, 8, dtype=torch.float64, requires_grad=True)
     torch.testing.assert_close(ops.rms_norm(x), F.rms_norm(x, (8,), eps=ops.EPSILON))
     torch.testing.assert_close(ops.relu_squared(x), x.relu().square())
+    torch.testing.assert_close(ops.relu_squared(x.detach().clone()), x.relu().square())
     assert torch.autograd.gradcheck(ops.rms_norm, x)
     assert torch.autograd.gradcheck(ops.relu_squared, x)
 
@@ -181,11 +202,11 @@ def test_dropping_the_rows_that_have_ended_changes_no_answer(untrained):
     scramble(learner)
     ((layout, prompts),) = learner.codec.group([x for x, _ in examples]).items()
     tokens = torch.from_numpy(learner.codec.encode(list(prompts.values()))).long()
-    whole = decoding.decode(learner.model, tokens, layout, end=-1)
+    whole = decoding.decode(learner.model, tokens, layout, -1, 2**13)
     end = int(torch.stack([row.unique().bincount(minlength=200) for row in whole]).sum(0).argmax())
 
     def until_end(answers):
         return [row[: row.index(end)] if end in row else row for row in answers.tolist()]
 
     assert len({len(row) for row in until_end(whole)}) > 2
-    assert until_end(decoding.decode(learner.model, tokens, layout, end)) == until_end(whole)
+    assert until_end(decoding.decode(learner.model, tokens, layout, end, 2**13)) == until_end(whole)
