@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.stats import binom, norm
 
+from csi_theory.bounds.arrays import Floats
 from simulations.bitsum import AddSums
-from simulations.ridge import Floats
 
 
 def direct_accuracy(size: int, eps: float) -> float:

@@ -11,25 +11,24 @@ from typing import Any, TypeVar
 
 import click
 
-from csi_theory.errors import InputError
 from csi_theory.extras import importing
-from csi_theory.numerals import read_real, read_whole, split_list
+from csi_theory.numerals import read_real, read_whole, require, split_list
 from csi_theory.tables import aligned, csv_bytes
-from simulations.settings import MOST_SIZE, Settings
+from simulations.settings import MOST_SIZE, RidgeSettings
 
 Reader = Callable[[str, str], Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _eps(text: str, flag: str) -> float:
-    if not 0 <= (eps := read_real(text, flag)) < 0.5:
-        raise InputError(f"{flag} must be at least 0 and below 0.5, got {text.strip()}")
+    eps = read_real(text, flag)
+    require(0 <= eps < 0.5, text, flag, "at least 0 and below 0.5")
     return float(eps)
 
 
 def _penalty(text: str, flag: str) -> float:
-    if not 1e-7 < (penalty := read_real(text, flag)) <= 10**9:
-        raise InputError(f"{flag} must be above 1e-7 and at most 1e9, got {text.strip()}")
+    penalty = read_real(text, flag)
+    require(1e-7 < penalty <= 10**9, text, flag, "above 1e-7 and at most 1e9")
     return float(penalty)
 
 
@@ -40,56 +39,54 @@ def _count(most: int, least: int = 1) -> Reader:
 def _several(reader: Reader, *, whole: bool) -> Reader:
     def read_all(text: str, flag: str) -> tuple[Any, ...]:
         values = {reader(item, flag) for item in split_list(text, flag, whole=whole)}
-        if len(values) > 6:
-            raise InputError(f"{flag} takes at most 6 values, one for each colour")
+        require(len(values) <= 6, text, flag, "at most 6 values, one for each colour")
         return tuple(sorted(values))
 
     return read_all
 
 
 def _setting(flag: str, reader: Reader, metavar: str, text: str) -> Callable[[F], F]:
-    default = getattr(Settings, flag[2:].replace("-", "_"))
+    default = getattr(RidgeSettings, flag[2:].replace("-", "_"))
     return click.option(
         flag,
         default=", ".join(map(str, default)) if isinstance(default, tuple) else str(default),
         callback=lambda context, parameter, value: reader(value, flag),
-        show_default=True,
         metavar=metavar,
         help=text,
     )
 
 
-@click.command()
+@click.command(context_settings={"show_default": True})
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     default="out/figure5",
-    show_default=True,
     help="Where simulation.* and figure5.* are written, replacing earlier ones.",
 )
-@_setting("--examples", _several(_count(10**6), whole=True), "N,...", "Panel a: examples a round.")
-@_setting("--at-eps", _eps, "EPS", "Panel a's seed noise.")
-@_setting("--eps", _several(_eps, whole=False), "EPS,...", "Panel b: the seed's flip rates.")
-@_setting("--at-examples", _count(10**6), "N", "Panel b's examples a round.")
-@_setting("--seed-size", _count(MOST_SIZE), "K", "The seed's string length.")
-@_setting("--step", _count(MOST_SIZE), "N", "Bits added each round.")
-@_setting("--rounds", _count(MOST_SIZE), "T", "Rounds of self-improvement.")
-@_setting("--parts", _count(64, least=2), "M", "Pieces that a string is cut into.")
+@_setting(
+    "--examples", _several(_count(10**6), whole=True), "N,...", "Panel a's examples per round."
+)
+@_setting("--at-eps", _eps, "EPS", "The seed's noise in panel a.")
+@_setting("--eps", _several(_eps, whole=False), "EPS,...", "The seed's noises in panel b.")
+@_setting("--at-examples", _count(10**6), "N", "Panel b's examples per round.")
+@_setting("--seed-size", _count(MOST_SIZE), "K", "The length of the seed's strings.")
+@_setting("--step", _count(MOST_SIZE), "N", "The bits added in each round.")
+@_setting("--rounds", _count(MOST_SIZE), "T", "The number of rounds.")
+@_setting("--parts", _count(64, least=2), "M", "The number of parts in each string.")
 @click.option(
     "--cut",
     type=click.Choice(["random", "fixed"]),
-    default=Settings.cut,
-    show_default=True,
-    help="A cut of its own for each string, or even pieces for all.",
+    default=RidgeSettings.cut,
+    help="Cut each string at random, or into equal parts.",
 )
 @_setting("--penalty", _penalty, "LAMBDA", "The ridge penalty.")
-@_setting("--repeats", _count(10**4, least=2), "N", "Independent repeats of each curve.")
-@_setting("--tests", _count(10**6), "N", "Test strings for each round and repeat.")
+@_setting("--repeats", _count(10**4, least=2), "N", "The independent repeats of each curve.")
+@_setting("--tests", _count(10**6), "N", "The test strings for each round and repeat.")
 @_setting("--seed", _count(2**63 - 1, least=0), "N", "The random seed.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table.")
 def simulate(out: Path, as_json: bool, **flags: Any) -> None:
     """Run Figure 5: ridge regression improves on a noisy seed."""
-    settings = Settings(**flags)
+    settings = RidgeSettings(**flags)
     out = out.expanduser()
     out.mkdir(parents=True, exist_ok=True)
     from simulations.experiment import run_experiment
@@ -112,7 +109,7 @@ def simulate(out: Path, as_json: bool, **flags: Any) -> None:
     say(f"Figure 5: {picture}")
 
 
-def _table(settings: Settings, rows: list[dict[str, Any]]) -> str:
+def _table(settings: RidgeSettings, rows: list[dict[str, Any]]) -> str:
     last = settings.rounds
     shown = sorted({1, min(2, last), (last + 1) // 2, last})
     table = [["", "eps", "examples", "direct", *(f"round {t}" for t in shown), "±", "predicted"]]
@@ -123,14 +120,12 @@ def _table(settings: Settings, rows: list[dict[str, Any]]) -> str:
         numbers = [end["direct"], *means, margin, end["predicted"]]
         names = [f"5{end['panel']}", f"{end['eps']:g}", f"{end['examples']:,}"]
         table.append(names + ["none" if x is None else f"{x:.3f}" for x in numbers])
-    return "\n".join(
-        [
-            f"Accuracy of the sum's sign, from {settings.seed_size} to {settings.sizes[-1]} bits;"
-            f" {settings.cut} cut; mean of {settings.repeats} repeats",
-            "",
-            *aligned(table, ">" * len(table[0])),
-            "",
-            f"The other columns are for round {last}. direct: the seed with no retraining, exact.",
-            "±: the mean's 95% interval. predicted: an approximation, not a theorem.",
-        ]
+    heading = (
+        f"Accuracy of the sum's sign, from {settings.seed_size} to {settings.sizes[-1]} bits;"
+        f" {settings.cut} cut; mean of {settings.repeats} repeats"
     )
+    legend = (
+        f"At round {last}'s size, direct is the seed's exact accuracy with no retraining,\n"
+        "± gives the mean's 95% interval, and predicted is an approximate formula."
+    )
+    return "\n".join([heading, "", *aligned(table, ">" * len(table[0])), "", legend])

@@ -13,11 +13,11 @@ from csi_theory.core.streams import stream
 from simulations.bitsum import AddSums, BitSum
 from simulations.closed_forms import direct_accuracy, predicted_accuracies
 from simulations.ridge import NoisySeed, RidgeLearner
-from simulations.settings import Settings
+from simulations.settings import RidgeSettings
 
 
 def run_experiment(
-    settings: Settings, report: Callable[[str], None] = lambda line: None
+    settings: RidgeSettings, report: Callable[[str], None] = lambda line: None
 ) -> list[dict[str, Any]]:
     """A row for each curve and round: the mean, its 95% interval, and the closed forms."""
     distinct = dict.fromkeys((eps, examples) for _, eps, examples in settings.curves)
@@ -29,7 +29,7 @@ def run_experiment(
     return [{"panel": panel} | row for panel, eps, n in settings.curves for row in curves[eps, n]]
 
 
-def one_repeat(settings: Settings, eps: float, examples: int, repeat: int) -> list[float]:
+def one_repeat(settings: RidgeSettings, eps: float, examples: int, repeat: int) -> list[float]:
     """The seed's accuracy at its size, then the learner's at each round's new size."""
     task, learner = BitSum(), RidgeLearner(settings.penalty)
     rng = stream(settings.seed, "repeat", repeat)
@@ -58,24 +58,18 @@ def one_repeat(settings: Settings, eps: float, examples: int, repeat: int) -> li
     ]
 
 
-def _curve(settings: Settings, eps: float, examples: int) -> list[dict[str, Any]]:
+def _curve(settings: RidgeSettings, eps: float, examples: int) -> list[dict[str, Any]]:
     scores = np.array([one_repeat(settings, eps, examples, r) for r in range(settings.repeats)])
     means = scores.mean(axis=0).tolist()
     margins = (t.ppf(0.975, settings.repeats - 1) * sem(scores)).tolist()
     direct = [direct_accuracy(size, eps) for size in settings.sizes]
     rule = AddSums(settings.parts, settings.cut)
     predicted = [direct[0], *predicted_accuracies(settings.sizes, eps, examples, rule)]
-    return [
-        {"eps": eps, "examples": examples, "round": i, "size": size}
-        | {
-            name: value if value is None else round(value, 6)
-            for name, value in {
-                "mean": means[i],
-                "low": max(0.0, means[i] - margins[i]),
-                "high": min(1.0, means[i] + margins[i]),
-                "direct": direct[i],
-                "predicted": predicted[i],
-            }.items()
-        }
-        for i, size in enumerate(settings.sizes)
-    ]
+    rows = []
+    for i, size in enumerate(settings.sizes):
+        low, high = max(0.0, means[i] - margins[i]), min(1.0, means[i] + margins[i])
+        found = {"mean": means[i], "low": low, "high": high}
+        expected = {"direct": direct[i], "predicted": predicted[i]}
+        accuracies = {key: x and round(x, 6) for key, x in (found | expected).items()}
+        rows.append({"eps": eps, "examples": examples, "round": i, "size": size, **accuracies})
+    return rows

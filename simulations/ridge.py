@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
 
+from csi_theory.bounds.arrays import Floats
 from csi_theory.core.contract import Progress
 
 Bits = NDArray[np.int8]  # a row of ±1 for each string
-Floats = NDArray[np.float64]
 
 
 def as_bits(strings: Sequence[str]) -> Bits:

@@ -9,7 +9,7 @@ MOST_BITS = 10**8  # held in memory at once
 
 
 @dataclass(frozen=True)
-class Settings:
+class RidgeSettings:
     examples: tuple[int, ...] = (120, 250, 500, 1000)
     at_eps: float = 0.2
     eps: tuple[float, ...] = (0.1, 0.2, 0.3, 0.4)
@@ -35,7 +35,8 @@ class Settings:
                 f"size {first} cannot be cut into {self.parts} parts of 1 to {self.seed_size} bits;"
                 " change --parts, --step or --seed-size"
             )
-        if max(*self.examples, self.at_examples) * sum(self.sizes) + self.tests * last > MOST_BITS:
+        training_bits = max(*self.examples, self.at_examples) * sum(self.sizes)
+        if training_bits + self.tests * last > MOST_BITS:
             raise InputError(
                 f"one repeat would hold over {MOST_BITS:,} bits;"
                 " lower --examples, --at-examples, --tests or the sizes"

@@ -9,24 +9,15 @@ import numpy as np
 from scipy.stats import binomtest
 
 from csi_theory import bounds
-from simulations.trials_erm import (
-    HYPOTHESES,
-    POINTS,
-    Floats,
-    erm_errors,
-    parity_error,
-    rivals,
-    thresholds,
-)
+from csi_theory.bounds.sharper import SAMPLE_BOUNDS
+from simulations.trials_erm import HYPOTHESES, POINTS, erm_errors, parity_error, rivals, thresholds
 
-Row = dict[str, Any]
 LOG_H = bounds.hypotheses(HYPOTHESES)
-BOUNDS = {"paper": bounds.samples, "fast": bounds.samples_fast, "average": bounds.samples_average}
 CASES = ("rivals", "thresholds", "deterministic")
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrialSettings:
     """Rates are text, so that they are exact here and in the settings file."""
 
     trials: int = 1000
@@ -41,7 +32,7 @@ class Settings:
     rounds: int = 8
 
 
-def one_round(settings: Settings, case: str, alpha: str) -> Iterator[Row]:
+def one_round(settings: TrialSettings, case: str, alpha: str) -> Iterator[dict[str, Any]]:
     """A row for each bound that names an n.
 
     In `rivals` and `thresholds` each label is flipped at random. In `deterministic` the labeller
@@ -49,9 +40,9 @@ def one_round(settings: Settings, case: str, alpha: str) -> Iterator[Row]:
     """
     goal, rho, delta = Fraction(alpha), Fraction(settings.noise), Fraction(settings.delta)
     rng = np.random.default_rng([settings.seed, 0, CASES.index(case), *goal.as_integer_ratio()])
-    spoilt = int(rho * POINTS) if case == "deterministic" else 0
-    table = thresholds() if case == "thresholds" else rivals(goal, rng, spoilt)
-    at_point = np.arange(POINTS) < spoilt if case == "deterministic" else float(rho)
+    always_wrong = int(rho * POINTS) if case == "deterministic" else 0
+    table = thresholds() if case == "thresholds" else rivals(goal, rng, always_wrong)
+    at_point = np.arange(POINTS) < always_wrong if case == "deterministic" else float(rho)
     noise = np.zeros((settings.trials, POINTS)) + at_point
 
     def failures(n: int) -> int:
@@ -60,7 +51,8 @@ def one_round(settings: Settings, case: str, alpha: str) -> Iterator[Row]:
     def enough(n: int) -> bool:
         return failures(n) <= delta * settings.trials
 
-    sizes = {name: n for name, bound in BOUNDS.items() if (n := bound(rho, goal, delta, LOG_H))}
+    asked = {name: bound(rho, goal, delta, LOG_H) for name, bound in SAMPLE_BOUNDS.items()}
+    sizes = {name: n for name, n in asked.items() if n is not None}
     most = max(sizes.values())
     need = measured_need(enough, most) if enough(most) else None
     for name, n in sizes.items():
@@ -73,7 +65,7 @@ def one_round(settings: Settings, case: str, alpha: str) -> Iterator[Row]:
             "n": n,
             "trials": settings.trials,
             "failures": failed,
-            "failure_high": _upper(failed, settings.trials),
+            "failure_high": float(binomtest(failed, settings.trials).proportion_ci().high),
             "need": need,
             "looseness": need and n / need,
         }
@@ -88,23 +80,17 @@ def measured_need(enough: Callable[[int], bool], most: int) -> int:
     return high
 
 
-def many_rounds(settings: Settings, eps: str) -> Iterator[Row]:
+def many_rounds(settings: TrialSettings, eps: str) -> Iterator[dict[str, Any]]:
     """Retrain on thresholds with the fast-rate bound's n, beside direct composition.
 
     A label is the target's, flipped by the parity of the last model's mistakes on m fresh random
     parts. So that model's error acts as noise at every input, as Proposition B.6 assumes.
     """
-    setting = bounds.Setting(
-        m=settings.m,
-        eps=eps,
-        alpha=settings.alpha,
-        delta=settings.delta,
-        log_h=LOG_H,
-        rounds=settings.rounds,
-    )
+    shared = {key: getattr(settings, key) for key in ("m", "alpha", "delta", "rounds")}
+    setting = bounds.Setting(eps=eps, log_h=LOG_H, **shared)
     rng = np.random.default_rng([settings.seed, 1, *setting.eps.as_integer_ratio()])
     table = thresholds()
-    errors: Floats = np.full(settings.trials, float(setting.eps))
+    errors = np.full(settings.trials, float(setting.eps))
     failed = np.zeros(settings.trials, dtype=bool)
     for t, n in enumerate(bounds.samples_by_round(setting, bounds.samples_fast), 1):
         if n is None:
@@ -125,8 +111,3 @@ def many_rounds(settings: Settings, eps: str) -> Iterator[Row]:
             "trials": settings.trials,
             "failures": int(failed.sum()),
         }
-
-
-def _upper(failures: int, trials: int) -> float:
-    """The upper end of the exact 95% interval."""
-    return float(binomtest(failures, trials).proportion_ci().high)

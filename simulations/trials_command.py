@@ -18,33 +18,36 @@ MAX_TRIALS = 20_000
 KIND = "csi trials"
 ASSUMED = ("pointwise", "average")
 NAMES = {"paper": "eq. (1)", "fast": "fast-rate", "average": "average-noise"}
+ERRORS = ("direct_error", "direct_bound", "roundwise_error", "roundwise_bound")
+HEADING = (
+    "One round of ERM over {hypotheses:,} hypotheses: noise {noise}, delta {delta},"
+    " {trials:,} trials, seed {seed}"
+)
+LEGEND = (
+    "A trial fails if its error is above alpha. 'At most' is the upper end of the failure rate's"
+    " exact 95% interval, and 'need' is the n at which that rate falls to delta. In the rows marked"
+    " *, the labeller breaks the bound's assumption of pointwise noise."
+)
 
 
-@click.command()
+@click.command(context_settings={"show_default": True})
 @click.option(
     "--out",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
     help="A new or empty folder, or one that this command wrote.",
 )
-@click.option(
-    "--trials",
-    "repeats",
-    default="1000",
-    show_default=True,
-    metavar="N",
-    help=f"Runs of ERM behind each rate, at most {MAX_TRIALS:,}.",
-)
-@click.option("--seed", default="0", show_default=True, metavar="N", help="Random seed.")
+@click.option("--trials", "repeats", default="1000", metavar="N", help="Runs of ERM for each rate.")
+@click.option("--seed", default="0", metavar="N", help="The random seed.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def trials(out: Path, repeats: str, seed: str, as_json: bool) -> None:
-    """Put the bounds on trial against Monte Carlo runs of real ERM."""
+    """Test the bounds against simulated runs of empirical risk minimisation (ERM)."""
     count = read_whole(repeats, "--trials", 1, MAX_TRIALS)
     stream = read_whole(seed, "--seed", 0, 2**32 - 1)
-    from simulations.trials import CASES, Settings, many_rounds, one_round
+    from simulations.trials import CASES, TrialSettings, many_rounds, one_round
     from simulations.trials_erm import HYPOTHESES, POINTS
 
-    settings = Settings(trials=count, seed=stream)
+    settings = TrialSettings(trials=count, seed=stream)
     record = {"kind": KIND, "hypotheses": HYPOTHESES, "points": POINTS} | asdict(settings)
     out = out.expanduser()
     _claim(out, json.dumps(record, indent=2) + "\n")
@@ -70,56 +73,31 @@ def _claim(out: Path, settings: str) -> None:
     """Take a folder that is empty or holds this same trial; anything else is somebody's work."""
     file = out / "settings.json"
     out.mkdir(parents=True, exist_ok=True)
-    if any(out.iterdir()) and not (file.is_file() and file.read_bytes() == settings.encode()):
+    same_trial = file.is_file() and file.read_bytes() == settings.encode()
+    if any(out.iterdir()) and not same_trial:
         raise InputError(f"--out: {out} holds other files or other settings; choose a new folder")
     file.write_bytes(settings.encode())
 
 
 def _report(answers: dict[str, Any]) -> str:
     single = [["case", "alpha", "bound", "its n", "failed", "at most", "need", "n / need"]]
-    single += [
-        [
-            row["case"],
-            f"{row['alpha']:g}",
-            NAMES[row["bound"]] + ("" if row["applies"] else " *"),
-            f"{row['n']:,}",
-            f"{row['failures'] / row['trials']:.3f}",
-            f"{row['failure_high']:.3f}",
-            f"{row['need']:,}" if row["need"] else "none",
-            f"{row['looseness']:.1f}" if row["need"] else "",
-        ]
-        for row in answers["one_round"]
-    ]
+    for row in answers["one_round"]:
+        bound = NAMES[row["bound"]] + ("" if row["applies"] else " *")
+        failed = [f"{row['failures'] / row['trials']:.3f}", f"{row['failure_high']:.3f}"]
+        need = [f"{row['need']:,}", f"{row['looseness']:.1f}"] if row["need"] else ["none", ""]
+        single.append([row["case"], f"{row['alpha']:g}", bound, f"{row['n']:,}", *failed, *need])
     chained = [["eps", "round", "direct", "its bound", "roundwise", "its bound", "failed so far"]]
-    errors = ("direct_error", "direct_bound", "roundwise_error", "roundwise_bound")
-    chained += [
-        [
-            f"{row['eps']:g}",
-            str(row["round"]),
-            *(f"{row[key]:.4f}" for key in errors),
-            f"{row['failures'] / row['trials']:.3f}",
-        ]
-        for row in answers["many_rounds"]
+    for row in answers["many_rounds"]:
+        errors = [f"{row[key]:.4f}" for key in ERRORS]
+        share = f"{row['failures'] / row['trials']:.3f}"
+        chained.append([f"{row['eps']:g}", str(row["round"]), *errors, share])
+    blocks = [
+        fill(HEADING.format(**answers["settings"]), 80),
+        *aligned(single, "<><>>>>>"),
+        fill(LEGEND, 80),
+        "\nMean error over many rounds, with the examples of the fast-rate bound",
+        *aligned(chained, ">>>>>>>"),
+        "",
+        *(fill(f"Assumption {name}: {ASSUMPTIONS[name]}", 80) for name in ASSUMED),
     ]
-    heading = (
-        "One round of ERM over {hypotheses:,} hypotheses: noise {noise}, delta {delta},"
-        " {trials:,} trials, seed {seed}"
-    )
-    legend = (
-        "failed: the share of trials with error above alpha; at most: the upper end of its exact"
-        " 95% interval; need: the n at which that share falls to delta. The paper's eq. (1) and"
-        " our fast-rate bound assume pointwise noise, which the labeller breaks in the rows marked"
-        " *. Our average-noise bound allows it."
-    )
-    return "\n".join(
-        [
-            fill(heading.format(**answers["settings"]), 80),
-            *aligned(single, "<><>>>>>"),
-            fill(legend, 80),
-            "",
-            "Mean error over many rounds, with the examples of the fast-rate bound",
-            *aligned(chained, ">>>>>>>"),
-            "",
-            *(fill(f"Assumption {name}: {ASSUMPTIONS[name]}", 80) for name in ASSUMED),
-        ]
-    )
+    return "\n".join(blocks)

@@ -9,11 +9,12 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
+from csi_theory.bounds.arrays import Floats
+
 POINTS = 1000
 HYPOTHESES = 1000
 
 Table = NDArray[np.float32]
-Floats = NDArray[np.float64]
 
 
 def rivals(alpha: Fraction, rng: np.random.Generator, shared: int = 0) -> Table:
@@ -23,7 +24,9 @@ def rivals(alpha: Fraction, rng: np.random.Generator, shared: int = 0) -> Table:
     """
     order = rng.random((HYPOTHESES, POINTS))
     order[:, :shared] -= 1
-    table = (order.argsort(axis=1).argsort(axis=1) <= int(alpha * POINTS)).astype(np.float32)
+    rank = int(alpha * POINTS)
+    cutoff = np.partition(order, rank, axis=1)[:, [rank]]
+    table: Table = (order <= cutoff).astype(np.float32)
     table[0] = 0
     return table
 

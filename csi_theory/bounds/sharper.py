@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from csi_theory.bounds import precise, read
-from csi_theory.bounds.paper import margin, noise_bound
+from csi_theory.bounds.paper import margin, noise_bound, samples
 from csi_theory.bounds.precise import HALF, at_samples, ceiling, complexity, decay, ln, real, sqrt
 from csi_theory.bounds.read import LogSize
 from csi_theory.numerals import Number
@@ -159,6 +159,9 @@ def proposals(n: Number, acceptance: Number, delta: Number) -> int:
         return (count + log + (log**2 + 2 * count * log).sqrt()) / real(rate)
 
     return count if rate == 1 else ceiling(chernoff)
+
+
+SAMPLE_BOUNDS = {"paper": samples, "fast": samples_fast, "average": samples_average}
 
 
 def resolution(n: int, delta: Fraction, size: LogSize) -> Decimal:

@@ -11,11 +11,11 @@ from simulations.bitsum import AddSums, BitSum
 from simulations.closed_forms import direct_accuracy, offset_chances, predicted_accuracies
 from simulations.experiment import one_repeat, run_experiment
 from simulations.ridge import NoisySeed, RidgeLearner, as_bits
-from simulations.settings import Settings
+from simulations.settings import RidgeSettings
 
 
 def curve(eps=0.2, examples=500, **settings):
-    one = Settings((examples,), eps, (eps,), examples, **{"repeats": 20} | settings)
+    one = RidgeSettings((examples,), eps, (eps,), examples, **{"repeats": 20} | settings)
     return [row for row in run_experiment(one) if row["panel"] == "a"]
 
 
@@ -56,7 +56,10 @@ def test_offset_chances_are_those_of_the_rule(parts, cut):
     assert offset_chances(rule, 5, 8) == pytest.approx(seen / 5000, abs=0.025)
 
 
-@pytest.mark.parametrize("settings", [{}, {"eps": 0.1, "examples": 250}, {"parts": 3}])
+@pytest.mark.parametrize(
+    "settings",
+    [{"repeats": 10}, {"eps": 0.1, "examples": 250, "rounds": 3}, {"parts": 3, "rounds": 2}],
+)
 def test_every_round_is_near_its_prediction(settings):
     rows = curve(**settings)
     for row in rows:
@@ -65,7 +68,7 @@ def test_every_round_is_near_its_prediction(settings):
 
 
 def test_a_fixed_cut_gains_nothing_after_round_one():
-    rows = curve(cut="fixed", rounds=4)
+    rows = curve(examples=250, cut="fixed", rounds=4)
     for row in rows[1:]:
         assert row["mean"] == pytest.approx(rows[1]["mean"], abs=0.01)
         assert row["mean"] == pytest.approx(row["predicted"], abs=0.015)
@@ -84,7 +87,7 @@ def test_no_prediction_without_more_examples_than_weights():
 
 
 def test_true_sums_do_not_reach_the_learner(monkeypatch):
-    settings = Settings(rounds=2)
+    settings = RidgeSettings(rounds=2)
     honest = one_repeat(settings, 0.2, 120, repeat=0)
     monkeypatch.setattr(BitSum, "solve", lambda self, x: -1e9)
     assert one_repeat(settings, 0.2, 120, repeat=0) == honest

@@ -7,13 +7,13 @@ import pytest
 
 from paper_figs import simulation
 from simulations.command import simulate
-from simulations.settings import Settings
+from simulations.settings import RidgeSettings
 
 SMALL = ("--repeats", 2, "--rounds", 2, "--tests", 200, "--at-examples", 60)
 
 
 def test_every_setting_is_a_flag():
-    assert {field.name for field in fields(Settings)} <= {p.name for p in simulate.params}
+    assert {field.name for field in fields(RidgeSettings)} <= {p.name for p in simulate.params}
 
 
 def test_table_files_and_default_folder(csi, tmp_path, monkeypatch):
@@ -63,4 +63,6 @@ def test_bad_settings_are_refused_before_anything_is_written(csi, tmp_path, flag
 
 def test_the_recorded_run_has_the_default_settings():
     file = Path(simulation.__file__).parent / "recorded/figure5/simulation.json"
-    assert json.loads(file.read_text())["settings"] == json.loads(json.dumps(asdict(Settings())))
+    assert json.loads(file.read_text())["settings"] == json.loads(
+        json.dumps(asdict(RidgeSettings()))
+    )

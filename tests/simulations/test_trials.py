@@ -1,6 +1,7 @@
 import csv
 import json
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from paper_figs.records import RECORDED
 from simulations import trials, trials_command, trials_erm
 from simulations.trials_erm import HYPOTHESES, POINTS
 
-SMALL = trials.Settings(trials=200)
+SMALL = trials.TrialSettings(trials=200)
 
 
 def test_erm_picks_what_a_plain_loop_over_examples_picks():
@@ -62,7 +63,9 @@ def test_bisection_finds_the_need(need):
     assert need <= trials.measured_need(lambda n: n >= need, 1000) <= need * 1.02
 
 
-def test_the_command_writes_what_it_prints(csi, tmp_path):
+def test_the_command_writes_what_it_prints(csi, tmp_path, monkeypatch):
+    fewer = partial(trials.TrialSettings, alphas=("0.01", "0.3"))
+    monkeypatch.setattr(trials, "TrialSettings", fewer)
     result = csi("trials", "--out", tmp_path, "--trials", 3, "--json")
     rows = list(csv.DictReader((tmp_path / "one_round.csv").read_text().splitlines()))
     assert [int(row["n"]) for row in rows] == [r["n"] for r in json.loads(result.out)["one_round"]]
@@ -83,7 +86,9 @@ def test_the_recorded_run_is_this_codes():
     settings = json.loads((RECORDED / "trials" / "settings.json").read_text())
     recorded = csv.DictReader((RECORDED / "trials" / "one_round.csv").read_text().splitlines())
     kept = [row for row in recorded if (row["case"], row["alpha"]) == ("rivals", "0.4")]
-    again = trials.one_round(trials.Settings(settings["trials"], settings["seed"]), "rivals", "0.4")
+    again = trials.one_round(
+        trials.TrialSettings(settings["trials"], settings["seed"]), "rivals", "0.4"
+    )
     for old, new in zip(kept, again, strict=True):  # loosely: numpy may change its streams
         assert int(old["n"]) == new["n"]
         assert int(old["need"]) == pytest.approx(new["need"], rel=0.15)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from csi_theory import bounds
+from csi_theory.bounds.sharper import SAMPLE_BOUNDS
 from csi_theory.cli.bounds.options import Query
 from csi_theory.cli.bounds.text import Rounding, down, log10, rounds, show, up
 
@@ -13,7 +14,6 @@ SINGLE_ROUNDS = 10  # after these, rounds that are alike share a row
 PAPER, FAST, AVERAGE = "the paper's bound", "fast-rate bound", "average-noise bound"
 INDEPENDENT = "if errors are independent"
 NAMES = {"paper": PAPER, "fast": FAST, "average": AVERAGE}
-SAMPLES = {"paper": bounds.samples, "fast": bounds.samples_fast, "average": bounds.samples_average}
 ERRORS = {"paper": bounds.error, "fast": bounds.error_fast, "average": bounds.error_average}
 LARGEST_NOISE = {"paper": bounds.largest_noise, "fast": bounds.largest_noise_fast}
 
@@ -57,7 +57,7 @@ def _one_round(query: Query) -> Iterator[Quantity]:
     yield Quantity("independent.noise_bound", independent, "pseudo-label noise", INDEPENDENT)
     yield Quantity("margin", bounds.margin(first.noise), "margin", "1/2 - noise", down)
 
-    needs = {name: samples(first.noise, *goal) for name, samples in SAMPLES.items()}
+    needs = {name: samples(first.noise, *goal) for name, samples in SAMPLE_BOUNDS.items()}
     for name, n in needs.items():
         yield Quantity(f"one_round.{name}", n, "examples, one round", NAMES[name])
     n = bounds.samples_fast(independent, *goal)
@@ -85,7 +85,7 @@ def _one_round(query: Query) -> Iterator[Quantity]:
 def _many_rounds(setting: bounds.Setting) -> Iterator[Quantity]:
     label = f"examples, {rounds(setting.rounds)}"
     for name in ("paper", "fast"):
-        total = bounds.total_samples(setting, SAMPLES[name])
+        total = bounds.total_samples(setting, SAMPLE_BOUNDS[name])
         yield Quantity(f"all_rounds.{name}", total, label, NAMES[name])
     direct = bounds.direct_bound(setting)
     yield Quantity("direct_bound", min(direct, Fraction(1)))
