@@ -17,8 +17,7 @@ from random import Random
 import torch
 from timing import spread
 
-from csi_theory.runs.experiment import text_for
-from csi_theory.runs.resolve import resolve
+from csi_theory.runs.experiment import build_experiment
 from csi_theory.store.provenance import processor
 from csi_theory.targets.load import load_target
 from neural.hardware import Hardware, choose_hardware
@@ -32,10 +31,12 @@ class Ours:
 
     def __init__(self, preset: str, digits: int, batch: int, hardware: Hardware) -> None:
         settings = {"preset": preset, "train.seed_batch": batch, "train.seed_steps": 10**6}
-        setup, rng = resolve(load_target("addition"), settings), Random(0)
-        self.problems = [setup.task.sample(digits, rng) for _ in range(1000)]
-        self.examples = [(x, setup.task.solve(x)) for x in self.problems]
-        self.learner = Transformer.new(setup.config, text_for(setup), self.examples, hardware)
+        experiment, rng = build_experiment(load_target("addition"), settings), Random(0)
+        self.problems = [experiment.dataset.task.sample(digits, rng) for _ in range(1000)]
+        self.examples = [(x, experiment.dataset.task.solve(x)) for x in self.problems]
+        self.learner = Transformer.new(
+            experiment.config, experiment.dataset.text, self.examples, hardware
+        )
         self._steps, self.batch = iter(self.learner.fit([self.examples])), batch
 
     def step(self) -> None:

@@ -13,11 +13,12 @@ from csi_theory.core.contract import Rule, Task, require_rule, require_task
 from csi_theory.datasets.items import DataFiles
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
+from csi_theory.learners.custom import factory_of
 from csi_theory.learners.protocol import Machine
-from csi_theory.runs.execute import execute
+from csi_theory.runs.experiment import Experiment, build_experiment
 from csi_theory.runs.observers import Observer
-from csi_theory.runs.open import LEARNER_PICKLE, TARGET_PICKLE, Run, factory_of
-from csi_theory.runs.resolve import OBJECTS, Setup, resolve
+from csi_theory.runs.open import LEARNER_PICKLE, TARGET_PICKLE, Run
+from csi_theory.runs.run import run
 from csi_theory.runs.summary import diagnose
 from csi_theory.store.results import Results
 from csi_theory.targets.load import load_target
@@ -88,25 +89,35 @@ def improve(
         require_task(Task() if task is None else task, ())
         require_rule(rule)
         assert rule is not None
-        if (target := target_of(task, rule)).digest:
+        target = target_of(task, rule)
+        if target.digest:
             objects[TARGET_PICKLE] = _pickled("task and rule", (task, rule))
-    kind = None
+    factory = None
     if isinstance(learner, str):
         settings["learner"] = learner
     elif learner is not None:
         cls = learner if isinstance(learner, type) else type(learner)
-        kind, settings["learner"] = factory_of(learner), f"python:{cls.__name__}"
+        factory = factory_of(learner)
+        settings["learner"] = f"python:{cls.__name__}"
         objects[LEARNER_PICKLE] = _pickled("learner", (learner,), (cls,))
 
-    folder, machine = _path(out), Machine(device, threads, trust_remote_code=trust_remote_code)
-    files = DataFiles.of(*(p and _path(p) for p in (labelled, unlabelled, test)), columns)  # type: ignore[arg-type, call-arg]
-    setup = resolve(target, settings, machine, files=files, learner=kind, out=folder)
-    setup = setup.but(copies={**setup.copies, OBJECTS: objects})
-    lender = _path(seed_model) if seed_model else None
-    for cause in diagnose(run_and_draw(setup, folder, machine, lender, None, tensorboard)):
+    folder = _path(out)
+    machine = Machine(device, threads, trust_remote_code=trust_remote_code)
+    paths = [_path(path) if path else None for path in (labelled, unlabelled, test)]
+    experiment = build_experiment(
+        target,
+        settings,
+        machine,
+        files=DataFiles.of(paths[0], paths[1], paths[2], columns),
+        learner=factory,
+        out=folder,
+        seed_model=_path(seed_model) if seed_model else None,
+        objects=objects,
+    )
+    for cause in diagnose(run_and_draw(experiment, folder, tensorboard)):
         warnings.warn(f"the run came out weak; {cause}", stacklevel=2)
-    own = (setup.task, rule) if rule else None
-    return Run(folder, -1, machine, own, learner)
+    given = (experiment.dataset.task, rule) if rule else None
+    return Run(folder, -1, machine, given, learner)
 
 
 def open_run(
@@ -139,20 +150,13 @@ def open_run(
     return Run(_path(path), round, machine, (task, rule) if rule else None, learner)
 
 
-def run_and_draw(
-    setup: Setup,
-    out: Path,
-    machine: Machine,
-    seed_model: Path | None,
-    adder: Path | None,
-    tensorboard: bool,
-) -> Results:
+def run_and_draw(experiment: Experiment, out: Path, tensorboard: bool) -> Results:
     observers: list[Observer] = []
     if tensorboard:
         with importing("csi_theory"):
             from csi_theory.runs.tensorboard import TensorBoard
         observers.append(TensorBoard(out / "tensorboard"))
-    results = execute(setup, out, machine, seed_model, adder, observers)
+    results = run(experiment, out, observers)
     with importing("paper_figs"):
         from paper_figs.one_run import draw_run
     draw_run(results, out)

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,18 +12,19 @@ from csi_theory.config.schema import build
 from csi_theory.config.settings import Stored
 from csi_theory.core.contract import Rule, Task, require_rule, require_task
 from csi_theory.core.sizes import Size
+from csi_theory.datasets.sampled import SampledDataset
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
 from csi_theory.learners.sklearn import EstimatorFactory, EstimatorLearner
-from csi_theory.runs.experiment import assemble
+from csi_theory.runs.experiment import Experiment
 from csi_theory.runs.observers import Scores
-from csi_theory.runs.reporter import Silent
-from csi_theory.runs.resolve import Setup
-from csi_theory.runs.train import Training
+from csi_theory.runs.recorder import Recorder
+from csi_theory.runs.reporter import Reporter
+from csi_theory.runs.run import train
 from csi_theory.store import storage
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results, Row
-from csi_theory.targets.load import Target, no_helper
+from csi_theory.targets.load import Target
 
 __all__ = ["Improved", "improve_estimator"]
 
@@ -69,7 +70,7 @@ def improve_estimator(
         rounds: after the seed's.
         examples: for each size.
         seed: decides every problem and cut, and an unset `random_state`.
-        strategy: "filtered", "unfiltered", "direct" or "agreement".
+        strategy: "filtered", "unfiltered", "direct", "agreement" or "oracle".
         out: a folder for metrics.csv and heatmap.png.
 
     >>> from sklearn.tree import DecisionTreeClassifier
@@ -96,14 +97,13 @@ def improve_estimator(
     }
     config = build(Config, settings)
     learner = EstimatorLearner(estimator, features, config.seed)
-    setup = Setup(Target.of(config.target, task, rule), config, EstimatorFactory(learner))
-    experiment = assemble(setup, no_helper)
-    scores = Scores(config, experiment.truth, experiment.schedule)
+    dataset = SampledDataset(Target.of(config.target, task, rule), config)
+    experiment = Experiment(dataset, EstimatorFactory(learner))
     folder = None if out is None else _claim(Path(out).expanduser())
     with tempfile.TemporaryDirectory() as name:
         directory = RunDirectory(Path(name))
         with directory.claim(Stored(config, ())):
-            Training(replace(experiment, observers=[scores]), directory, Silent()).run()
+            train(experiment, [rule], Recorder(dataset, directory, [Scores(dataset)], Reporter()))
         results = Results.read(directory.path)
         if folder:
             storage.write_file(folder / METRICS, (directory.path / METRICS).read_bytes())

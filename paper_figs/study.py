@@ -12,7 +12,7 @@ from typing import Any
 from csi_theory.config.keys import Config
 from csi_theory.config.presets import PAPER_PRESETS
 from csi_theory.config.schema import flatten, settings_of
-from csi_theory.runs.resolve import resolve
+from csi_theory.runs.experiment import build_experiment
 from csi_theory.store.results import Results
 from csi_theory.targets.load import load_target
 from csi_theory.tasks import BUILT_IN
@@ -109,7 +109,7 @@ def departures(config: Config) -> dict[str, Any]:
 @cache
 def _usual(target: str, preset: str, strategy: str) -> dict[str, Any]:
     return settings_of(
-        resolve(load_target(target), {"preset": preset, "strategy": strategy}).config
+        build_experiment(load_target(target), {"preset": preset, "strategy": strategy}).config
     )
 
 

@@ -77,6 +77,7 @@ def test_imports_run_one_way_and_only_neural_imports_torch():
         "csi_theory.checks.elsewhere",
         "csi_theory.cli.main",
         "csi_theory.extras",
+        "csi_theory.learners.registry",
         "csi_theory.store.provenance",
         "csi_theory.targets.source",
     }

@@ -60,7 +60,7 @@ def certify(
     tallies = certify(run, rule, wanted, problems, seed, labels, progress)
     every, text = list(tallies.values()), run.text
     lacking, files = ask_for_labels(run, [x for tally in every for x in tally.unlabelled])
-    with run.setup.blaming():
+    with run.experiment.blaming():
         contradictions = [
             {
                 "problem": text.write_problem(x),

@@ -64,7 +64,7 @@ def discover(
     from csi_theory.discover import discovery, models
     from csi_theory.discover.seed import Seed
     from csi_theory.discover.writing import write_target
-    from csi_theory.runs.resolve import make_factory
+    from csi_theory.learners.registry import make_factory
 
     if not (target or labelled):
         raise InputError("give a TASK, or examples with --labelled FILE")

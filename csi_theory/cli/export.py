@@ -38,12 +38,12 @@ def export(folder: Path, round: int, out: Path, parquet: bool, **machine: Any) -
     for path in (out / examples, out / MODEL):
         if path.exists():
             raise InputError(f"{path} exists; delete it or choose another --out")
-    with run.setup.blaming():
+    with run.experiment.blaming():
         rows = list(_rows(run))
         data = _as_parquet(rows) if parquet else _as_json_lines(rows)
         out.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=storage.TEMPORARY, dir=out) as name:  # whole or not at all
-            run.setup.learner.export(run.config, run.directory.model(run.round), Path(name, MODEL))
+            run.experiment.learner.export(run.config, run.directory.model(run.round), Path(name, MODEL))
             Path(name, examples).write_bytes(data)
             for path in sorted(Path(name).iterdir()):
                 path.rename(out / path.name)

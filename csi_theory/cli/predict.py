@@ -68,8 +68,8 @@ def predict(
     ):
         file, problems = Path(problems[0]), ()
     run = options.open_stored(folder, round, **machine)
-    model, task = run.model, run.setup.task
-    with run.setup.blaming():
+    model, task = run.model, run.experiment.dataset.task
+    with run.experiment.blaming():
         queries = _read_queries(run, problems, file, read_columns(columns))
         _caution(run, queries)
         answered = list(zip(queries, run.predict([q.problem for q in queries]), strict=True))
@@ -145,7 +145,7 @@ def _split_line(row: TextRow, keep_equals: bool, keep_spaces: bool) -> TextRow:
 
 
 def _read_query(run: "Run", where: str, row: TextRow, example: Any) -> Query:
-    text, most = cast(Task, run.text), run.setup.target.spec.largest
+    text, most = cast(Task, run.text), run.experiment.target.spec.largest
     try:
         if not row.problem.strip():
             raise ValueError("the problem is empty")
@@ -165,7 +165,7 @@ def _caution(run: "Run", queries: Sequence[Query]) -> None:
     largest, least = write_size(max(sizes, key=dimensions)), span(sizes)[0]
     beyond = [q for q in queries if not covered(text.size(q.problem), sizes)]
     _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")
-    if not run.setup.learner.pads(run.config):
+    if not run.experiment.learner.pads(run.config):
         below = [q for q in queries if min(dimensions(text.size(q.problem))) < least]
         _warn_of(below, f"below the trained sizes, which start at {least}")
     unseen = [(q, run.model.unseen(text.write_problem(q.problem))) for q in queries]

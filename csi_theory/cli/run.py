@@ -3,8 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,16 +12,14 @@ from csi_theory.cli.options import UserPath
 from csi_theory.config.keys import HASHES
 from csi_theory.config.schema import settings_of
 from csi_theory.config.settings import read_settings
-from csi_theory.core.sizes import write_size
 from csi_theory.core.strategies import STRATEGIES
 from csi_theory.datasets.items import DataFiles
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
-from csi_theory.store.results import Results
 from csi_theory.targets.load import load_target
 
 if TYPE_CHECKING:
-    from csi_theory.runs.resolve import Setup
+    from csi_theory.runs.experiment import Experiment
 
 
 @click.command()
@@ -85,29 +82,37 @@ def run(
     TARGET is addition, run-length, multiplication, FILE.py or FILE.py:RULE.
     """
     from csi_theory.api import run_and_draw
-    from csi_theory.runs.resolve import resolve
+    from csi_theory.runs.experiment import build_experiment
+    from csi_theory.runs.report import report_json, report_text
 
-    base, given = read_settings(file) if file else ({}, ())
-    typed = dict(map(_read_pair, pairs)) | {k: v for k, v in flags.items() if v is not None}
-    if file and file.suffix.lower() == ".json" and (base | typed)["preset"] != base["preset"]:
-        raise InputError(
-            f"{file} sets every key, so its preset, {base['preset']}, cannot be changed"
-        )
+    from_file, given = read_settings(file) if file else ({}, ())
+    typed = dict(map(_read_pair, pairs))
+    typed |= {key: value for key, value in flags.items() if value is not None}
     if adder == "exact":
-        typed["adder"], adder = adder, None
-    machine = Machine(device, threads, compiled, trust_remote_code)
-    files = DataFiles.of(labelled, unlabelled, test, columns)
-    setup = resolve(
-        load_target(target), base | typed, machine, files=files, out=out, given=[*given, *typed]
+        typed["adder"] = adder
+    settings = from_file | typed
+    if file and file.suffix.lower() == ".json" and settings["preset"] != from_file["preset"]:
+        raise InputError(
+            f"{file} sets every key, so its preset, {from_file['preset']}, cannot be changed"
+        )
+    experiment = build_experiment(
+        load_target(target),
+        settings,
+        Machine(device, threads, compiled, trust_remote_code),
+        files=DataFiles.of(labelled, unlabelled, test, columns),
+        out=out,
+        given=[*given, *typed],
+        seed_model=None if dry_run else seed_model,
+        adder=None if dry_run or adder in (None, "exact") else Path(adder or "").expanduser(),
     )
     if dry_run:
-        _print_plan(setup, as_json)
-    elif out is None:
+        _print_plan(experiment, as_json)
+        return
+    if out is None:
         raise InputError("--out DIR is needed, to hold the run")
-    else:
-        lender = Path(adder).expanduser() if adder else None
-        results = run_and_draw(setup, out, machine, seed_model, lender, tensorboard)
-        _print_results(results, out, setup.target.spec.caveat(setup.config), as_json)
+    results = run_and_draw(experiment, out, tensorboard)
+    report = report_json(experiment, results, out)
+    click.echo(json.dumps(report, indent=2) if as_json else report_text(report, results))
 
 
 def _read_pair(pair: str) -> tuple[str, str]:
@@ -117,13 +122,13 @@ def _read_pair(pair: str) -> tuple[str, str]:
     return key.strip(), value.strip().strip("'\"")
 
 
-def _print_plan(setup: "Setup", as_json: bool) -> None:
-    from csi_theory.runs.execute import estimate_cost
-    from csi_theory.runs.preflight import preflight
+def _print_plan(experiment: "Experiment", as_json: bool) -> None:
+    from csi_theory.runs.cost import estimate_cost
 
-    for remark in preflight(setup):
+    for remark in experiment.check():
         click.echo(remark, err=True)
-    config, cost, helper = setup.config, estimate_cost(setup), setup.target.spec.helper
+    config, helper = experiment.config, experiment.target.spec.helper
+    cost = estimate_cost(experiment)
     settings = {key: value for key, value in settings_of(config).items() if key not in HASHES}
     if as_json:
         figures = {"parameters": cost.parameters, **cost.total._asdict()}
@@ -138,59 +143,7 @@ def _print_plan(setup: "Setup", as_json: bool) -> None:
             f"\n# training tokens  {about} {cost.total.tokens:.2e}"
             f"\n# training FLOPs   {about} {cost.total.flops:.2e}"
         )
-    if setup.data:
+    if len(cost.rounds) <= config.rounds:
         click.echo("# Only the seed is counted: the data decide how many rounds follow.")
     if helper and helper.learned(config):
         click.echo(f"# The adder is a run of {helper.spec.name}, which is not counted here.")
-
-
-def _print_results(results: Results, out: Path, caveat: str, as_json: bool) -> None:
-    from csi_theory.runs.execute import UNREACHED
-    from csi_theory.runs.summary import diagnose
-    from csi_theory.runs.truth import ALL, TEST
-
-    last = results.config.rounds
-    accuracy = {write_size(size): value for size, value in results.accuracy(last).items()}
-    agreement = {write_size(size): value for size, value in results.estimate(last).items()}
-    final = [row for row in results.metrics if row["round"] == last]
-    tests = [row for row in final if row["slice"] == TEST and results.config.data_hash]
-    correct, total = (sum(row[key] for row in tests) for key in ("correct", "total"))
-    sizes = [write_size(row["size"]) for row in results.sizes]
-    summary: dict[str, Any] = {
-        "mean_accuracy": fmean(accuracy.values()) if accuracy else None,
-        "accuracy": accuracy,
-        "test_accuracy": correct / total if total else None,
-        "unscored": [size for size in sizes if size not in accuracy],
-        "agreement": agreement,
-        "trained_whole": [write_size(row["size"]) for row in results.sizes if row["trained_whole"]],
-        "unreached": (out / UNREACHED).read_text().strip() if (out / UNREACHED).exists() else None,
-        "caveat": caveat or None,
-        "diagnosis": diagnose(results),
-        "heatmap": str(out / "heatmap.png"),
-    }
-    if as_json:
-        click.echo(json.dumps(summary, indent=2))
-        return
-    lines = [("test accuracy", f"{correct / total:.4f} on {total:,} problems")] if total else []
-    if scored := list(accuracy):
-        worst = min(accuracy, key=accuracy.__getitem__)
-        count = [row["total"] for row in final if row["slice"] == ALL][-1]
-        lines += [
-            ("mean accuracy", f"{summary['mean_accuracy']:.4f} over sizes {_span(scored)}"),
-            ("largest size", f"{accuracy[scored[-1]]:.4f} at {scored[-1]} ({count:,} tests)"),
-            ("worst size", f"{accuracy[worst]:.4f} at {worst}"),
-        ]
-    if unscored := summary["unscored"]:
-        lines.append(("unscored", f"sizes {_span(unscored)}, which have no true labels"))
-    if agreement:
-        mean = f"{fmean(agreement.values()):.4f} over sizes {_span(list(agreement))}"
-        lines.append(("agreement", f"{mean}; an estimate, where csi certify gives a bound"))
-    if whole := summary["trained_whole"]:
-        lines.append(("not held out", f"{', '.join(whole)} (too few problems to spare any)"))
-    lines += [(key, summary[key]) for key in ("caveat", "unreached") if summary[key]]
-    lines += [("diagnosis", cause) for cause in summary["diagnosis"]]
-    click.echo("\n".join(f"{n:15}{text}" for n, text in [*lines, ("heatmap", summary["heatmap"])]))
-
-
-def _span(sizes: Sequence[str]) -> str:
-    return f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 2 else " and ".join(sizes)

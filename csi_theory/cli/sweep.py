@@ -194,7 +194,9 @@ class Sweeper:
 
 
 def _older_settings(job: Job) -> str:
-    if job.setup is None or not job.setup.inherited or job.finished():
+    if job.experiment is None or not job.experiment.inherited or job.finished():
         return ""
-    kept = ", ".join(f"{key} = {value!r}" for key, value in job.setup.inherited.items())
-    return f"{job.setup.config.target} goes on with the stored settings, not the preset's: {kept}"
+    kept = ", ".join(f"{key} = {value!r}" for key, value in job.experiment.inherited.items())
+    return (
+        f"{job.experiment.config.target} goes on with the stored settings, not the preset's: {kept}"
+    )

@@ -14,6 +14,8 @@ MOST_ROUNDS = 1000
 MOST_EXAMPLES = 1_000_000
 MOST_STEPS = 10_000_000
 
+Strategy = Literal["filtered", "unfiltered", "direct", "agreement", "leaves", "oracle"]
+
 
 @dataclass(frozen=True)
 class RuleOptions:
@@ -26,9 +28,10 @@ class RuleOptions:
 
 
 @dataclass(frozen=True)
-class Data:
+class DataOptions:
     seed_examples: Annotated[int, Between(1, MOST_EXAMPLES)] = 5000  # for each seed size
     examples: Annotated[int, Between(1, MOST_EXAMPLES)] = 2500  # kept for each new size
+    noise: Annotated[float, Between(0, 1)] = 0.0  # the share of seed labels that are made wrong
     budget: Annotated[int, Between(0, 10**9)] = 0  # if set, a size n keeps at most budget / n
     long_runs: bool = False  # half of the problems hold a run, or a carry chain, of any length
     shifted_sums: bool = False  # half of the sums that train an adder are like multiplication's
@@ -36,13 +39,14 @@ class Data:
 
 
 @dataclass(frozen=True)
-class Test:
+class TestOptions:
     problems: Annotated[int, Between(1, 100_000)] = 1000  # for each size
     slice_problems: Annotated[int, Between(0, 100_000)] = 0  # for each size and slice
     more_slices: bool = False  # the built-in tasks' slices beyond the paper's
     curve_points: Annotated[int, Between(0, 100)] = 0  # scorings of the slices within a round
     sizes: tuple[Annotated[int, Between(1, MOST_SIZE)], ...] = ()  # scored, but never trained
     ahead: bool = True  # false: before the last round, sizes not yet trained are not scored
+    baselines: bool = False  # score the seed model at every size, alone and composing at inference
     every: Annotated[int, Between(1, 1000)] = 1  # the rounds between score their new sizes alone
 
 
@@ -106,7 +110,7 @@ class Config:
     target: str = ""  # a built-in task, or a file's name without its folder, and the rule
     preset: str = "laptop"
     learner: str = "transformer"  # or hf:NAME, or a file's name without its folder, and the class
-    strategy: Literal["filtered", "unfiltered", "direct", "agreement"] = "filtered"
+    strategy: Strategy = "filtered"
     propose: Literal["cut", "join"] = "cut"
     refresh: bool = False  # each round labels afresh at all sizes so far
     seed: Annotated[int, Between(0, 2**63 - 1)] = 0
@@ -119,8 +123,8 @@ class Config:
     voters: Annotated[int, Between(1, 25)] = 1  # separately trained models, which answer as one
     quorum: Annotated[float, Between(0.501, 1)] = 0.8  # the share of them that must agree
     rule: RuleOptions = field(default_factory=RuleOptions)
-    data: Data = field(default_factory=Data)
-    test: Test = field(default_factory=Test)
+    data: DataOptions = field(default_factory=DataOptions)
+    test: TestOptions = field(default_factory=TestOptions)
     model: Model = field(default_factory=Model)
     pretrained: Pretrained = field(default_factory=Pretrained)
     train: Train = field(default_factory=Train)

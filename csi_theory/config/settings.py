@@ -1,4 +1,4 @@
-"""Settings by dotted key: from a file, over a preset, and beside those of a run already begun."""
+"""Settings by dotted key: from a file, over a preset, and beside those of a stored run."""
 
 import json
 import tomllib
@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from csi_theory.config.keys import HASHES, Config
-from csi_theory.config.schedule import read_range
+from csi_theory.config.schedule import read_range, write_range
 from csi_theory.config.schema import build, flatten, settings_of
 from csi_theory.errors import InputError
 from csi_theory.text import decode
 
-FORMAT = 2
+FORMAT = 3
+FIXED = "fixed."  # a preset's keys that apply only without early stopping
 NEVER_INHERITED = ("target", "preset", "learner", "strategy", "seed", *HASHES)
 
 Settings = dict[str, Any]
@@ -70,29 +71,21 @@ def read_settings(file: Path) -> tuple[Settings, Collection[str]]:
     return {k: v for k, v in settings_of(stored.config).items() if k not in HASHES}, stored.given
 
 
-def over_preset(preset: Mapping[str, Any], settings: Mapping[str, Any]) -> Settings:
-    """`settings` over `preset`, less the parts of it that make sense only beside other parts."""
-    asked, preset = build(Config, settings), dict(preset)
+def build_config(preset: Mapping[str, Any], settings: Mapping[str, Any]) -> Config:
+    """`settings` over `preset`, without those parts of it that make sense only beside others."""
+    asked = build(Config, settings)
+    fixed = {key.removeprefix(FIXED): preset[key] for key in preset if key.startswith(FIXED)}
+    preset = {key: preset[key] for key in preset if not key.startswith(FIXED)}
     seed_sizes = read_range(asked.seed_sizes if "seed_sizes" in settings else preset["seed_sizes"])
     if seed_sizes != read_range(preset["seed_sizes"]):
         preset["start"] = 0
-    if asked.strategy in ("direct", "agreement") or asked.rule.carry:
+    if asked.strategy in ("direct", "agreement", "oracle") or asked.rule.carry:
         preset["propose"] = "cut"
-    if "train.patience" not in settings and {"train.steps", "train.seed_steps"} & {*settings}:
+    if "train.steps" in settings or "train.seed_steps" in settings:
         preset["train.patience"] = 0  # steps that are asked for are taken
-    if not {**preset, **settings}.get("train.patience"):
-        preset |= {k.removeprefix("fixed."): v for k, v in preset.items() if k[:6] == "fixed."}
-    preset = {key: value for key, value in preset.items() if not key.startswith("fixed.")}
-    return {**preset, **settings, "seed_sizes": f"{seed_sizes[0]}..{seed_sizes[-1]}"}
-
-
-def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """Empty if the settings are equal."""
-    found = [
-        f"the {HASHES[key]} differs"
-        if key in HASHES
-        else f"{key} is {old.get(key)!r}, not {new.get(key)!r}"
-        for key in {**old, **new}
-        if old.get(key) != new.get(key)
-    ]
-    return "; ".join(found[:3]) + (f"; and {len(found) - 3} more" if len(found) > 3 else "")
+    patience = (
+        asked.train.patience if "train.patience" in settings else preset.get("train.patience")
+    )
+    if not patience:
+        preset |= fixed
+    return build(Config, {**preset, **settings, "seed_sizes": write_range(seed_sizes)})

@@ -1,4 +1,7 @@
-"""Run a rule on a batch of problems, with one `predict` for each wave of questions."""
+"""The evaluator of rules: it runs a rule on a batch, with one `predict` for each wave of questions.
+
+A rule has `split` and `combine`, or the generator `compose`. Here both become the same `Steps`.
+"""
 
 from collections.abc import Callable, Generator, Hashable, Sequence
 from functools import partial
@@ -12,7 +15,7 @@ from csi_theory.errors import InputError
 
 MOST_WAVES = 2500
 
-Steps = Generator[Parts, Sequence[Any], Any]
+Steps = Generator[Parts, Sequence[Any], Any]  # yields parts, is sent their labels, returns a label
 Cut = Callable[[], Steps]  # one way to compose one problem; each call starts it afresh
 
 
@@ -28,26 +31,40 @@ class Composition(NamedTuple):
 
 
 class _Accepted(NamedTuple):
-    """Left for `combine_all`, which takes the whole batch."""
+    """Left for `combine_all`, which takes the whole batch at once."""
 
     parts: Parts
     labels: Sequence[Any]
 
 
+def start(rule: Rule, x: Any, rng: Random) -> Steps:
+    """The steps of either form of rule. They draw from `rng` as they go."""
+    steps = rule.compose(x, rng) if asks_in_turn(rule) else Rule.compose(rule, x, rng)
+    if not isinstance(steps, Generator):
+        raise InputError("compose must be a generator, as in: labels = yield [left, right]")
+    return steps
+
+
 def draw_cut(rule: Rule, x: Any, rng: Random) -> Cut:
-    """Every draw from `rng` is made now, so the order in which plans are run changes nothing."""
+    """Every draw from `rng` is made now, so the order in which cuts are run changes nothing."""
     if asks_in_turn(rule):
-        return partial(_in_turn, rule, x, rng.getrandbits(64))
+        seed = rng.getrandbits(64)
+        return lambda: start(rule, x, Random(seed))
     return cut_into(rule, rule.split(x, rng))
 
 
 def cut_into(rule: Rule, parts: Parts) -> Cut:
-    return partial(_at_once, rule, parts)
+    return partial(_ask_at_once, rule, parts)
 
 
-def first_question(plan: Cut) -> Hashable:
+def _ask_at_once(rule: Rule, parts: Parts) -> Steps:
+    labels = yield parts
+    return _Accepted(parts, labels) if rule.accept(parts, labels) else None
+
+
+def first_question(cut: Cut) -> Hashable:
     """What tells two cuts of one problem apart."""
-    return fingerprint(list(next(plan(), ())))
+    return fingerprint(list(next(cut(), ())))
 
 
 def is_atom(x: Any, parts: Parts) -> bool:
@@ -55,31 +72,19 @@ def is_atom(x: Any, parts: Parts) -> bool:
     return len(parts) == 1 and same(parts[0], x)
 
 
-def _in_turn(rule: Rule, x: Any, seed: int) -> Steps:
-    steps = rule.compose(x, Random(seed))
-    if not isinstance(steps, Generator):
-        raise InputError("compose must be a generator, as in: labels = yield [left, right]")
-    return steps
-
-
-def _at_once(rule: Rule, parts: Parts) -> Steps:
-    labels = yield parts
-    return _Accepted(parts, labels) if rule.accept(parts, labels) else None
-
-
 def compose_all(
     rule: Rule,
     problems: Sequence[Any],
-    plans: Sequence[Cut],
+    cuts: Sequence[Cut],
     model: Predictor,
     most_waves: int = MOST_WAVES,
 ) -> list[Composition]:
-    """Advance all plans together. A part with no label rejects its problem."""
-    parts: list[list[Any]] = [[] for _ in plans]
-    labels: list[list[Any]] = [[] for _ in plans]
+    """Advance all cuts together. A part with no label rejects its problem."""
+    steps = [cut() for cut in cuts]
+    parts: list[Any] = [[] for _ in cuts]
+    labels: list[list[Any]] = [[] for _ in cuts]
     results: dict[int, Any] = {}
-    steps = [plan() for plan in plans]
-    replies: dict[int, Any] = dict.fromkeys(range(len(plans)))
+    replies: dict[int, Any] = dict.fromkeys(range(len(cuts)))
     for _ in range(most_waves + 1):
         questions = {}
         for i, reply in replies.items():
@@ -89,7 +94,8 @@ def compose_all(
                 results[i] = stop.value
         if not questions:
             break
-        answers = iter(ask(model, [part for asked in questions.values() for part in asked]))
+        wave = [part for asked in questions.values() for part in asked]
+        answers = iter(ask(model, wave))
         replies = {}
         for i, asked in questions.items():
             reply = list(islice(answers, len(asked)))
@@ -98,28 +104,37 @@ def compose_all(
             if all(label is not None for label in reply):
                 replies[i] = reply
     else:
-        raise _endless(most_waves, problems[next(iter(questions))])
+        raise _endless(most_waves, problems[min(questions)])
+
     accepted = {i: result for i, result in results.items() if isinstance(result, _Accepted)}
     if accepted:
-        splits, rows = map(list, zip(*accepted.values(), strict=True))
-        results |= zip(accepted, rule.combine_all(splits, rows), strict=True)
-    return [
-        Composition(x, accepted[i].parts if i in accepted else parts[i], labels[i], results.get(i))
-        for i, x in enumerate(problems)
-    ]
+        splits = [each.parts for each in accepted.values()]
+        combined = rule.combine_all(splits, [each.labels for each in accepted.values()])
+        for i, split, label in zip(accepted, splits, combined, strict=True):
+            parts[i] = split  # the rule's own object, which may hold more than the parts
+            results[i] = label
+    return [Composition(x, parts[i], labels[i], results.get(i)) for i, x in enumerate(problems)]
+
+
+def compose_one(rule: Rule, x: Any, rng: Random, answer: Callable[[Any], Any]) -> Composition:
+    return compose_all(rule, [x], [draw_cut(rule, x, rng)], Oracle(answer))[0]
 
 
 def require_parts(rule: Rule, parts: Any) -> Parts:
-    sequence = hasattr(parts, "__getitem__") and hasattr(parts, "__len__")
-    if asks_in_turn(rule) if isinstance(parts, str) else not (sequence and len(parts)):
+    if isinstance(parts, str):  # `split` may return a string, whose characters are the parts
+        valid = not asks_in_turn(rule)
+    else:
+        valid = hasattr(parts, "__getitem__") and hasattr(parts, "__len__") and len(parts) > 0
+    if not valid:
         verb = "compose must yield" if asks_in_turn(rule) else "split must return"
         raise InputError(f"{verb} a tuple or list of parts, not {parts!r:.60}")
     return parts  # type: ignore[no-any-return]
 
 
 def ask(model: Predictor, problems: Sequence[Any]) -> Sequence[Any]:
-    labels = model.predict(problems) if problems else []
-    labels = list(labels) if hasattr(labels, "__iter__") and not isinstance(labels, str) else []
+    answer = model.predict(problems) if problems else []
+    is_list = hasattr(answer, "__iter__") and not isinstance(answer, str)
+    labels = list(answer) if is_list else []
     if len(labels) != len(problems):
         raise InputError(
             f"predict gave {len(labels):,} labels for {len(problems):,} problems;"
@@ -136,7 +151,8 @@ def answering(steps: Steps, answer: Callable[[Parts], Steps]) -> Steps:
             parts = steps.send(labels)  # type: ignore[arg-type]
         except StopIteration as stop:
             return stop.value
-        if (labels := (yield from answer(parts))) is None:
+        labels = yield from answer(parts)
+        if labels is None:
             return None
     raise _endless(MOST_WAVES, parts)
 
@@ -158,7 +174,8 @@ class Memo:
     def predict(self, problems: Sequence[Any]) -> list[Any]:
         keys = [fingerprint(x) for x in problems]
         new = {key: x for key, x in zip(keys, problems, strict=True) if key not in self._labels}
-        self._labels.update(zip(new, ask(self._model, list(new.values())), strict=True))
+        labels = ask(self._model, list(new.values()))
+        self._labels.update(zip(new, labels, strict=True))
         return [self._labels[key] for key in keys]
 
 
@@ -169,7 +186,3 @@ class Oracle(NamedTuple):
 
     def predict(self, problems: Sequence[Any]) -> list[Any]:
         return [self.answer(x) for x in problems]
-
-
-def compose_one(rule: Rule, x: Any, rng: Random, answer: Callable[[Any], Any]) -> Composition:
-    return compose_all(rule, [x], [draw_cut(rule, x, rng)], Oracle(answer))[0]

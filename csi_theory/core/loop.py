@@ -1,11 +1,11 @@
 """Algorithm 1 of the paper. It knows nothing of any task, learner or strategy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from csi_theory.core.composing import Memo
 from csi_theory.core.contract import Example, Learner, Predictor, Progress, Rule, fitting
-from csi_theory.core.proposals import LabellingResult, Problems, SamplerSource, Source
+from csi_theory.core.proposals import Labelling, Problems, SamplerSource, Source
 from csi_theory.core.sizes import Size
 from csi_theory.errors import RunError
 
@@ -14,7 +14,7 @@ class Round(NamedTuple):
     """A finished round: the learner has been trained on its examples."""
 
     number: int
-    harvests: dict[Size, LabellingResult]
+    harvests: Labelling
     examples: list[Example]
 
 
@@ -23,18 +23,25 @@ def run_rounds(
     rule: Rule,
     source: Source,
     examples: Sequence[Sequence[Example]],
-    labeller: Predictor | None = None,
+    labellers: Iterable[Predictor] = (),
 ) -> Iterator[Progress | Round]:
-    """Label, train and repeat, until `source` has no more problems."""
+    """Label, train and repeat, until `source` has no more problems.
+
+    Each of `labellers` answers in the learner's place for one round.
+    """
     rounds = list(examples)
-    while harvests := source.harvest(rounds, rule, Memo(learner) if labeller is None else labeller):
-        kept = [(c.problem, c.label) for harvest in harvests.values() for c in harvest.accepted]
+    labellers = iter(labellers)
+    while True:
+        labeller = next(labellers, Memo(learner))
+        labelling = source.label(rounds, rule, labeller)
+        if not labelling:
+            return
+        kept = [(c.problem, c.label) for result in labelling.values() for c in result.accepted]
         if not kept:
-            raise RunError(_why_nothing(len(rounds), list(harvests.values())))
+            raise RunError(_why_nothing(len(rounds), labelling))
         rounds.append(kept)
         yield from fitting(learner, source.current(rounds))
-        labeller = None
-        yield Round(len(rounds) - 1, harvests, kept)
+        yield Round(len(rounds) - 1, labelling, kept)
 
 
 def self_improve(
@@ -56,8 +63,8 @@ def self_improve(
         learner: a model that is already trained on `examples`.
         rule: makes a problem's label from the model's labels for its parts.
         problems: draws the unlabelled problems; see `Problems.of`.
-        examples: (problem, label) pairs by round: `[seed_examples]` at the start, and more to go
-            on from a later round.
+        examples: (problem, label) pairs by round: `[seed_examples]` at the start, and more to
+            resume at a later round.
         schedule: the new sizes of each round.
         quota: how many examples a size keeps, or a function of the size that says so.
         seed: decides every problem and cut.
@@ -80,12 +87,13 @@ def self_improve(
     """
     per_size = quota if callable(quota) else lambda size: quota
     source = SamplerSource(problems, schedule, per_size, seed, propose, refresh)
-    yield from run_rounds(learner, rule, source, examples, labeller)
+    labellers = [] if labeller is None else [labeller]
+    yield from run_rounds(learner, rule, source, examples, labellers)
 
 
-def _why_nothing(number: int, harvests: Sequence[LabellingResult]) -> str:
-    proposed = sum(harvest.proposed for harvest in harvests)
-    unreadable = sum(harvest.unreadable for harvest in harvests)
+def _why_nothing(number: int, labelling: Labelling) -> str:
+    proposed = sum(result.proposed for result in labelling.values())
+    unreadable = sum(result.unreadable for result in labelling.values())
     return (
         f"round {number} accepted none of {proposed:,} proposals: the rule rejected"
         f" {proposed - unreadable:,}, and {unreadable:,} had a part for which the model gave no"

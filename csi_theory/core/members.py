@@ -1,11 +1,14 @@
-"""What the members of a task or rule must do on one example. `csi run` asks this too."""
+"""What the members of a task or rule must do on one example, in a check and before a run."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from numbers import Integral
+from random import Random
 from typing import Any, TypeVar
 
-from csi_theory.core.contract import Rule, Task, Text
+from csi_theory.core.composing import compose_one, require_parts
+from csi_theory.core.contract import Parts, Rule, Task, Text, asks_in_turn
 from csi_theory.core.sizes import part_sizes, require_size
 from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError
@@ -53,10 +56,31 @@ def _written(noun: str, value: Any, write: Callable[[Any], str]) -> str:
 
 def require_unchanged(method: str, call: Callable[[], T], *arguments: Any) -> T:
     """The result of `call`. A change to its arguments would corrupt the examples without a sign."""
-    before, result = fingerprint(arguments), call()
+    before = fingerprint(arguments)
+    result = call()
     if fingerprint(arguments) != before:
         raise InputError(f"{method} changes its arguments; it must work on a copy")
     return result
+
+
+def try_rule(rule: Rule, x: Any, rng: Random, answer: Callable[[Any], Any], text: Text) -> Parts:
+    """Label `x` once, naming the method that is at fault if one is, and return the parts."""
+    label = None
+    if asks_in_turn(rule):
+        compose = partial(compose_one, rule, x, rng, answer)
+        _, parts, _, label = require_unchanged("compose", compose, x)
+    else:
+        parts = require_parts(rule, require_unchanged("split", partial(rule.split, x, rng), x))
+        labels = [answer(part) for part in parts]
+        accept = partial(rule.accept, parts, labels)
+        combine = partial(rule.combine_all, [parts], [labels])
+        known = all(each is not None for each in labels)
+        if known and require_unchanged("accept", accept, parts, labels):
+            (label,) = require_unchanged("combine", combine, parts, labels)
+    if label is not None:
+        hint = "the rule must return the same type as solve"
+        require_text("label", label, text.write_label, text.read_label, hint)
+    return parts
 
 
 def smallest(task: Task) -> int:

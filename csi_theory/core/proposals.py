@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from random import Random
 from typing import Any, NamedTuple, Protocol
 
 from csi_theory.core.composing import Composition, Cut, compose_all, cut_into, draw_cut
 from csi_theory.core.contract import Example, Predictor, Rule, Task, asks_in_turn
 from csi_theory.core.holdout import Holdout
+from csi_theory.core.recursion import Leaves
 from csi_theory.core.sizes import Size, covered, span, write_size
 from csi_theory.core.streams import stream
 from csi_theory.errors import InputError, RunError
@@ -28,24 +30,31 @@ class LabellingResult:
     accepted: list[Composition] = field(default_factory=list)
     rejected: int = 0
     unreadable: int = 0  # of the rejected: the model gave no label for a part
-    plans: list[Cut] = field(default_factory=list, compare=False)  # of the accepted, for an audit
+    cuts: list[Cut] = field(default_factory=list, compare=False)  # of the accepted, for an audit
 
     @property
     def proposed(self) -> int:
         return len(self.accepted) + self.rejected
 
-    def add(self, composition: Composition, plan: Cut) -> None:
-        if composition.label is None:
-            self.rejected += 1
-            self.unreadable += composition.unreadable
-        else:
+    def add(self, composition: Composition, cut: Cut) -> None:
+        if composition.label is not None:
             self.accepted.append(composition)
-            self.plans.append(plan)
+            self.cuts.append(cut)
+            return
+        self.rejected += 1
+        if composition.unreadable:
+            self.unreadable += 1
+
+
+Labelling = dict[Size, LabellingResult]  # of one round
 
 
 class Source(Protocol):
-    def harvest(self, rounds: Rounds, rule: Rule, model: Predictor) -> dict[Size, LabellingResult]:
+    def label(self, rounds: Rounds, rule: Rule, model: Predictor) -> Labelling:
         """Label the problems of the round that follows `rounds`. Empty if there is none."""
+
+    def leaves(self, rounds: Rounds) -> Leaves:
+        """The parts that a model can be asked about once it is trained on `rounds`."""
 
     def current(self, rounds: Rounds) -> Rounds:
         """The examples that are still to be trained on."""
@@ -80,7 +89,8 @@ class Problems(NamedTuple):
     def draw(self, size: Size, rng: Random) -> Any:
         """A fresh problem that may be trained on."""
         for _ in range(MOST_DRAWS):
-            if not self.reserved(x := self.sample(size, rng), size):
+            x = self.sample(size, rng)
+            if not self.reserved(x, size):
                 return x
         raise RunError(f"every problem drawn at size {write_size(size)} is reserved for tests")
 
@@ -88,13 +98,17 @@ class Problems(NamedTuple):
 Pool = Mapping[Size, Sequence[Any]]
 
 
-def cut(problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random) -> tuple[Any, Cut]:
+def by_cutting(
+    problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random
+) -> tuple[Any, Cut]:
     """Top-down: draw a problem and split it."""
     x = problems.draw(size, rng)
     return x, draw_cut(rule, x, rng)
 
 
-def join(problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random) -> tuple[Any, Cut]:
+def by_joining(
+    problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random
+) -> tuple[Any, Cut]:
     """Bottom-up, as the paper prints it: draw parts from the pool and join them.
 
     A cut gives the parts' sizes. A part stays fresh if the pool has nothing of its size.
@@ -108,7 +122,7 @@ def join(problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random) ->
     raise RunError(f"every problem joined at size {write_size(size)} is reserved for tests")
 
 
-PROPOSERS = {"cut": cut, "join": join}
+PROPOSERS = {"cut": by_cutting, "join": by_joining}
 
 
 def require_proposer(propose: str, rule: Rule) -> None:
@@ -131,37 +145,46 @@ class SamplerSource(Source):
     propose: str
     refresh: bool
 
-    def harvest(self, rounds: Rounds, rule: Rule, model: Predictor) -> dict[Size, LabellingResult]:
+    def label(self, rounds: Rounds, rule: Rule, model: Predictor) -> Labelling:
         require_proposer(self.propose, rule)
-        number, harvests = len(rounds), {}
+        number = len(rounds)
         if number > len(self.schedule):
             return {}
         pool: dict[Size, list[Any]] = defaultdict(list)
-        for x, _ in (example for kept in self.current(rounds) for example in kept):
+        for x, _ in chain(*self.current(rounds)):
             pool[self.problems.size(x)].append(x)
         rule = rule.within(span(pool))
-        stages = self.schedule[0 if self.refresh else number - 1 : number]
-        for size in (size for sizes in stages for size in sizes):
+        results = {}
+        for size in self.sizes(number):
             rng = stream(self.seed, "propose", number, size)
-            proposal = partial(PROPOSERS[self.propose], self.problems, rule, pool, size, rng)
-            harvests[size] = _fill(proposal, model, rule, self.quota(size))
-            self._warn_if_unsound(size, harvests[size], pool)
-        return harvests
+            propose = partial(PROPOSERS[self.propose], self.problems, rule, pool, size, rng)
+            results[size] = _fill(propose, model, rule, self.quota(size))
+            self._warn_if_unsound(size, results[size], pool)
+        return results
+
+    def sizes(self, number: int) -> list[Size]:
+        """Those that round `number` labels."""
+        first = 0 if self.refresh else number - 1
+        return list(chain(*self.schedule[first:number]))
+
+    def leaves(self, rounds: Rounds) -> Leaves:
+        size = self.problems.size
+        return Leaves(size, {size(x) for x, _ in chain(*rounds)})
 
     def current(self, rounds: Rounds) -> Rounds:
         live = (0, len(rounds) - 1) if self.refresh else range(len(rounds))
-        return [kept if number in live else [] for number, kept in enumerate(rounds)]
+        return [examples if number in live else [] for number, examples in enumerate(rounds)]
 
-    def _warn_if_unsound(self, size: Size, harvest: LabellingResult, pool: Pool) -> None:
-        if len(harvest.accepted) < self.quota(size):
+    def _warn_if_unsound(self, size: Size, result: LabellingResult, pool: Pool) -> None:
+        if len(result.accepted) < self.quota(size):
             warnings.warn(
-                f"size {write_size(size)}: only {len(harvest.accepted):,} of {harvest.proposed:,}"
+                f"size {write_size(size)}: only {len(result.accepted):,} of {result.proposed:,}"
                 f" proposals were accepted, short of {self.quota(size):,}",
                 stacklevel=4,
             )
         # A problem that is its own only part is being labelled directly, which is meant.
-        size_of = self.problems.size
-        asked = {size_of(p) for c in harvest.accepted if len(c.parts) > 1 for p in c.parts}
+        splits = [each.parts for each in result.accepted if len(each.parts) > 1]
+        asked = {self.problems.size(part) for part in chain(*splits)}
         if beyond := [part for part in asked if not covered(part, pool)]:
             warnings.warn(
                 f"size {write_size(size)} has parts of size {write_size(max(beyond))},"
@@ -171,17 +194,18 @@ class SamplerSource(Source):
 
 
 def _fill(
-    proposal: Callable[[], tuple[Any, Cut]], model: Predictor, rule: Rule, quota: int
+    propose: Callable[[], tuple[Any, Cut]], model: Predictor, rule: Rule, quota: int
 ) -> LabellingResult:
     """Propose, and compose or reject, until the quota or the cap is reached."""
-    harvest = LabellingResult()
+    result = LabellingResult()
     cap = MOST_PROPOSALS_PER_EXAMPLE * max(quota, 50)
-    while (missing := quota - len(harvest.accepted)) and harvest.proposed < cap:
+    while len(result.accepted) < quota and result.proposed < cap:
         # Ask for as many as the acceptance rate so far makes necessary.
-        count = missing * (harvest.proposed + 1) // (len(harvest.accepted) + 1)
-        count = min(count, 2 * quota, cap - harvest.proposed)
-        problems, plans = zip(*(proposal() for _ in range(count)), strict=True)
-        for composition, plan in zip(compose_all(rule, problems, plans, model), plans, strict=True):
-            if len(harvest.accepted) < quota:
-                harvest.add(composition, plan)
-    return harvest
+        missing = quota - len(result.accepted)
+        count = missing * (result.proposed + 1) // (len(result.accepted) + 1)
+        count = min(count, 2 * quota, cap - result.proposed)
+        problems, cuts = zip(*(propose() for _ in range(count)), strict=True)
+        for composition, cut in zip(compose_all(rule, problems, cuts, model), cuts, strict=True):
+            if len(result.accepted) < quota:
+                result.add(composition, cut)
+    return result

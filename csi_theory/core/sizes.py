@@ -1,12 +1,13 @@
 """A size is a number, such as 23, or a shape, such as 6x5."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 from csi_theory.errors import InputError
 
 Size = int | tuple[int, ...]
+FEWEST_IN_BIN = 20
 
 
 def dimensions(size: Size) -> tuple[int, ...]:
@@ -47,3 +48,27 @@ def span(sizes: Iterable[Size]) -> range:
 def part_sizes(size: int, least: int) -> range:
     """Every size below `size`, from `least` up if two parts of that size fit."""
     return range(least if size >= 2 * least else 1, size)
+
+
+def bins(counts: Mapping[Size, int], fewest: int = FEWEST_IN_BIN) -> list[list[Size]]:
+    """Neighbouring sizes, grouped so that each group has at least `fewest` problems.
+
+    >>> bins({1: 50, 2: 5, 4: 15, 7: 20, 9: 1})
+    [[1], [2, 4], [7, 9]]
+    """
+    groups: list[list[Size]] = []
+    pending: list[Size] = []
+    for size in sorted(counts, key=dimensions):
+        pending.append(size)
+        if sum(counts[each] for each in pending) >= fewest:
+            groups.append(pending)
+            pending = []
+    if not groups:
+        return [pending] if pending else []
+    groups[-1] += pending
+    return groups
+
+
+def write_bin(sizes: Sequence[Size]) -> str:
+    first, last = write_size(sizes[0]), write_size(sizes[-1])
+    return first if first == last else f"{first}..{last}"

@@ -13,18 +13,8 @@ from csi_theory.errors import InputError
 TRIES = 20  # to draw a second cut that differs from the first
 
 
-class Direct(Rule):
-    """The model labels the whole problem itself."""
-
-    def split(self, x: Any, rng: Random) -> Parts:
-        return (x,)
-
-    def combine(self, parts: Parts, labels: Sequence[Any]) -> Any:
-        return labels[0]
-
-
 class _Wrapper(Rule):
-    """Uses another rule's `split` and `combine`, and never its filter."""
+    """Uses another rule's cuts, and never its filter."""
 
     exact = False
 
@@ -36,6 +26,26 @@ class _Wrapper(Rule):
 
     def within(self, trained: range) -> Self:
         return type(self)(self.rule.within(trained))
+
+
+class Direct(_Wrapper):
+    """The model labels the whole problem itself."""
+
+    def split(self, x: Any, rng: Random) -> Parts:
+        draw_cut(self.rule, x, rng)  # so that the next problem drawn is the rule's next too
+        return (x,)
+
+    def combine_all(self, splits: Sequence[Any], labels: Sequence[Sequence[Any]]) -> list[Any]:
+        return [row[0] for row in labels]
+
+
+class DirectWhenDue(_Wrapper):
+    """The same, but a problem waits for the round in which the rule could ask about its parts."""
+
+    def compose(self, x: Any, rng: Random) -> Steps:
+        yield from draw_cut(self.rule, x, rng)()
+        (label,) = yield [x]
+        return label
 
 
 class Unfiltered(_Wrapper):
@@ -58,7 +68,7 @@ class Unfiltered(_Wrapper):
         return self.rule.combine_all(splits, labels)
 
 
-class Cuts(tuple[Any, ...]):
+class JoinedParts(tuple[Any, ...]):
     """The parts of several cuts of one problem, in a row."""
 
     cuts: Sequence[Parts]
@@ -72,17 +82,20 @@ class Cuts(tuple[Any, ...]):
 class Agreement(_Wrapper):
     """Labels a problem through two different cuts, and keeps it only if they agree."""
 
-    def split(self, x: Any, rng: Random) -> Cuts:
+    def split(self, x: Any, rng: Random) -> JoinedParts:
         first = self.rule.split(x, rng)
         for _ in range(TRIES):
-            if not same(list(second := self.rule.split(x, rng)), list(first)):
-                return Cuts([first, second])
-        return Cuts([first])
+            second = self.rule.split(x, rng)
+            if not same(list(second), list(first)):
+                return JoinedParts([first, second])
+        return JoinedParts([first])
 
-    def accept(self, parts: Cuts, labels: Sequence[Any]) -> bool:
+    def accept(self, parts: JoinedParts, labels: Sequence[Any]) -> bool:
         return len(parts.cuts) > 1
 
-    def combine_all(self, splits: Sequence[Cuts], labels: Sequence[Sequence[Any]]) -> list[Any]:
+    def combine_all(
+        self, splits: Sequence[JoinedParts], labels: Sequence[Sequence[Any]]
+    ) -> list[Any]:
         cuts = [cut for parts in splits for cut in parts.cuts]
         in_a_row = (label for row in labels for label in row)
         verdicts = iter(self.rule.combine_all(cuts, [list(islice(in_a_row, len(c))) for c in cuts]))
@@ -94,17 +107,21 @@ class AgreementInTurn(_Wrapper):
     """The same for a rule that asks in turn. Two cuts differ if their first questions do."""
 
     def compose(self, x: Any, rng: Random) -> Steps:
-        plans = _two_plans(self.rule, x, rng)
-        if not plans or (first := (yield from plans[0]())) is None:
+        cuts = _two_cuts(self.rule, x, rng)
+        if not cuts:
             return None
-        return first if same(first, (yield from plans[1]())) else None
+        first = yield from cuts[0]()
+        if first is None:
+            return None
+        second = yield from cuts[1]()
+        return first if same(first, second) else None
 
 
-def _two_plans(rule: Rule, x: Any, rng: Random) -> list[Cut]:
+def _two_cuts(rule: Rule, x: Any, rng: Random) -> list[Cut]:
     by_question = {}
     for _ in range(1 + TRIES):
-        plan = draw_cut(rule, x, rng)
-        by_question[first_question(plan)] = plan
+        cut = draw_cut(rule, x, rng)
+        by_question[first_question(cut)] = cut
         if len(by_question) == 2:
             return list(by_question.values())
     return []
@@ -113,11 +130,14 @@ def _two_plans(rule: Rule, x: Any, rng: Random) -> list[Cut]:
 STRATEGIES: dict[str, Callable[[Rule], Rule]] = {
     "filtered": lambda rule: rule,
     "unfiltered": Unfiltered,
-    "direct": lambda rule: Direct(),
+    "direct": Direct,
     "agreement": lambda rule: AgreementInTurn(rule) if asks_in_turn(rule) else Agreement(rule),
+    # These two differ from filtered and direct only in who answers the questions.
+    "leaves": lambda rule: rule,
+    "oracle": Direct,
 }
 
 
 def offers_several_cuts(rule: Rule, problems: Sequence[Any], rng: Random) -> bool:
     """Whether agreement has anything to compare on any of these problems."""
-    return any(_two_plans(rule, x, rng) for x in problems)
+    return any(_two_cuts(rule, x, rng) for x in problems)

@@ -6,8 +6,7 @@ from typing import Any
 
 from csi_theory.config.keys import Config
 from csi_theory.config.presets import preset
-from csi_theory.config.schema import build
-from csi_theory.config.settings import over_preset
+from csi_theory.config.settings import build_config
 from csi_theory.core.contract import Example, Predictor, Task, text_of
 from csi_theory.discover.expressions import attempt
 from csi_theory.learners.protocol import LearnerFactory
@@ -21,7 +20,7 @@ def train(
     defaults = preset(Config.preset, "file") | dict(kind.defaults())
     if words and defaults.get("model.codec", "characters") == "characters":
         defaults["model.codec"] = "words"
-    config = kind.resolve(build(Config, over_preset(defaults, {"seed": seed})))
+    config = kind.resolve(build_config(defaults, {"seed": seed}))
     model = kind.new(config, text_of(task, examples[0]), examples)
     for _ in model.fit([examples]):
         pass

@@ -16,7 +16,7 @@ from csi_theory.config.keys import Config
 from csi_theory.core.composing import ask
 from csi_theory.core.contract import Example, Progress, Text, fitting
 from csi_theory.errors import InputError
-from csi_theory.learners.protocol import LearnerFactory, Trainable, Work
+from csi_theory.learners.protocol import LearnerFactory, Machine, Trainable, Work
 from csi_theory.store.storage import Files
 from csi_theory.targets.blame import blaming
 from csi_theory.targets.source import execute, make, watching
@@ -46,7 +46,8 @@ class Custom(Trainable):
     def save(self) -> Files:
         notes = {"module": type(self.model).__module__, "answers": self._answers()}
         with tempfile.TemporaryDirectory() as name:
-            (folder := Path(name, FOLDER)).mkdir()
+            folder = Path(name, FOLDER)
+            folder.mkdir()
             self.model.save(folder)
             paths = sorted(path for path in folder.rglob("*") if path.is_file())
             files = {path.relative_to(name).as_posix(): path.read_bytes() for path in paths}
@@ -63,11 +64,13 @@ class Custom(Trainable):
         for name, data in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(data)
-        if hasattr(loaded := self.model.load(root / FOLDER), "predict"):  # as from a class method
+        loaded = self.model.load(root / FOLDER)
+        if hasattr(loaded, "predict"):  # as from a class method
             self.model = loaded
         self._probes = list(notes["answers"])
         for problem, answer in self._answers().items():
-            if answer != (before := notes["answers"][problem]):
+            before = notes["answers"][problem]
+            if answer != before:
                 warnings.warn(
                     f"{cls.__name__} answered {problem!r:.60} with {before!r:.60} when it was"
                     f" saved, and with {answer!r:.60} once loaded; do save and load keep all that"
@@ -87,45 +90,59 @@ class CustomFactory(LearnerFactory):
     make: Callable[[], Any]
     file: Path | None = None
     source: Mapping[str, bytes] = field(default_factory=dict)
-    _vetted: list[Any] = field(default_factory=list)  # a model may be slow to make
-
-    @classmethod
-    def in_file(cls, file: Path, name: str) -> "CustomFactory":
-        with blaming(file), watching(file) as beside:
-            classes = {k: v for k, v in vars(execute(file)).items() if isinstance(v, type)}
-        if name not in classes:
-            found = ", ".join(key for key, value in classes.items() if hasattr(value, "predict"))
-            raise InputError(f"{file} has no class {name!r}; found {found or 'none with predict'}")
-        return cls(
-            lambda: make(classes[name], file), file, {file.name: file.read_bytes(), **beside}
-        )
+    _checked: list[Any] = field(default_factory=list)  # a model may be slow to make
 
     def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Custom:
-        return Custom(self._vetted.pop() if self._vetted else self.make(), text)
+        return Custom(self._checked.pop() if self._checked else self.make(), text)
 
     def load(self, config: Config, text: Text, files: Files) -> Custom:
-        (learner := self.new(config, text, ())).restore(files)
+        learner = self.new(config, text, ())
+        learner.restore(files)
         return learner
 
     def resolve(self, config: Config) -> Config:
         if config.voters > 1:
-            raise InputError("voters serves the transformer alone; wrap your models in a Vote")
+            raise InputError("voters applies only to the transformer; wrap your models in a Vote")
         return config
 
     def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
         if not _takes(self.make):
             raise InputError("the learner's class needs arguments; give an instance of it")
-        self._vetted[:] = [model := self.make()]
-        if lacking := [
+        model = self.make()
+        self._checked = [model]
+        lacking = [
             f"{method}(self, {argument})"
             for method, argument in METHODS.items()
             if not _takes(getattr(model, method, None), argument)
-        ]:
+        ]
+        if lacking:
+            noun = "methods" if len(lacking) > 1 else "method"
             raise InputError(
-                f"the learner {type(model).__name__} needs the plain"
-                f" method{'s' * (len(lacking) > 1)} {', '.join(lacking)}"
+                f"the learner {type(model).__name__} needs the plain {noun} {', '.join(lacking)}"
             )
         return []
+
+
+def factory_in_file(machine: Machine, path: str, name: str) -> CustomFactory:
+    file = Path(path).expanduser()
+    cls, source = load_class(file, name)
+    return CustomFactory(lambda: make(cls, file), file, source)
+
+
+def load_class(file: Path, name: str) -> tuple[type, Files]:
+    """A model's class in a user's file, and all the files that a run must keep to load it again."""
+    with blaming(file), watching(file) as beside:
+        members = vars(execute(file))
+    classes = {key: value for key, value in members.items() if isinstance(value, type)}
+    if name not in classes:
+        found = ", ".join(key for key, value in classes.items() if hasattr(value, "predict"))
+        raise InputError(f"{file} has no class {name!r}; found {found or 'none with predict'}")
+    return classes[name], {file.name: file.read_bytes(), **beside}
+
+
+def factory_of(learner: Any) -> CustomFactory:
+    """Of a user's instance, or of a class that is made without arguments."""
+    return CustomFactory(learner if isinstance(learner, type) else lambda: learner)
 
 
 def _takes(function: Any, *arguments: object) -> bool:

@@ -59,11 +59,11 @@ class Trainable(Protocol):
     def save(self) -> Files: ...
 
     def checkpoint(self) -> bytes | None:
-        """All that `fit` needs to go on from the step that it last yielded, if it can."""
+        """All that `fit` needs to resume at the step that it last yielded, if it can."""
         return None
 
     def resume(self, checkpoint: bytes) -> None:
-        """Have the next `fit` go on from `checkpoint`. Until then, predictions are unchanged."""
+        """Have the next `fit` resume at `checkpoint`. Until then, predictions are unchanged."""
         return None
 
     def unseen(self, text: str) -> str:
@@ -71,7 +71,7 @@ class Trainable(Protocol):
         return ""
 
     def use_float64(self) -> None:
-        """Predict so that the rounding of another batch size cannot tip an answer."""
+        """Predict so that the rounding of another batch size cannot change an answer."""
         return None
 
 
@@ -79,7 +79,7 @@ class LearnerFactory(Protocol):
     """Subclass it for the defaults. Making one loads no weights, and need not import torch."""
 
     file: Path | None = None  # a user's, to be blamed for its faults
-    source: Mapping[str, bytes] = {}  # what a run must keep to make this kind again
+    source: Mapping[str, bytes] = {}  # what a run must keep to make this learner again
 
     def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable: ...
 
@@ -90,7 +90,7 @@ class LearnerFactory(Protocol):
         return {}
 
     def resolve(self, config: Config) -> Config:
-        """Refuse what does not suit this kind or passes its limits; fill in what it works out."""
+        """Refuse settings that do not suit this learner, and fill in what it works out."""
         return config
 
     def decides_seed_model(self, key: str) -> bool:

@@ -7,19 +7,15 @@ exact, then the model is right on that problem, by induction. docs/theory.md has
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import product
-from random import Random
 from typing import Any, NamedTuple
 
 from scipy.special import betaincinv
 
-from csi_theory.core.composing import Steps, compose_all
+from csi_theory.core import recursion
 from csi_theory.core.contract import Predictor, Rule
-from csi_theory.core.recursion import CUTS_PER_UNIT, Recursion, Resolution
-from csi_theory.core.sizes import Size, covered, dimensions, span
-from csi_theory.core.streams import stream
-from csi_theory.runs.truth import Truth
+from csi_theory.core.recursion import Resolution
+from csi_theory.core.sizes import Size
+from csi_theory.datasets.truth import Truth
 
 
 class Resolved(NamedTuple):
@@ -38,28 +34,11 @@ def resolve_all(
     seed: int = 0,
 ) -> list[Resolved]:
     """Each of `rules` is tried in turn. No answer is compared with a true label here."""
-    task, seeds = truth.task, span(seed_sizes)
-
-    def should_split(x: Any) -> bool:
-        return not covered(task.size(x), seed_sizes) or truth.lacks_label(x)
-
-    def can_ask(least: int, x: Any) -> bool:
-        return covered(size := task.size(x), seed_sizes) and min(dimensions(size)) >= least
-
-    def search(x: Any, rng: Random) -> Steps:
-        # A leaf below the seed sizes is likely to be wrong, so it is a last resort.
-        for least, rule in product(dict.fromkeys((seeds[0], 1)), rules):
-            leaf = partial(can_ask, least)
-            recursion = Recursion(rule.within(seeds), task.size, should_split, leaf, rng)
-            if found := (yield from recursion.resolve(x)):
-                return found
-        return None
-
-    plans = [partial(search, x, stream(seed, "resolve", i)) for i, x in enumerate(problems)]
-    largest = max((sum(dimensions(task.size(x))) for x in problems), default=0)
-    found = compose_all(rules[0], problems, plans, model, most_waves=100 * CUTS_PER_UNIT * largest)
+    task = truth.task
+    leaves = recursion.Leaves(task.size, seed_sizes, truth.lacks_label)
+    found = recursion.resolve_all(problems, rules, leaves, model, seed)
     resolved = []
-    for answer, (x, _, _, resolution) in zip(model.predict(problems), found, strict=True):
+    for x, answer, resolution in zip(problems, model.predict(problems), found, strict=True):
         agreed = resolution and answer is not None and task.correct(answer, resolution.label)
         resolved.append(Resolved(x, answer, resolution, bool(agreed)))
     return resolved

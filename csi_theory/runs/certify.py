@@ -1,7 +1,6 @@
 """Certify a stored run, size by size, and keep the leaves that a person has yet to label."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,11 @@ from csi_theory.datasets.items import Items, read_items
 from csi_theory.datasets.readers import COLUMNS, read_rows
 from csi_theory.errors import InputError
 from csi_theory.runs.certificate import Tally, resolve_all
-from csi_theory.runs.experiment import assemble
 from csi_theory.runs.open import Run
 from csi_theory.store import storage
 from csi_theory.tables import csv_bytes
 from csi_theory.targets.blame import blaming
-from csi_theory.targets.load import Target, load_target, no_helper
+from csi_theory.targets.load import Target, load_target
 
 LEAVES = "leaves"
 
@@ -35,10 +33,10 @@ def certify(
     progress: Callable[[Size], None] = lambda size: None,
 ) -> dict[Size, Tally]:
     """`rule` names another exact rule, and `labels` are files with true labels of leaves."""
-    target, setup = _target(run, rule), run.setup
-    with blaming(target.file, setup.target.file, setup.learner.file):
-        experiment, rules = assemble(setup, no_helper), _rules(run, target)
-        truth, seed_sizes, task = experiment.truth, experiment.schedule.seed, setup.task
+    target, dataset = _target(run, rule), run.experiment.dataset
+    with blaming(target.file), run.experiment.blaming():
+        rules = _rules(run, target)
+        truth, seed_sizes, task = dataset.truth, dataset.schedule.seed, dataset.task
         given = _read_leaves([*_leaf_files(run.path), *labels], task)
 
         def true_label(x: Any) -> Any:
@@ -46,8 +44,8 @@ def certify(
                 return item.label
             return truth.solve(x) if covered(task.size(x), seed_sizes) else None
 
-        wanted = experiment.schedule.tested
-        if sizes and not setup.data:
+        wanted = dataset.schedule.tested
+        if sizes and not run.config.data_hash:
             wanted = [size for stage in task.stages(sizes) for size in stage]
         tallies, model = {}, Memo(run.model)
         for size in wanted:
@@ -64,24 +62,21 @@ def certify(
 
 
 def _target(run: Run, rule: str | None) -> Target:
-    own = run.setup.target
+    own = run.experiment.target
     if rule is None:
         return own
     if rule.lower() in map(str.lower, own.spec.variants):
         rule = f"{own.spec.name}:{rule}"
     other = load_target(rule)
-    if other.file is None and not isinstance(run.setup.task, type(other.pair()[0])):
+    if other.file is None and not isinstance(run.experiment.dataset.task, type(other.pair()[0])):
         raise InputError(f"the rule of {rule} does not suit a run of {run.config.target}")
     return other
 
 
 def _rules(run: Run, target: Target) -> list[Rule]:
     """The rule, and for a built-in one the same with random cuts, to try where it rejects."""
-    config = run.config if target is run.setup.target else build(Config, target.settings)
-    configs = [config]
-    if "rule.cut" in target.spec.keys:
-        configs.append(replace(config, rule=replace(config.rule, cut="random")))
-    rules = [target.spec.rule(each, target.exact_helper()) for each in configs]
+    config = run.config if target is run.experiment.target else build(Config, target.settings)
+    rules = target.rules(config, target.exact_helper())
     require_rule(rules[0])
     if not rules[0].exact:
         raise InputError(
@@ -111,9 +106,9 @@ def _read_leaves(files: Sequence[Path], task: Task) -> Items:
 
 def ask_for_labels(run: Run, leaves: Sequence[Any]) -> tuple[int, list[Path]]:
     """How many leaves lack labels, and the files that list them. No file is ever rewritten."""
-    with run.setup.blaming():
+    with run.experiment.blaming():
         texts = dict.fromkeys(map(run.text.write_problem, leaves))
-        listed = _read_leaves(_leaf_files(run.path), run.setup.task)
+        listed = _read_leaves(_leaf_files(run.path), run.experiment.dataset.task)
     if new := [text for text in texts if text not in listed]:
         names = (run.path / f"{LEAVES}{f'-{n}' * (n > 1)}.csv" for n in count(1))
         # A leading space keeps a spreadsheet from taking the text for a formula.

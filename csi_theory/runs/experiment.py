@@ -1,74 +1,217 @@
-"""An `Experiment` is all that training needs. Nothing in it knows a name, a path or a flag."""
+"""Names, paths and settings become one `Experiment`, which is checked whole."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from random import Random
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
-from csi_theory.config.keys import Config
-from csi_theory.config.schedule import Schedule, quota
-from csi_theory.core.contract import Example, Rule, Task, Text, text_of
-from csi_theory.core.listed import ListSource
-from csi_theory.core.proposals import Problems, SamplerSource, Source
-from csi_theory.core.sizes import Size, covered, dimensions, require_size
-from csi_theory.core.strategies import STRATEGIES
-from csi_theory.learners.protocol import LearnerFactory
-from csi_theory.runs.observers import Agreement, Audit, Observer, Scores
-from csi_theory.runs.resolve import Setup
-from csi_theory.runs.truth import Files, Solver, Truth
-from csi_theory.tasks.spec import Predict
+from csi_theory.config.comparison import compare, describe
+from csi_theory.config.keys import HASHES, Config
+from csi_theory.config.presets import preset
+from csi_theory.config.schema import build, settings_of
+from csi_theory.config.settings import Settings, Stored
+from csi_theory.core.contract import defines, require_rule
+from csi_theory.datasets.items import DataFiles
+from csi_theory.datasets.protocol import Dataset
+from csi_theory.datasets.registry import dataset_class
+from csi_theory.errors import InputError
+from csi_theory.learners.protocol import LearnerFactory, Machine
+from csi_theory.learners.registry import make_factory
+from csi_theory.store import borrowing
+from csi_theory.store.borrowing import ADDER, SEED_MODEL
+from csi_theory.store.directory import RunDirectory
+from csi_theory.store.results import read_config
+from csi_theory.store.storage import Files, digest_all
+from csi_theory.targets.blame import blaming
+from csi_theory.targets.load import Target
+from csi_theory.targets.source import BESIDE, SOURCE
+
+# A run's copies of the data, of a user's learner file, and of what was given as Python objects.
+DATA, LEARNER, OBJECTS = "data", "learner", "objects"
+# The keys that decide the seed model, whatever the learner is.
+SEED_KEYS = (
+    "target",
+    "learner",
+    "seed",
+    "seed_sizes",
+    "seed_accuracy",
+    "data.seed_examples",
+    "data.long_runs",
+    "data.noise",
+    "source_hash",
+    "beside_hash",
+    "data_hash",
+    "learner_hash",
+)
 
 
 @dataclass(frozen=True)
 class Experiment:
-    config: Config
-    problems: Source
-    truth: Truth
-    text: Text
-    rule: Rule  # with the strategy applied
-    schedule: Schedule
+    dataset: Dataset
     learner: LearnerFactory
-    observers: Sequence[Observer]
+    machine: Machine = field(default_factory=Machine)
+    given: Collection[str] = ()  # the keys that the user chose
+    inherited: Settings = field(default_factory=dict)  # from a run stored under an older preset
+    copies: Mapping[str, bytes | Files] = field(default_factory=dict)  # for the run to keep
+
+    @property
+    def config(self) -> Config:
+        return self.dataset.config
+
+    @property
+    def target(self) -> Target:
+        return self.dataset.target
+
+    def with_config(self, config: Config) -> "Experiment":
+        return replace(self, dataset=self.dataset.with_config(config))
+
+    def blaming(self) -> AbstractContextManager[None]:
+        """Around the user's code, so that a fault in it is reported with its line."""
+        return blaming(self.target.file, self.learner.file)
+
+    def check(self) -> list[str]:
+        """Raise on a fault that would spoil the run; return remarks to be shown."""
+        with self.blaming():
+            return self.dataset.check(self.learner)
+
+    def seed_settings(self) -> Settings:
+        """The settings that decide the seed model. Runs that agree on them can share one."""
+        settings = settings_of(self.config)
+        if not self.config.seed_accuracy:  # otherwise a vote has a say in which checkpoint is kept
+            del settings["quorum"]
+        decides = self.learner.decides_seed_model
+        return {key: value for key, value in settings.items() if key in SEED_KEYS or decides(key)}
 
 
-def assemble(setup: Setup, helper: Predict, observers: Sequence[Observer] = ()) -> Experiment:
-    """`helper` answers for the model that the rule calls, if it calls one."""
-    config, task, text = setup.config, setup.task, text_for(setup)
-    truth: Truth
-    if setup.data:
-        truth = files = Files(task, config, setup.data)
-        schedule = Schedule(sorted(files.labelled.by_size, key=dimensions), [], files.sizes)
-        overlap = any(covered(size, schedule.seed) for size in files.unlabelled.by_size)
-        listed = [x for x, _ in files.unlabelled.training]
-        problems: Source = ListSource(listed, text.size, config.rounds, config.seed, overlap)
-    else:
-        schedule = Schedule.of(config, task)
-        truth = Solver(task, config, schedule.seed)
-        problems = SamplerSource(
-            *(Problems.of(task), schedule.rounds, partial(quota, config)),
-            *(config.seed, config.propose, config.refresh),
-        )
-    own_rule = setup.target.spec.rule(config, helper)
-    rule = STRATEGIES[config.strategy](own_rule)
-    watching = [
-        Scores(config, truth, schedule),
-        Agreement(config, truth, schedule, [own_rule]),
-        Audit(truth, rule),
-        *observers,
-    ]
-    return Experiment(config, problems, truth, text, rule, schedule, setup.learner, watching)
+def build_experiment(
+    target: Target,
+    settings: Mapping[str, Any],
+    machine: Machine = Machine(),  # noqa: B008
+    *,
+    files: DataFiles | None = None,
+    learner: LearnerFactory | None = None,
+    out: Path | None = None,
+    given: Collection[str] | None = None,
+    seed_model: Path | None = None,
+    adder: Path | None = None,
+    objects: Files | None = None,
+) -> Experiment:
+    """`settings`, by dotted key, go over the preset that they name, or the run stored in `out`.
+
+    `given` are the keys that the user chose, if not all. `objects` are pickles for the run to keep.
+    """
+    for key in HASHES:
+        if key in settings:
+            raise InputError(f"{key} is worked out from the files, and cannot be set")
+    chosen = {*(settings if given is None else given), *target.settings} - {"target"}
+    settings = {**settings, **target.settings, "target": _target_name(target, settings)}
+    asked = build(Config, settings)
+
+    # A stored run's own copies stand in for the files that are not named again.
+    stored = RunDirectory(out).stored() if out else None
+    name = asked.learner
+    if out and stored:
+        files = files or kept_files(RunDirectory(out), stored.config)
+        if name == stored.config.learner and not _file_of(name).exists():
+            name = kept_learner(RunDirectory(out), stored.config)
+    learner = learner or make_factory(name, machine)
+    if learner.file:  # the config names no path
+        settings["learner"] = f"{learner.file.name}:{name.rpartition(':')[2]}"
+
+    defaults = preset(asked.preset, target.spec.name) | dict(learner.defaults())
+    if asked.strategy == "agreement" and "rule.cut" in target.spec.keys:
+        defaults["rule.cut"] = "random"
+    with blaming(target.file, learner.file):
+        dataset = dataset_class(files).create(target, defaults, settings, files)
+        folders = {
+            BESIDE: dict(target.beside),
+            LEARNER: dict(learner.source),
+            DATA: dataset.files_to_keep(),
+        }
+        source = target.file.read_bytes() if target.file else b""
+        found = settings_of(dataset.config) | _hashes(target, source, folders)
+        inherited = stored.inherited(build(Config, found), settings) if stored else {}
+        config = learner.resolve(build(Config, found | inherited))
+        dataset = dataset.with_config(config)
+        _check_settings(dataset)
+
+    # These differ from the preset's values, though no preset has changed.
+    unremarkable = {*HASHES, *dataset.decided_keys, "pretrained.revision"}
+    inherited = {key: value for key, value in inherited.items() if key not in unremarkable}
+    copies: dict[str, bytes | Files] = {SOURCE: source, OBJECTS: objects or {}, **folders}
+    experiment = Experiment(dataset, learner, machine, chosen, inherited, copies)
+    return _with_borrowed_models(experiment, stored, seed_model, adder)
 
 
-def text_for(setup: Setup) -> Text:
-    if setup.files:
-        return text_of(setup.task)
-    return text_of(setup.task, _specimen(setup.task, Schedule.of(setup.config, setup.task).seed[0]))
+def kept_files(directory: RunDirectory, config: Config) -> DataFiles | None:
+    return DataFiles.kept_in(directory.kept(DATA, config.data_hash)) if config.data_hash else None
 
 
-def _specimen(task: Task, size: Size) -> Example:
-    rng = Random(0)
-    for x in (task.sample(size, rng) for _ in range(1000)):
-        require_size(task.size(x))
-        if (label := task.solve(x)) is not None:
-            return x, label
-    return "", ""
+def kept_learner(directory: RunDirectory, config: Config) -> str:
+    """The learner's name, with the path of the run's copy if it is a class in a file."""
+    if not config.learner_hash:
+        return config.learner
+    return str(directory.kept(LEARNER, config.learner_hash) / config.learner)
+
+
+def helper_settings(config: Config) -> Settings:
+    """Those of the run that trains a rule's helper model."""
+    return {"preset": "laptop" if config.preset == "long" else config.preset, "seed": config.seed}
+
+
+def _file_of(learner: str) -> Path:
+    return Path(learner.rpartition(":")[0]).expanduser()
+
+
+def _target_name(target: Target, settings: Mapping[str, Any]) -> str:
+    name = target.spec.name
+    in_config = str(settings.get("target", name))
+    file, _, rule = name.partition(":")
+    if file == SOURCE and in_config.endswith(f".py:{rule}"):
+        return in_config  # a run's own copy of its task
+    if Path(in_config).name not in (name, file):
+        raise InputError(f"the config is for {in_config}, not for {name}")
+    return name
+
+
+def _hashes(target: Target, source: bytes, folders: Mapping[str, Files]) -> Settings:
+    hashes = {f"{name}_hash": digest_all(files) for name, files in folders.items()}
+    hashes["source_hash"] = digest_all({SOURCE: source}) if target.file else target.digest
+    return hashes
+
+
+def _check_settings(dataset: Dataset) -> None:
+    dataset.target.refuse_foreign_keys(dataset.config)
+    require_rule(dataset.rule)
+    dataset.check_settings()
+    if dataset.config.strategy == "oracle" and not defines(dataset.task, "solve"):
+        raise InputError("the oracle baseline trains on true labels, so the task needs solve")
+
+
+def _with_borrowed_models(
+    experiment: Experiment, stored: Stored | None, seed_model: Path | None, adder: Path | None
+) -> Experiment:
+    """What a stored run has already borrowed need not be named again: its source may be gone."""
+    config, copies = experiment.config, dict(experiment.copies)
+    if stored:
+        config = replace(config, seed_model_hash=stored.config.seed_model_hash)
+        config = replace(config, adder_hash=stored.config.adder_hash)
+    if seed_model:
+        others = settings_of(config).keys() - experiment.seed_settings().keys()
+        if differences := compare(read_config(seed_model), config, ignoring=others):
+            raise InputError(
+                f"the seed model of {seed_model} does not suit this run ({describe(differences)})"
+            )
+        copies[SEED_MODEL] = files = borrowing.seed_model_of(seed_model)
+        config = replace(config, seed_model_hash=digest_all(borrowing.model_in(files)))
+    if adder:
+        helper = experiment.target.spec.helper
+        if helper is None or not helper.learned(config):
+            raise InputError("--adder RUN applies only to a rule that calls a learned adder")
+        theirs = read_config(adder).target
+        if theirs != helper.spec.name:
+            raise InputError(f"--adder needs a run of {helper.spec.name}; {adder} is of {theirs}")
+        copies[ADDER] = files = borrowing.last_model_of(adder)
+        config = replace(config, adder_hash=digest_all(borrowing.model_in(files)))
+    return replace(experiment.with_config(config), copies=copies)

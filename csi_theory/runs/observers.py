@@ -3,123 +3,175 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from csi_theory.config.keys import Config
-from csi_theory.config.schedule import Schedule, scored_fully
+from csi_theory.config.schedule import scored_fully
 from csi_theory.core.composing import Memo, Oracle, compose_all
-from csi_theory.core.contract import Predictor, Progress, Rule
-from csi_theory.core.proposals import LabellingResult
+from csi_theory.core.contract import Example, Predictor, Progress, Rule
+from csi_theory.core.proposals import Labelling, LabellingResult
+from csi_theory.core.recursion import ComposedModel, Leaves, resolve_all
 from csi_theory.core.sizes import Size, dimensions, write_size
+from csi_theory.datasets.protocol import Dataset
+from csi_theory.datasets.truth import ALL, TEST, Truth
 from csi_theory.learners.protocol import Trainable
-from csi_theory.runs.certificate import resolve_all
-from csi_theory.runs.truth import ALL, Truth
 from csi_theory.store.results import Row, Tables
 
 AGREEMENT_PROBLEMS = 200
 
 
-class Stage(NamedTuple):
+class TrainedRound(NamedTuple):
     """A round that has just been trained. Round 0 is the seed."""
 
     number: int
     learner: Trainable
+    examples: Sequence[Example]
     new: Sequence[Size]
     first_trained: Mapping[Size, int]  # the round of each size so far
-    harvests: Mapping[Size, LabellingResult]
+    labelling: Labelling
 
 
 class Observer(Protocol):
-    """It adds rows, less their round, to the tables of the round."""
+    """It adds rows, without their round, to the tables of the round."""
 
     def after_step(self, number: int, step: Progress, learner: Trainable, tables: Tables) -> None:
         return None
 
-    def after_round(self, stage: Stage, tables: Tables) -> None: ...
+    def after_round(self, trained: TrainedRound, tables: Tables) -> None: ...
+
+
+def standard_observers(dataset: Dataset, rules: Sequence[Rule]) -> list[Observer]:
+    return [
+        Scores(dataset),
+        InferenceScores(dataset, rules),
+        AgreementEstimate(dataset, rules[0]),
+        Audit(dataset.truth, dataset.apply_strategy(rules[0])),
+    ]
 
 
 @dataclass
 class Scores(Observer):
-    config: Config
-    truth: Truth
-    schedule: Schedule
+    dataset: Dataset
 
     def after_step(self, number: int, step: Progress, learner: Trainable, tables: Tables) -> None:
-        points = self.config.test.curve_points
-        if 0 < number <= len(self.schedule.rounds) and step.step * points % step.steps < points:
-            rows = self._slices(learner, [max(self.schedule.new(number), key=dimensions)])
-            tables.setdefault("curve", []).extend({"step": step.step, **row} for row in rows)
+        schedule, points = self.dataset.schedule, self.dataset.config.test.curve_points
+        due = step.step * points % step.steps < points if step.steps else False
+        if due and 0 < number <= len(schedule.rounds):
+            largest = max(schedule.new(number), key=dimensions)
+            for row in self._slices(learner, [largest]):
+                tables["curve"].append({"step": step.step, **row})
 
-    def after_round(self, stage: Stage, tables: Tables) -> None:
-        sizes, model = sizes_to_score(self.config, self.schedule, stage), Memo(stage.learner)
-        count = self.config.test.problems
+    def after_round(self, trained: TrainedRound, tables: Tables) -> None:
+        schedule, truth = self.dataset.schedule, self.dataset.truth
+        model = Memo(trained.learner)
+        count = self.dataset.config.test.problems
+        sets = [(size, ALL, count) for size in sizes_to_score(self.dataset, trained)]
+        tables["metrics"] = score(truth, model, sets)
         # Without a schedule, any round may be the last.
-        last = stage.number >= len(self.schedule.rounds)
-        tables["metrics"] = score(self.truth, model, [(size, ALL, count) for size in sizes])
-        tables["metrics"] += self._slices(model, self.schedule.tested if last else stage.new)
-        planned = {s: t for t, sizes in enumerate(self.schedule.rounds, start=1) for s in sizes}
-        first, whole = {**planned, **stage.first_trained}, self.truth.trained_whole
+        last = trained.number >= len(schedule.rounds)
+        tables["metrics"] += self._slices(model, schedule.tested if last else trained.new)
+
+        planned = {size: t for t, sizes in enumerate(schedule.rounds, start=1) for size in sizes}
+        first = {**planned, **trained.first_trained}
         tables["sizes"] = [
-            {"size": write_size(s), "round": first.get(s), "trained_whole": int(whole(s))}
-            for s in self.schedule.tested
+            {
+                "size": write_size(size),
+                "round": first.get(size),
+                "trained_whole": int(truth.trained_whole(size)),
+            }
+            for size in schedule.tested
         ]
 
     def _slices(self, model: Predictor, sizes: Iterable[Size]) -> list[Row]:
-        sets = [(size, *each) for size in sizes for each in self.truth.slices(size).items()]
-        return score(self.truth, model, sets)
+        truth = self.dataset.truth
+        sets = [(size, name, n) for size in sizes for name, n in truth.slices(size).items()]
+        return score(truth, model, sets)
 
 
-def sizes_to_score(config: Config, schedule: Schedule, stage: Stage) -> Sequence[Size]:
-    if stage.number >= len(schedule.rounds):
+def sizes_to_score(dataset: Dataset, trained: TrainedRound) -> Sequence[Size]:
+    config, schedule = dataset.config, dataset.schedule
+    if trained.number >= len(schedule.rounds) or (trained.number == 0 and config.test.baselines):
         return schedule.tested
-    if not scored_fully(config, stage.number):
-        return stage.new
-    return [size for size in schedule.tested if config.test.ahead or size in stage.first_trained]
+    if not scored_fully(config, trained.number):
+        return trained.new
+    return [size for size in schedule.tested if config.test.ahead or size in trained.first_trained]
 
 
 def score(
     truth: Truth, model: Predictor, sets: Iterable[tuple[Size, str, int]], purpose: str = "test"
 ) -> list[Row]:
     """A row for each (size, slice, count) that has true labels. The model sees no label."""
-    drawn = {(s, name): found for s, name, n in sets if (found := truth.tests(s, name, n, purpose))}
-    examples = [example for found in drawn.values() for example in found]
+    drawn = {(size, name): truth.tests(size, name, count, purpose) for size, name, count in sets}
+    examples = [example for tests in drawn.values() for example in tests]
     predictions = model.predict([x for x, _ in examples]) if examples else []
     hits = (
         prediction is not None and bool(truth.task.correct(prediction, label))
         for prediction, (_, label) in zip(predictions, examples, strict=True)
     )
-    return [
-        {"size": write_size(s), "slice": name, "correct": sum(islice(hits, n)), "total": n}
-        for (s, name), n in ((key, len(found)) for key, found in drawn.items())
-    ]
+    rows = []
+    for (size, name), tests in drawn.items():
+        if tests:
+            correct = sum(islice(hits, len(tests)))
+            rows.append(
+                {"size": write_size(size), "slice": name, "correct": correct, "total": len(tests)}
+            )
+    return rows
+
+
+def worst_accuracy(rows: Sequence[Row]) -> float:
+    return float(min((row["correct"] / row["total"] for row in rows), default=1))
 
 
 @dataclass
-class Agreement(Observer):
-    """Where no true label can score the model, its agreement with its own composition."""
+class InferenceScores(Observer):
+    """A baseline that needs no retraining: the seed model and the rule, composing at inference."""
 
-    config: Config
-    truth: Truth
-    schedule: Schedule
+    dataset: Dataset
     rules: Sequence[Rule]
 
-    def after_round(self, stage: Stage, tables: Tables) -> None:
-        config, model = self.config, Memo(stage.learner)
+    def after_round(self, trained: TrainedRound, tables: Tables) -> None:
+        dataset = self.dataset
+        if trained.number or not dataset.config.test.baselines:
+            return
+        seed_model = Memo(trained.learner)
+        leaves = dataset.source.leaves([trained.examples])
+        tables["inference"] = []
+        for size in dataset.schedule.tested:
+            model = ComposedModel(seed_model, self.rules, leaves)
+            names = [name for name in (ALL, TEST) if name in (ALL, *dataset.truth.slices(size))]
+            sets = [(size, name, dataset.config.test.problems) for name in names]
+            for row in score(dataset.truth, Memo(model), sets):
+                calls = model.calls / model.answers if model.answers else None
+                tables["inference"].append({**row, "calls": calls})
+
+
+@dataclass
+class AgreementEstimate(Observer):
+    """Where no true label can score the model, its agreement with its own composition."""
+
+    dataset: Dataset
+    rule: Rule
+
+    def after_round(self, trained: TrainedRound, tables: Tables) -> None:
+        config, truth, task = self.dataset.config, self.dataset.truth, self.dataset.task
+        model = Memo(trained.learner)
+        leaves = Leaves(task.size, self.dataset.schedule.seed, truth.lacks_label)
         count = min(config.test.problems, AGREEMENT_PROBLEMS)
         tables["agreement"] = []
-        for size in sizes_to_score(config, self.schedule, stage):
-            if self.truth.is_scored(size):
+        for size in sizes_to_score(self.dataset, trained):
+            problems = [] if truth.is_scored(size) else truth.held_out(size, count, config.seed)
+            if not problems:
                 continue
-            if problems := self.truth.held_out(size, count, config.seed):
-                found = resolve_all(problems, self.rules, self.truth, self.schedule.seed, model)
+            resolutions = resolve_all(problems, [self.rule], leaves, model)
+            row = {"size": write_size(size), "problems": len(problems)}
+            agreed = [
+                answer is not None and bool(task.correct(answer, found.label))
+                for x, answer, found in zip(
+                    problems, model.predict(problems), resolutions, strict=True
+                )
                 # A problem that is its own leaf agrees with itself, which says nothing.
-                agreed = [
-                    each.agreed
-                    for each in found
-                    if each.resolution and each.resolution.leaves[0][0] is not each.problem
-                ]
-                counts = {"problems": len(problems), "reached": len(agreed), "agreed": sum(agreed)}
-                tables["agreement"].append({"size": write_size(size), **counts})
+                if found and found.leaves[0][0] is not x
+            ]
+            tables["agreement"].append({**row, "reached": len(agreed), "agreed": sum(agreed)})
 
 
 @dataclass
@@ -127,44 +179,52 @@ class Audit(Observer):
     truth: Truth
     rule: Rule
 
-    def after_round(self, stage: Stage, tables: Tables) -> None:
-        tables["counts"] = [audit(self.truth, self.rule, *item) for item in stage.harvests.items()]
+    def after_round(self, trained: TrainedRound, tables: Tables) -> None:
+        tables["counts"] = [
+            audit(self.truth, self.rule, size, result) for size, result in trained.labelling.items()
+        ]
 
 
-def audit(truth: Truth, rule: Rule, size: Size, harvest: LabellingResult) -> Row:
+def audit(truth: Truth, rule: Rule, size: Size, result: LabellingResult) -> Row:
     """A row of counts.csv."""
     return {
         "size": write_size(size),
-        "proposed": harvest.proposed,
-        "rejected": harvest.rejected,
-        "unreadable": harvest.unreadable,
-        "accepted": len(harvest.accepted),
-        "parts": sum(len(composition.parts) for composition in harvest.accepted),
-        **_errors(truth, rule, harvest),
+        "proposed": result.proposed,
+        "rejected": result.rejected,
+        "unreadable": result.unreadable,
+        "accepted": len(result.accepted),
+        "parts": sum(len(composition.parts) for composition in result.accepted),
+        **_errors(truth, rule, result),
     }
 
 
-def _errors(truth: Truth, rule: Rule, harvest: LabellingResult) -> dict[str, int]:
+def _errors(truth: Truth, rule: Rule, result: LabellingResult) -> dict[str, int]:
     """Empty unless every true label is known."""
-    errors = dict.fromkeys(("wrong_parts", "rule_failures", "wrong_labels"), 0)
     correct = truth.task.correct
-    retried: list[Any] = []
-    for (x, parts, labels, label), plan in zip(harvest.accepted, harvest.plans, strict=True):
-        whole, *truths = map(truth.solve, (x, *parts))
-        if whole is None or any(each is None for each in truths):
+    wrong_parts = wrong_labels = rule_failures = 0
+    to_retry = []
+    for (x, parts, labels, label), cut in zip(result.accepted, result.cuts, strict=True):
+        true_label = truth.solve(x)
+        true_parts = [truth.solve(part) for part in parts]
+        if true_label is None or any(each is None for each in true_parts):
             return {}
-        mistakes = sum(not correct(*pair) for pair in zip(labels, truths, strict=True))
-        errors["wrong_labels"] += (wrong := not correct(label, whole))
-        errors["wrong_parts"] += mistakes
+        mistakes = sum(not correct(*pair) for pair in zip(labels, true_parts, strict=True))
+        is_wrong = not correct(label, true_label)
+        wrong_parts += mistakes
+        if is_wrong:
+            wrong_labels += 1
         if mistakes:
-            retried.append((x, plan, whole))
-        else:
-            errors["rule_failures"] += wrong
-    if retried:  # would the rule have failed even with true parts?
-        problems, plans, wholes = zip(*retried, strict=True)
-        again = compose_all(rule, problems, plans, Oracle(truth.solve))
-        for composition, whole in zip(again, wholes, strict=True):
-            errors["rule_failures"] += composition.label is None or not correct(
-                composition.label, whole
-            )
-    return errors
+            to_retry.append((x, cut, true_label))
+        elif is_wrong:
+            rule_failures += 1
+    if to_retry:  # would the rule have failed even with true parts?
+        problems, cuts, true_labels = zip(*to_retry, strict=True)
+        again = compose_all(rule, problems, cuts, Oracle(truth.solve))
+        for composition, true_label in zip(again, true_labels, strict=True):
+            if composition.label is None or not correct(composition.label, true_label):
+                rule_failures += 1
+    return {
+        "wrong_parts": wrong_parts,
+        "rule_failures": rule_failures,
+        "wrong_labels": wrong_labels,
+    }

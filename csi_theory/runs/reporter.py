@@ -17,7 +17,7 @@ from rich.progress import (
 )
 
 
-class Silent:
+class Reporter:
     """Leaves warnings to the caller, and says nothing else."""
 
     def say(self, line: str) -> None:
@@ -30,7 +30,7 @@ class Silent:
         """`done` is the share of this attempt's work that is finished."""
 
 
-class Reporter(Silent):
+class LoggingReporter(Reporter):
     def __init__(self, log: Path, bar: Progress) -> None:
         self._log, self._bar = log, bar
         self._task = bar.add_task("starting", total=1)
@@ -63,7 +63,7 @@ def reporting(log: Path) -> Iterator[Reporter]:
         refresh_per_second=2,
         speed_estimate_period=120,
     )
-    reporter = Reporter(log, bar)
+    reporter = LoggingReporter(log, bar)
     if terminal:
         bar.start()
     try:

@@ -5,35 +5,53 @@ from statistics import fmean
 
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import scored_fully
-from csi_theory.core.sizes import Size, write_size
-from csi_theory.runs.truth import ALL, TEST
+from csi_theory.core.sizes import FEWEST_IN_BIN, Size, bins, read_size, write_bin, write_size
+from csi_theory.datasets.truth import ALL, TEST
 from csi_theory.store.results import SOLVED, Results, Row, Tables
 
 NOISY = 0.02  # a share of wrong labels that is worth naming
 SELDOM = 0.2  # an acceptance that is
 
 
-def round_line(config: Config, tables: Tables, new: Sequence[Size]) -> str:
+def binned(rows: Sequence[Row], fewest: int = FEWEST_IN_BIN) -> dict[str, tuple[float, int]]:
+    """The accuracy and the number of problems by size, with sparse sizes pooled in bins."""
+    by_size = {read_size(write_size(row["size"])): row for row in rows}
+    scores = {}
+    for sizes in bins({size: row["total"] for size, row in by_size.items()}, fewest):
+        pooled = [by_size[size] for size in sizes]
+        scores[write_bin(sizes)] = _share(pooled, "correct", "total"), _total(pooled, "total")
+    return scores
+
+
+def round_line(tables: Tables, new: Sequence[Size], planned: int, config: Config) -> str:
+    """`planned` is the number of rounds, or 0 if that is not known in advance."""
     summary, names = tables["rounds"][0], set(map(write_size, new))
-    scores = {r["size"]: r["correct"] / r["total"] for r in tables["metrics"] if r["slice"] == ALL}
+    number = summary["round"]
+    scored = [row for row in tables["metrics"] if row["slice"] == ALL]
+    tested = [row for row in tables["metrics"] if row["slice"] == TEST]
     agreement = [row for row in tables.get("agreement", []) if row["size"] in names]
     proposed = _total(tables.get("counts", []), "proposed")
+    if number:
+        new_scores = binned([row for row in scored if row["size"] in names])
+        worst = min((accuracy for accuracy, _ in new_scores.values()), default=None)
+    else:
+        worst = summary["seed_accuracy"]
+
     words = [
-        f"round {summary['round']}" + ("" if config.data_hash else f"/{config.rounds}"),
+        f"round {number}/{planned}" if planned else f"round {number}",
         f"to {write_size(new[-1])}",
         f"kept {summary['examples']:,}/{proposed:,}" if proposed else "seed",
     ]
-    fresh = [value for size, value in scores.items() if size in names]
-    if fresh := fresh if summary["round"] else [summary["seed_accuracy"]]:
-        words.append(f"worst new {min(fresh):.3f}")
-    if reached := _total(agreement, "reached"):
-        words.append(f"agreement {_total(agreement, 'agreed') / reached:.3f} (an estimate)")
-    if not fresh and not reached:
+    if worst is not None:
+        words.append(f"worst new {worst:.3f}")
+    if _total(agreement, "reached"):
+        words.append(f"agreement {_share(agreement, 'agreed', 'reached'):.3f} (an estimate)")
+    elif worst is None:
         words.append("unscored")
-    if tested := [row for row in tables["metrics"] if row["slice"] == TEST and config.data_hash]:
-        words.append(f"test {_total(tested, 'correct') / _total(tested, 'total'):.3f}")
-    elif fresh and scored_fully(config, summary["round"]):
-        words.append(f"mean {fmean(scores.values()):.3f}")
+    if tested:
+        words.append(f"test {_share(tested, 'correct', 'total'):.3f}")
+    elif scored and worst is not None and scored_fully(config, number):
+        words.append(f"mean {fmean(row['correct'] / row['total'] for row in scored):.3f}")
     return "  ".join([*words, f"{summary['seconds']:.0f}s"])
 
 

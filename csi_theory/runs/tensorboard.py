@@ -8,7 +8,7 @@ from tensorboard.summary import Writer
 
 from csi_theory.core.contract import Progress
 from csi_theory.learners.protocol import Trainable
-from csi_theory.runs.observers import Observer, Stage
+from csi_theory.runs.observers import Observer, TrainedRound
 from csi_theory.store.results import Tables
 
 
@@ -21,14 +21,14 @@ class TensorBoard(Observer):
     def after_step(self, number: int, step: Progress, learner: Trainable, tables: Tables) -> None:
         self._log(self._new_rows(number, learner))
 
-    def after_round(self, stage: Stage, tables: Tables) -> None:
-        scalars = self._new_rows(stage.number, stage.learner)
+    def after_round(self, trained: TrainedRound, tables: Tables) -> None:
+        scalars = self._new_rows(trained.number, trained.learner)
         for row in tables["metrics"]:
             name = f"accuracy/{row['slice']}/{row['size']}"
-            scalars.append((name, row["correct"] / row["total"], stage.number))
+            scalars.append((name, row["correct"] / row["total"], trained.number))
         for row in (row for row in tables["agreement"] if row["reached"]):
             scalars.append(
-                (f"agreement/{row['size']}", row["agreed"] / row["reached"], stage.number)
+                (f"agreement/{row['size']}", row["agreed"] / row["reached"], trained.number)
             )
         self._log(scalars)
         self._logged = 0

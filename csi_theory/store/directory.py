@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from csi_theory.config.comparison import compare_to_resume, describe
 from csi_theory.config.keys import Config
-from csi_theory.config.schema import settings_of
-from csi_theory.config.settings import Stored, differences
+from csi_theory.config.settings import Stored
 from csi_theory.core.contract import Example, Text
 from csi_theory.errors import InputError, RunError
 from csi_theory.store import storage
@@ -21,6 +21,7 @@ from csi_theory.store.storage import Files
 
 LOCK, CONFIG = ".csi.lock", "config.json"
 EXAMPLES, TABLES = "examples.json.gz", "tables.json"
+UNREACHED = "unreached.txt"
 LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory", ".gitkeep", ".ipynb_checkpoints")
 
 
@@ -33,7 +34,7 @@ class RunDirectory:
 
     @contextmanager
     def claim(self, run: Stored) -> Iterator[None]:
-        """Hold the directory for `run`: a new one, or the one begun there, perhaps made longer."""
+        """Hold the directory for `run`: a new one, or the one stored there, perhaps made longer."""
         self.refuse_unless_for(run.config)  # before the lock, which would litter a user's folder
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -41,9 +42,9 @@ class RunDirectory:
                 self.refuse_unless_for(run.config)
                 try:
                     storage.remove_temporaries(self.path)
-                    if begun := self.stored():
+                    if stored := self.stored():
                         self.verify()
-                    if not begun or begun.config != run.config:
+                    if not stored or stored.config != run.config:
                         storage.write_file(self.path / CONFIG, run.json())
                     yield
                 finally:
@@ -53,15 +54,15 @@ class RunDirectory:
                 raise
             raise RunError(
                 f"cannot write to {self.path}: {error.strerror}. The finished rounds are intact;"
-                " make room, and the same command goes on"
+                " make room, and the same command resumes"
             ) from None
 
     def refuse_unless_for(self, config: Config) -> None:
-        if begun := self.stored():
-            longer = replace(begun.config, rounds=max(begun.config.rounds, config.rounds))
-            old = begun.config if longer.rounds > config.rounds else longer
-            if found := differences(settings_of(old), settings_of(config)):
-                raise InputError(f"{self.path} holds another run ({found}); choose another --out")
+        if stored := self.stored():
+            if differences := compare_to_resume(stored.config, config):
+                raise InputError(
+                    f"{self.path} holds another run ({describe(differences)}); choose another --out"
+                )
         elif self.path.is_dir():
             names = sorted(p.name for p in self.path.iterdir() if p.name not in (LOCK, *LITTER))
             if foreign := [n for n in names if not n.startswith((storage.TEMPORARY, "._"))]:
@@ -72,11 +73,19 @@ class RunDirectory:
         elif self.path.exists():
             raise InputError(f"{self.path} is a file; --out needs a folder")
 
-    def end_after(self, number: int) -> None:
-        """Record that round `number` was the last, for a source that ran out."""
-        if (run := self.stored()) and run.config.rounds != number:
-            ended = run._replace(config=replace(run.config, rounds=number))
-            storage.write_file(self.path / CONFIG, ended.json())
+    def end(self, leftovers: str) -> None:
+        """Record that no round follows, and which problems got no label."""
+        (self.path / UNREACHED).unlink(missing_ok=True)
+        if leftovers:
+            storage.write_file(self.path / UNREACHED, f"{leftovers}\n".encode())
+        stored = Stored.read(self.path / CONFIG)
+        ended = replace(stored.config, rounds=self.rounds() - 1)  # a list of problems can run out
+        if ended != stored.config:
+            storage.write_file(self.path / CONFIG, Stored(ended, stored.given).json())
+
+    def leftovers(self) -> str:
+        file = self.path / UNREACHED
+        return file.read_text(encoding="utf-8").strip() if file.exists() else ""
 
     def keep(self, copies: Mapping[str, bytes | Files]) -> None:
         """Copy in files and folders that the run needs, so that it opens without the originals."""
@@ -126,17 +135,13 @@ class RunDirectory:
         return storage.read_folder(folder, remedy, lambda name: name not in (EXAMPLES, TABLES))
 
     def written_examples(self, number: int) -> list[tuple[str, str]]:
-        return list(map(tuple, json.loads(gzip.decompress(self._read(number, EXAMPLES)))))
+        return _unpack(self.read(number, EXAMPLES))
 
     def examples(self, number: int, text: Text) -> list[Example]:
-        written = self.written_examples(number)
-        try:
-            return [(text.read_problem(x), text.read_label(label)) for x, label in written]
-        except ValueError as error:
-            raise InputError(f"the task cannot read round {number}'s examples: {error}") from None
+        return read_examples(self.read(number, EXAMPLES), text)
 
     def tables(self, number: int) -> Tables:
-        tables: Tables = json.loads(self._read(number, TABLES))
+        tables: Tables = json.loads(self.read(number, TABLES))
         return tables
 
     def all_tables(self) -> list[Tables]:
@@ -145,7 +150,9 @@ class RunDirectory:
 
     def verify(self) -> None:
         for number in range(self.rounds()):
-            self.model(number), self._read(number, EXAMPLES), self._read(number, TABLES)
+            self.model(number)
+            self.read(number, EXAMPLES)
+            self.read(number, TABLES)
 
     def table_files(self, by_round: Sequence[Tables]) -> Files:
         """The CSV files. A round may restate the table of sizes, and the latest holds."""
@@ -179,7 +186,9 @@ class RunDirectory:
         try:
             attempts = [*json.loads(file.read_bytes()), attempt] if file.exists() else [attempt]
         except (ValueError, TypeError):
-            raise InputError(f"{file} is damaged; delete it to go on without that record") from None
+            raise InputError(
+                f"{file} is damaged; delete it to resume without that record"
+            ) from None
         storage.write_file(file, (json.dumps(attempts, indent=2) + "\n").encode())
 
     def _checkpoints(self, number: str) -> list[Path]:
@@ -190,8 +199,20 @@ class RunDirectory:
     def _round(self, number: int) -> Path:
         return self.path / f"round-{number:02}"
 
-    def _read(self, number: int, name: str) -> bytes:
+    def read(self, number: int, name: str) -> bytes:
         return storage.read_checked(self._round(number) / name, self._remedy(number))
 
     def _remedy(self, number: int) -> str:
         return f"delete {self._round(number).name} and any later rounds to train them again"
+
+
+def read_examples(packed: bytes, text: Text) -> list[Example]:
+    written = _unpack(packed)
+    try:
+        return [(text.read_problem(x), text.read_label(label)) for x, label in written]
+    except ValueError as error:
+        raise InputError(f"the task cannot read the run's examples: {error}") from None
+
+
+def _unpack(packed: bytes) -> list[tuple[str, str]]:
+    return [(x, label) for x, label in json.loads(gzip.decompress(packed))]

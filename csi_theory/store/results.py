@@ -41,6 +41,8 @@ OPTIONAL = {  # tables and columns that older runs lack
     "training": ("round", "step", "loss", "held_out"),
     # At sizes without true labels: how often the model's answer is its own composition.
     "agreement": ("round", "size", "problems", "reached", "agreed"),
+    # With `test.baselines`: the seed model composing at inference, and its mean calls an answer.
+    "inference": ("round", "size", "slice", "correct", "total", "calls"),
 }
 COLUMNS = {name: (*REQUIRED.get(name, ()), *OPTIONAL.get(name, ())) for name in REQUIRED | OPTIONAL}
 
@@ -57,6 +59,7 @@ class Results:
     sizes: list[Row]
     training: list[Row] = field(default_factory=list)
     agreement: list[Row] = field(default_factory=list)
+    inference: list[Row] = field(default_factory=list)
 
     @classmethod
     def read(cls, folder: Path) -> "Results":

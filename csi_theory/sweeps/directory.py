@@ -57,8 +57,8 @@ class SweepDirectory:
         """Make room for the job's log, and write the file for its --config."""
         file = self.logs / f"{job.name}.json"
         file.parent.mkdir(parents=True, exist_ok=True)
-        if job.setup is not None:
-            storage.write_file(file, Stored(job.setup.config, job.setup.given).json())
+        if job.experiment is not None:
+            storage.write_file(file, Stored(job.experiment.config, job.experiment.given).json())
         return file
 
     def write_table(self, data: bytes) -> Path | None:

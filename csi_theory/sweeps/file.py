@@ -16,8 +16,7 @@ from csi_theory.config.schema import build, flatten
 from csi_theory.config.settings import read_toml
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
-from csi_theory.runs.preflight import preflight
-from csi_theory.runs.resolve import Setup, resolve
+from csi_theory.runs.experiment import Experiment, build_experiment
 from csi_theory.store.storage import digest
 from csi_theory.targets.load import load_target, parse_target
 
@@ -31,11 +30,11 @@ Settings = dict[str, Any]
 class Cell(NamedTuple):
     name: str  # made of its own axis values alone, so it stays when an axis grows
     command: list[str]  # `run`, its target and its learner, from any working directory
-    setup: Setup
+    experiment: Experiment
 
     @property
     def config(self) -> Config:
-        return self.setup.config
+        return self.experiment.config
 
 
 class Block(NamedTuple):
@@ -153,11 +152,11 @@ def _cells(block: Block, groups: dict[str, str], folder: Path, machine: Machine)
             if "learner" in settings:  # a config names no path
                 settings["learner"] = _learner(str(settings["learner"]), folder)
                 command += ["--learner", settings["learner"]]
-            setup = resolve(load_target(target), settings, machine)
-            if (kind := replace(setup.config, seed=0, train=Train())) not in tried:
-                preflight(setup)
+            experiment = build_experiment(load_target(target), settings, machine)
+            if (kind := replace(experiment.config, seed=0, train=Train())) not in tried:
+                experiment.check()
                 tried.add(kind)
-            yield Cell(name, command, setup)
+            yield Cell(name, command, experiment)
         except InputError as error:
             raise InputError(f"in {name}: {error}") from None
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from csi_theory.config.keys import Config
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
-from csi_theory.runs.resolve import Setup
+from csi_theory.runs.experiment import Experiment
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import REQUIRED, Tables
 
@@ -27,7 +27,7 @@ class Job:
     name: str  # its folder, under the sweep's runs/
     folder: Path
     command: list[str]  # the words after `csi`
-    setup: Setup | None = None  # None for a command other than `run`
+    experiment: Experiment | None = None  # None for a command other than `run`
     makes: Sequence[str] = ()  # the files that such a command leaves
     needs: dict[str, "Job"] = field(default_factory=dict)  # by the flag that names the lender
     steps: int = 0  # with `flops`, the training that is still to do
@@ -35,7 +35,7 @@ class Job:
 
     @property
     def config(self) -> Config | None:
-        return self.setup.config if self.setup else None
+        return self.experiment.config if self.experiment else None
 
     @cached_property
     def found(self) -> Found:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from csi_theory.config.comparison import BORROWED, compare_to_resume
 from csi_theory.config.keys import HASHES, Config
 from csi_theory.config.schema import build, settings_of
 from csi_theory.config.settings import Settings, Stored
@@ -30,7 +31,7 @@ class Begun:
         if found := self._matched.get(cell.name) or self._match(cell):
             return found
         older = self._older.get((cell.config.target, cell.config.preset), {})
-        chosen = {*cell.setup.given, *HASHES}
+        chosen = {*cell.experiment.given, *HASHES}
         return self.rename(_inheriting(cell, {k: v for k, v in older.items() if k not in chosen}))
 
     def rename(self, cell: Cell) -> Cell:
@@ -44,12 +45,13 @@ class Begun:
         earlier = (n for n in self._stored if n not in self._names and _grew_into(n, cell.name))
         for name in [cell.name] if cell.name in self._stored else earlier:
             run = self._stored[name]
-            resumed = _inheriting(cell, run.inherited(cell.config, cell.setup.given))
+            resumed = _inheriting(cell, run.inherited(cell.config, cell.experiment.given))
             config = resumed.config
-            if goes_on(run.config, config) and self._holders.setdefault(name, config) == config:
+            resumes = not compare_to_resume(run.config, config, ignoring=BORROWED)
+            if resumes and self._holders.setdefault(name, config) == config:
                 self._by_config.setdefault(config, name)
                 self._older.setdefault((config.target, config.preset), {}).update(
-                    resumed.setup.inherited
+                    resumed.experiment.inherited
                 )
                 return self._matched.setdefault(cell.name, resumed._replace(name=name))
         return None
@@ -60,15 +62,13 @@ def own(config: Config) -> Config:
     return replace(config, seed_model_hash="", adder_hash="")
 
 
-def goes_on(begun: Config, config: Config) -> bool:
-    return own(replace(begun, rounds=max(begun.rounds, config.rounds))) == config
-
-
 def _inheriting(cell: Cell, settings: Settings) -> Cell:
     if not settings:
         return cell
     config = build(Config, settings_of(cell.config) | settings)
-    return cell._replace(setup=cell.setup.but(config=config, inherited=settings))
+    return cell._replace(
+        experiment=replace(cell.experiment.with_config(config), inherited=settings)
+    )
 
 
 def _grew_into(old: str, new: str) -> bool:

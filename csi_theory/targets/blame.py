@@ -27,12 +27,14 @@ def blaming(*files: Path | None) -> Iterator[None]:
             raise
         raise InputError(f"{locate(error, *own) or own[0]}: {error}") from error
     except (Exception, SystemExit) as error:
-        if (where := locate(error, *own)) is None:
+        where = locate(error, *own)
+        if where is None:
             raise
         reason = error.msg if isinstance(error, SyntaxError) else error
-        absent = isinstance(error, FileNotFoundError | ModuleNotFoundError)
-        hint = "; a run keeps only what its task reads from the task's own folder" * absent
-        raise InputError(f"{where}: {type(error).__name__}: {reason}{hint}") from error
+        message = f"{where}: {type(error).__name__}: {reason}"
+        if isinstance(error, FileNotFoundError | ModuleNotFoundError):
+            message += "; a run keeps only what its task reads from the task's own folder"
+        raise InputError(message) from error
 
 
 def locate(error: BaseException, *files: Path) -> str | None:

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
@@ -58,11 +58,16 @@ class Target:
 
     def exact_helper(self) -> Predict:
         """The solver in place of the helper model: for checks, certificates and the ablation."""
-        return (
-            Oracle(self.spec.helper.spec.task(Config()).solve).predict
-            if self.spec.helper
-            else no_helper
-        )
+        if self.spec.helper is None:
+            return no_helper
+        return Oracle(self.spec.helper.spec.task(Config()).solve).predict
+
+    def rules(self, config: Config, helper: Predict) -> list[Rule]:
+        """The rule, and for a built-in one the same with random cuts, to try where it rejects."""
+        configs = [config]
+        if "rule.cut" in self.spec.keys:
+            configs.append(replace(config, rule=replace(config.rule, cut="random")))
+        return [self.spec.rule(each, helper) for each in configs]
 
     def pair(self, settings: Mapping[str, Any] | None = None) -> tuple[Task, Rule]:
         """The task and rule under these settings, to be checked outside a run."""

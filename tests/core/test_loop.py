@@ -7,9 +7,9 @@ from csi_theory import Problems, Progress, Round, Rule, Task, self_improve
 from csi_theory.config.keys import Config
 from csi_theory.core.holdout import Holdout
 from csi_theory.core.strategies import STRATEGIES, Agreement
+from csi_theory.datasets.sampled import SolverTruth, draw_examples
 from csi_theory.errors import InputError, RunError
 from csi_theory.runs.observers import audit
-from csi_theory.runs.truth import Solver, seed_examples
 from csi_theory.tasks import Addition, Blocks, Multiplication, RunLength, Sum
 
 ADDITION = Addition()
@@ -31,7 +31,7 @@ class Scripted:
 
 
 def improve(learner, rule, schedule=([5, 6], [8]), task=ADDITION, examples=None, **options):
-    examples = examples or [seed_examples(task, [3, 4], 50, 0)]
+    examples = examples or [draw_examples(task, [3, 4], 50, 0)]
     events = self_improve(learner, rule, Problems.of(task), examples, schedule, quota=40, **options)
     return [event for event in events if isinstance(event, Round)]
 
@@ -52,7 +52,7 @@ def test_filtered_labels_from_true_parts_are_true_and_fill_the_quota(propose):
 
 
 def test_joined_parts_come_from_the_pool_and_cut_parts_do_not():
-    pool = {x for x, _ in seed_examples(ADDITION, [3, 4], 50, 0)}
+    pool = {x for x, _ in draw_examples(ADDITION, [3, 4], 50, 0)}
     for propose, expected in (("join", True), ("cut", False)):
         learner = Scripted(ADDITION.solve)
         improve(learner, Blocks(), [[7]], propose=propose)
@@ -94,14 +94,14 @@ def test_the_loop_never_solves():
         def solve(self, x):
             raise AssertionError("the loop called solve")
 
-    seed = [seed_examples(ADDITION, [3, 4], 50, 0)]
+    seed = [draw_examples(ADDITION, [3, 4], 50, 0)]
     blind = improve(Scripted(ADDITION.solve), Blocks(), task=Unsolvable(), examples=seed)
     assert blind == improve(Scripted(ADDITION.solve), Blocks())
 
 
 def test_going_on_from_a_later_round_gives_the_same_round():
     first, second = improve(Scripted(ADDITION.solve), Blocks(), propose="join")
-    examples = [seed_examples(ADDITION, [3, 4], 50, 0), first.examples]
+    examples = [draw_examples(ADDITION, [3, 4], 50, 0), first.examples]
     assert improve(Scripted(ADDITION.solve), Blocks(), examples=examples, propose="join") == [
         second
     ]
@@ -150,7 +150,7 @@ def test_no_test_problem_is_trained_on(propose):
     tests = set(holdout.tests(lambda rng: task.sample(3, rng), 3, 1000, Random(0)))
     assert tests == {x for n in range(1000) if holdout.reserved(x := f"{n:03}", 3)}
     assert 70 < len(tests) < 130
-    assert not tests & {x for x, _ in seed_examples(task, [3], 2000, 0)}
+    assert not tests & {x for x, _ in draw_examples(task, [3], 2000, 0)}
 
     rounds = improve(Scripted(ADDITION.solve), Blocks(), [[6, 7, 8]], propose=propose)
     assert not any(Holdout(ADDITION).reserved(x, len(x.a)) for x, _ in rounds[0].examples)
@@ -160,14 +160,14 @@ def test_a_size_too_small_to_split_is_trained_whole():
     holdout = Holdout(Multiplication())
     assert holdout.trained_whole((1, 1))
     assert not holdout.trained_whole((2, 1))
-    assert len({x for x, _ in seed_examples(Multiplication(), [(1, 1)], 2000, 0)}) == 100
+    assert len({x for x, _ in draw_examples(Multiplication(), [(1, 1)], 2000, 0)}) == 100
 
 
 def test_the_audit_tells_wrong_parts_from_rule_failures():
     rule = STRATEGIES["unfiltered"](Blocks())
     learner = Scripted(lambda x: ADDITION.solve(x) + x.a.endswith("1"))
     harvest = improve(learner, rule, [[6]])[0].harvests[6]
-    row = audit(Solver(ADDITION, Config(), []), rule, 6, harvest)
+    row = audit(SolverTruth(ADDITION, Config()), rule, 6, harvest)
     problems = [c.problem for c in harvest.accepted]
     assert row["wrong_parts"] == sum((x.a[2] == "1") + (x.a[5] == "1") for x in problems) > 0
     assert row["rule_failures"] == sum(

@@ -9,7 +9,7 @@ import pytest
 from csi_theory.config.schedule import Schedule
 from csi_theory.config.settings import FORMAT
 from csi_theory.core.sizes import dimensions, write_size
-from csi_theory.runs.resolve import resolve
+from csi_theory.runs.experiment import build_experiment
 from csi_theory.store.results import write_table
 from csi_theory.targets.load import load_target
 from paper_figs.records import RECORDED, read_runs
@@ -37,8 +37,8 @@ def like_the_paper(config, number, size, name, age):
 
 
 def write_run(folder, target, score=like_the_paper, last=None, **settings):
-    setup = resolve(load_target(target), settings)
-    config, task = setup.config, setup.task
+    experiment = build_experiment(load_target(target), settings)
+    config, task = experiment.config, experiment.dataset.task
     schedule = Schedule.of(config, task)
     slices = cache(lambda size: list(task.slices(size)) if config.test.slice_problems else [])
     ages = {size: t for t in range(config.rounds + 1) for size in schedule.new(t)}

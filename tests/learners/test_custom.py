@@ -90,7 +90,7 @@ def test_a_run_resumes_and_opens_without_the_learners_file(csi, command, tmp_pat
     for name in [name for name in sys.modules if name.startswith("csi_target_")]:
         monkeypatch.delitem(sys.modules, name)  # as in a new process
     again = csi(*words[:2], "--learner=own.py:Reverser", *words[3:], "--rounds=2")
-    assert "going on from round 2" in again.err and "warning" not in again.err
+    assert "resuming at round 2" in again.err and "warning" not in again.err
     assert open_run(tmp_path / "run").predict(["abcdefghijab"]) == ["bajihgfedcba"]
 
 

@@ -18,7 +18,7 @@ from csi_theory import Task, open_run
 from csi_theory.core.contract import text_of
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import WEIGHTS, Machine
-from csi_theory.runs.resolve import resolve
+from csi_theory.runs.experiment import build_experiment
 from csi_theory.targets.load import load_target
 from neural.packing import unpack
 from neural.pretrained.prompts import Growth
@@ -88,20 +88,22 @@ def bases(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def setup(bases, examples):
+def experiment(bases, examples):
     def make(name, settings=()):
         settings = {"learner": f"hf:{bases / name}", **TRAINING, **dict(settings)}
-        found = resolve(load_target(str(examples / "reverse.py")), settings, Machine("cpu"))
+        found = build_experiment(
+            load_target(str(examples / "reverse.py")), settings, Machine("cpu")
+        )
         return found.learner, found.config
 
     return make
 
 
 @pytest.fixture(scope="module")
-def trained(setup):
+def trained(experiment):
     @cache
     def train(name, rank):
-        kind, config = setup(name, {"pretrained.lora_rank": rank})
+        kind, config = experiment(name, {"pretrained.lora_rank": rank})
         learner = kind.new(config, TEXT, EXAMPLES)
         list(learner.fit([EXAMPLES]))
         return kind, config, learner
@@ -158,8 +160,8 @@ def test_padding_changes_no_logit(trained, name):
         torch.testing.assert_close(logits[targets >= 0], alone, atol=1e-4, rtol=1e-4)
 
 
-def test_a_checkpoint_goes_on_to_the_same_weights(setup):
-    kind, config = setup("gpt2", {"train.seed_steps": 6, "train.groups": 2})
+def test_a_checkpoint_goes_on_to_the_same_weights(experiment):
+    kind, config = experiment("gpt2", {"train.seed_steps": 6, "train.groups": 2})
     whole, resumed = (kind.new(config, TEXT, EXAMPLES) for _ in range(2))
     steps = whole.fit([EXAMPLES])
     list(islice(steps, 3))
@@ -169,15 +171,15 @@ def test_a_checkpoint_goes_on_to_the_same_weights(setup):
     assert whole.work.examples_seen == 6 * 8
 
 
-def test_training_stops_once_the_held_out_examples_are_right(setup):
-    kind, config = setup("gpt2", {"train.seed_steps": 900, "train.patience": 20})
+def test_training_stops_once_the_held_out_examples_are_right(experiment):
+    kind, config = experiment("gpt2", {"train.seed_steps": 900, "train.patience": 20})
     learner = kind.new(config, TEXT, EXAMPLES)
     steps = list(learner.fit([EXAMPLES * 7]))
     assert len(steps) < 200 and learner.history[-1]["held_out"] == 1
 
 
-def test_bf16_keeps_the_trained_weights_in_float32(setup):
-    kind, config = setup("llama", {"train.seed_steps": 20})
+def test_bf16_keeps_the_trained_weights_in_float32(experiment):
+    kind, config = experiment("llama", {"train.seed_steps": 20})
     kind._hardware = replace(kind._hardware, bf16=True)
     learner = kind.new(config, TEXT, EXAMPLES)
     list(learner.fit([EXAMPLES[:1]]))
@@ -186,17 +188,17 @@ def test_bf16_keeps_the_trained_weights_in_float32(setup):
     assert learner.predict(PROBLEMS[:1]) == LABELS[:1]
 
 
-def test_random_weights_are_drawn_from_the_seed_and_all_stored(setup):
+def test_random_weights_are_drawn_from_the_seed_and_all_stored(experiment):
     def weights(**settings):
-        kind, config = setup("gpt2", {f"pretrained.{k}": v for k, v in settings.items()})
+        kind, config = experiment("gpt2", {f"pretrained.{k}": v for k, v in settings.items()})
         return unpack(kind.new(config, TEXT, []).save()[WEIGHTS])[0]["transformer.wte.weight"]
 
     assert weights(random_weights=True).equal(weights(random_weights=True))
     assert not weights(random_weights=True).equal(weights(lora_rank=0))
 
 
-def test_an_answer_that_does_not_end_is_no_answer(trained, setup):
-    kind, config = setup("t5", {"pretrained.max_new_tokens": 2})
+def test_an_answer_that_does_not_end_is_no_answer(trained, experiment):
+    kind, config = experiment("t5", {"pretrained.max_new_tokens": 2})
     learner = kind.load(config, TEXT, trained("t5")[2].save())
     learner.growth = Growth()  # so that the limit comes as a surprise
     assert learner.predict(["ab", "cd"]) == [None, "e"]
@@ -231,8 +233,8 @@ def test_what_just_fits_is_accepted(trained):
     assert kind.check_examples(config, TEXT, [("ab", "a"), ("abc", "b"), ("a" * 27, None)]) == []
 
 
-def test_a_bad_pseudo_label_is_left_out_but_a_bad_true_label_is_refused(setup):
-    kind, config = setup("gpt2", {"train.steps": 1})
+def test_a_bad_pseudo_label_is_left_out_but_a_bad_true_label_is_refused(experiment):
+    kind, config = experiment("gpt2", {"train.steps": 1})
     learner, bad = kind.new(config, TEXT, EXAMPLES), ("abcdef", "{")
     with pytest.raises(InputError, match="does not survive"):
         next(learner.fit([[*EXAMPLES, bad]]))
@@ -250,7 +252,7 @@ def test_a_run_in_a_folder_named_relatively(csi, refused, command, bases, tmp_pa
     last = (run / "round-01" / WEIGHTS).read_bytes()
     shutil.rmtree(run / "round-01")
     resumed = csi(*command("base"))
-    assert "going on from round 1" in resumed.err and "stored settings" not in resumed.err
+    assert "resuming at round 1" in resumed.err and "stored settings" not in resumed.err
     assert (run / "round-01" / WEIGHTS).read_bytes() == last
 
     monkeypatch.chdir(bases)
@@ -271,7 +273,9 @@ def test_only_the_same_base_and_adapters_share_a_seed_model(bases, examples):
     def seed(name, **settings):
         target = load_target(str(examples / "reverse.py"))
         settings = {key.replace("_", ".", 1): value for key, value in settings.items()}
-        return resolve(target, {"learner": f"hf:{bases / name}", **settings}).seed_settings()
+        return build_experiment(
+            target, {"learner": f"hf:{bases / name}", **settings}
+        ).seed_settings()
 
     assert seed("t5") == seed("t5", strategy="direct", train_rate=0.5, model_width=8)
     for other in (seed("gpt2"), seed("t5", pretrained_lora_rank=2), seed("t5", train_seed_rate=1)):

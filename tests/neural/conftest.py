@@ -3,8 +3,7 @@ from random import Random
 import pytest
 import torch
 
-from csi_theory.runs.experiment import text_for
-from csi_theory.runs.resolve import resolve
+from csi_theory.runs.experiment import build_experiment
 from csi_theory.targets.load import load_target
 from neural.hardware import Hardware
 from neural.learner import Transformer
@@ -18,12 +17,14 @@ def untrained():
     torch.set_num_threads(1)
 
     def make(target, settings, device="cpu", count=30, sizes=None, **hardware):
-        setup, rng = resolve(load_target(target), settings), Random(0)
-        task = setup.task
+        experiment, rng = build_experiment(load_target(target), settings), Random(0)
+        task = experiment.dataset.task
         sizes = sizes or SIZES.get(target, [4, 6])
         problems = [task.sample(size, rng) for size in sizes for _ in range(count)]
         examples = [(x, task.solve(x)) for x in problems]
         where = Hardware(torch.device(device), **hardware)
-        return Transformer.new(setup.config, text_for(setup), examples, where), examples
+        return Transformer.new(
+            experiment.config, experiment.dataset.text, examples, where
+        ), examples
 
     return make

@@ -112,7 +112,7 @@ def test_a_run_of_the_released_paper_preset_goes_on_as_it_began(csi, tmp_path, m
     flags += [f"--set={key}={value}" for key, value in settings.items()]
     released = RELEASED_PAPER | {"train.groups": 4, "train.warmup": 300}
     with monkeypatch.context() as patch:
-        patch.setattr("csi_theory.runs.resolve.preset", lambda *names: preset(*names) | released)
+        patch.setattr("csi_theory.runs.experiment.preset", lambda *names: preset(*names) | released)
         assert csi("run", *flags, "--rounds=0").status == 0
     first = weights(tmp_path)
     stored = json.loads((tmp_path / "config.json").read_text())

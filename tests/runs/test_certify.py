@@ -9,15 +9,15 @@ from scipy.stats import binomtest
 from csi_theory import Rule, Task
 from csi_theory.config.keys import Config
 from csi_theory.core.composing import Oracle
+from csi_theory.datasets.sampled import SolverTruth
 from csi_theory.runs.certificate import Tally, lower_bound, resolve_all
-from csi_theory.runs.truth import Solver
 from csi_theory.tasks import Addition, Carry
 
 
 def certified(task, rule, answer, size, seed_sizes, count, seed=0):
     rng, tally = Random(seed), Tally()
     problems = [task.sample(size, rng) for _ in range(count)]
-    truth = Solver(task, Config(), seed_sizes)
+    truth = SolverTruth(task, Config())
     for found in resolve_all(problems, [rule], truth, seed_sizes, Oracle(answer)):
         tally.add(found, task.solve, task.correct)
     return tally

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from csi_theory.runs import train
+from csi_theory.runs import recorder
 from csi_theory.store import storage
 from csi_theory.store.directory import LOCK, RunDirectory
 
@@ -39,7 +39,7 @@ def test_a_real_kill_changes_nothing(run, tiny, tmp_path):
         time.sleep(0.005)
     process.kill()
     assert process.wait() == -signal.SIGKILL
-    assert "going on from round" in run(tmp_path / "killed", longer).err
+    assert "resuming at round" in run(tmp_path / "killed", longer).err
     run(tmp_path / "whole", longer)
     assert outcome(tmp_path / "killed") == outcome(tmp_path / "whole")
 
@@ -57,12 +57,12 @@ def test_a_kill_during_a_write_changes_nothing(run, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(storage, "_write", write_and_copy)
-        patch.setattr(train, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(recorder, "CHECKPOINT_SECONDS", 0)
         run(tmp_path / "run", *brief)
     run(tmp_path / "whole", *brief)
     logs = [run(copy, *brief).err for copy in copies]
     for number in range(3):
-        assert any(f"round {number} goes on from its checkpoint" in log for log in logs)
+        assert any(f"round {number} resumes from its checkpoint" in log for log in logs)
     for copy in [tmp_path / "run", *copies]:
         assert outcome(copy) == outcome(tmp_path / "whole")
         assert not [*copy.glob("checkpoint*"), *copy.glob(".csi-tmp*")]
@@ -79,9 +79,9 @@ def test_a_weak_seed_model_goes_on_from_its_checkpoint(run, tmp_path, monkeypatc
 
     with monkeypatch.context() as patch:
         patch.setattr(RunDirectory, "save_checkpoint", save_and_copy)
-        patch.setattr(train, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(recorder, "CHECKPOINT_SECONDS", 0)
         run(tmp_path / "whole", *flags)
-    assert "goes on from its checkpoint" in run(tmp_path / "killed", *flags).err
+    assert "resumes from its checkpoint" in run(tmp_path / "killed", *flags).err
     assert RunDirectory(tmp_path / "killed").model(0) == RunDirectory(tmp_path / "whole").model(0)
 
 

@@ -163,7 +163,10 @@ def test_ordinary_label_types_train_and_are_stored(
     flags = [*tiny, "--rounds=0", "--out", tmp_path / "run"]
     assert csi("run", tmp_path / "mine.py", *flags).status == 0
     run = open_run(tmp_path / "run")
-    assert all(run.setup.task.correct(y, run.setup.task.solve(x)) for x, y in run.examples(0))
+    assert all(
+        run.experiment.dataset.task.correct(y, run.experiment.dataset.task.solve(x))
+        for x, y in run.examples(0)
+    )
 
 
 def test_a_set_has_one_spelling_in_every_process():

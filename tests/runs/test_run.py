@@ -118,7 +118,7 @@ def test_a_broken_adder_breaks_multiplication(csi, tmp_path, tiny, adder):
 def test_multiplication_trains_its_own_adder(csi, tmp_path, tiny, monkeypatch):
 
     brief = {"preset": "smoke", "rounds": 0, "train.seed_steps": 60, "test.problems": 5}
-    monkeypatch.setattr("csi_theory.runs.execute.helper_settings", lambda config: brief)
+    monkeypatch.setattr("csi_theory.runs.run.helper_settings", lambda config: brief)
     result = csi(
         "run", "multiplication", *tiny, "--set=train.seed_steps=60", "--rounds=1", "--out", tmp_path
     )

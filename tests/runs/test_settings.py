@@ -3,20 +3,18 @@ from pathlib import Path
 
 import pytest
 
-from csi_theory.config.schedule import Schedule
 from csi_theory.config.settings import read_settings
-from csi_theory.runs import resolve as edge
+from csi_theory.runs.experiment import build_experiment
 from csi_theory.store.results import read_config
 from csi_theory.targets.load import load_target
 
 
 def resolve(target, settings):
-    return edge.resolve(load_target(target), settings)
+    return build_experiment(load_target(target), settings)
 
 
 def schedule(target, **settings):
-    setup = resolve(target, settings)
-    return Schedule.of(setup.config, setup.task)
+    return resolve(target, settings).dataset.schedule
 
 
 @pytest.mark.parametrize("preset", ["laptop", "unaided", "paper"])

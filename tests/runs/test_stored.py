@@ -93,8 +93,8 @@ def test_a_stored_checkpoint_is_taken_up(csi, tmp_path, no_pictures):
     run = shutil.copytree(STORED / "format-1/checkpoint", tmp_path / "run")
     flags = ["--preset=smoke", "--strategy=unfiltered", "--device=cpu"]
     result = csi("run", "addition", *flags, "--out", run)
-    assert "goes on with its stored settings, not the preset's: rounds = 1," in result.err
-    assert "round 1 goes on from its checkpoint" in result.err
+    assert "resumes with its stored settings, not the preset's: rounds = 1," in result.err
+    assert "round 1 resumes from its checkpoint" in result.err
     assert Results.read(run).rounds[1]["steps"] == 6
 
 
@@ -112,6 +112,6 @@ def test_a_stored_run_labels_its_last_round_as_it_did(csi, tmp_path, no_pictures
     if target.endswith(".py"):
         target = shutil.copy(run / "task.py", tmp_path / target)
     result = csi("run", target, "--config", run / "config.json", "--device=cpu", "--out", run)
-    assert "going on from round 1" in result.err
+    assert "resuming at round 1" in result.err
     assert (run / "counts.csv").read_bytes() == (STORED / name / "counts.csv").read_bytes()
     assert open_run(run).examples() == open_run(STORED / name).examples()

@@ -5,7 +5,7 @@ import pytest
 import safetensors.torch
 
 from csi_theory import open_run
-from csi_theory.runs import train
+from csi_theory.runs import recorder
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results
 from csi_theory.tasks import RunLength
@@ -56,10 +56,10 @@ def test_a_vote_goes_on_from_a_checkpoint(run, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(RunDirectory, "save_checkpoint", save_and_copy)
-        patch.setattr(train, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(recorder, "CHECKPOINT_SECONDS", 0)
         run(tmp_path / "whole", *flags)
     for copy in (tmp_path / "3", tmp_path / "6"):
-        assert "goes on from its checkpoint" in run(copy, *flags).err
+        assert "resumes from its checkpoint" in run(copy, *flags).err
         assert (copy / WEIGHTS).read_bytes() == (tmp_path / "whole" / WEIGHTS).read_bytes()
         flops = [Results.read(path).rounds[1]["flops"] for path in (copy, tmp_path / "whole")]
         assert flops[0] == flops[1]

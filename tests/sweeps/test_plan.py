@@ -10,7 +10,7 @@ from csi_theory.config.settings import Stored, read_settings
 from csi_theory.errors import InputError
 from csi_theory.learners.custom import CustomFactory
 from csi_theory.learners.protocol import Machine
-from csi_theory.runs.resolve import resolve
+from csi_theory.runs.experiment import build_experiment
 from csi_theory.sweeps import local
 from csi_theory.sweeps.directory import SweepDirectory
 from csi_theory.sweeps.file import Cell, read_sweep
@@ -23,8 +23,8 @@ from paper_figs import PAPER_SWEEP
 
 
 def cell(name, target="addition", **settings):
-    setup = resolve(load_target(target), {"preset": "smoke", **settings})
-    return Cell(f"x/{name}", ["run", target], setup)
+    experiment = build_experiment(load_target(target), {"preset": "smoke", **settings})
+    return Cell(f"x/{name}", ["run", target], experiment)
 
 
 def begin(folder, config, given=()):
@@ -60,9 +60,9 @@ def test_the_adder_is_the_sweeps_own_addition_run_if_there_is_one(directory):
 def test_csi_run_would_arrive_at_each_planned_config(directory, preset):
     for job in plan(read_sweep(PAPER_SWEEP, base={"preset": preset}), directory):
         settings, _ = read_settings(directory.prepare(job))
-        assert resolve(load_target(job.command[1]), settings).config == job.config
+        assert build_experiment(load_target(job.command[1]), settings).config == job.config
         if lender := job.needs.get("--seed-model"):
-            assert lender.setup.seed_settings() == job.setup.seed_settings()
+            assert lender.experiment.seed_settings() == job.experiment.seed_settings()
 
 
 def test_different_learners_never_share_a_seed_model(project, directory):
@@ -83,7 +83,7 @@ def test_a_pretrained_model_and_the_trust_in_it_reach_the_jobs(project, director
         trusted.append(machine.trust_remote_code)
         return CustomFactory(maker)
 
-    monkeypatch.setattr("csi_theory.runs.resolve.make_factory", make_factory)
+    monkeypatch.setattr("csi_theory.runs.experiment.make_factory", make_factory)
     (project.path / "mine").mkdir()
     project.write('learner = ["hf:lab/model", "hf:mine"]')
     jobs = plan(read_sweep(project.file, machine=machine), directory)
@@ -137,9 +137,9 @@ def test_a_run_is_found_under_a_name_that_gives_another_value_of_its_axis(direct
 def test_a_sweep_of_an_older_preset_keeps_it_for_new_runs_and_the_adder(directory, monkeypatch):
     with monkeypatch.context() as patch:
         older = {"train.steps": 7, "model.width": 8}
-        patch.setattr("csi_theory.runs.resolve.preset", lambda *names: preset(*names) | older)
+        patch.setattr("csi_theory.runs.experiment.preset", lambda *names: preset(*names) | older)
         begun = cell("a")
-    begin(directory.runs / "x/a", begun.config, begun.setup.given)
+    begin(directory.runs / "x/a", begun.config, begun.experiment.given)
     cells = [cell("b", seed=1), cell("c", **{"train.steps": 9}), cell("m", "multiplication")]
     b, c, m, a, *_ = plan([*cells, cell("a")], directory)
     assert (a.config, b.config) == (begun.config, replace(begun.config, seed=1))

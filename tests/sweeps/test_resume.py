@@ -59,7 +59,7 @@ def test_the_stored_folder_resumes_with_its_seed_model(stored, inline, lost):
 def test_the_stored_folder_gets_more_rounds_after_its_preset_changed(stored, inline, monkeypatch):
     copy, sweep = stored
     newer = {"model.layers": 3, "train.batch": 4}
-    monkeypatch.setattr("csi_theory.runs.resolve.preset", lambda *names: preset(*names) | newer)
+    monkeypatch.setattr("csi_theory.runs.experiment.preset", lambda *names: preset(*names) | newer)
     file = copy / "sweep.toml"
     file.write_text(file.read_text().replace("rounds = 1", "rounds = 2"))
     result = sweep()

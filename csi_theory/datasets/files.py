@@ -1,0 +1,197 @@
+"""A dataset from a user's files: labelled problems, unlabelled ones, and perhaps a test."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import Any, Self
+
+from csi_theory.config.keys import MOST_ROUNDS, Config
+from csi_theory.config.schedule import Schedule, read_range, write_range
+from csi_theory.config.settings import Settings, build_config
+from csi_theory.core.contract import Example, Rule, Task, Text, defines, text_of
+from csi_theory.core.holdout import FEWEST_TO_SPLIT, in_tenth
+from csi_theory.core.listed import ListSource
+from csi_theory.core.members import require_example
+from csi_theory.core.proposals import Rounds
+from csi_theory.core.sizes import Size, covered, dimensions, span
+from csi_theory.core.strategies import Direct, DirectWhenDue
+from csi_theory.core.streams import stream
+from csi_theory.datasets.contradictions import check_rows
+from csi_theory.datasets.items import Data, DataFiles, Items, is_words
+from csi_theory.datasets.protocol import TRIALS, Dataset
+from csi_theory.datasets.readers import read_rows
+from csi_theory.datasets.truth import LABELLED, TEST, Truth, solved
+from csi_theory.errors import InputError
+from csi_theory.learners.protocol import LearnerFactory
+from csi_theory.store.storage import Files
+from csi_theory.targets.load import Target
+
+MOST_CHECKED_ROWS = 20_000  # of a labelled file, to test the rule on
+DEFAULTS = {
+    "start": 0,
+    "propose": "cut",
+    "refresh": False,
+    "rounds": MOST_ROUNDS,  # the run ends when no problem is left
+    "test.curve_points": 0,
+}
+
+
+@dataclass
+class FileDataset(Dataset):
+    files: DataFiles
+    read: Callable[[], Data]  # reads the files once, also for the copies of `with_config`
+
+    decided_keys = ("rounds",)
+
+    @classmethod
+    def open(cls, target: Target, config: Config, files: DataFiles | None) -> Self:
+        assert files is not None
+        return cls(
+            target, config, files, cache(partial(Data.read, files, target.spec.task(config)))
+        )
+
+    @classmethod
+    def create(
+        cls, target: Target, preset: Settings, settings: Mapping[str, Any], files: DataFiles | None
+    ) -> Self:
+        assert files is not None
+        preset = preset | DEFAULTS
+        rows = read_rows(files.labelled, files.columns, labelled=True)
+        if preset.get("model.codec", "characters") == "characters" and is_words(rows):
+            preset["model.codec"] = "words"
+        dataset = cls.open(target, build_config(preset, settings), files)
+        sizes = span(item.size for item in dataset.read().labelled.values())
+        if "seed_sizes" in settings and read_range(dataset.config.seed_sizes) != sizes:
+            raise InputError(f"the seed sizes are those of {files.labelled}, {write_range(sizes)}")
+        preset["seed_sizes"] = write_range(sizes)
+        return dataset.with_config(build_config(preset, settings))
+
+    @cached_property
+    def text(self) -> Text:
+        return text_of(self.task)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        seed_sizes = sorted(self.truth.labelled.by_size, key=dimensions)
+        return Schedule(seed_sizes, [], self.truth.sizes)
+
+    @cached_property
+    def source(self) -> ListSource:
+        unlabelled = self.truth.unlabelled
+        problems = [x for x, _ in unlabelled.training]
+        overlap = any(covered(size, self.schedule.seed) for size in unlabelled.by_size)
+        return ListSource(problems, self.text.size, self.config.rounds, self.config.seed, overlap)
+
+    @cached_property
+    def truth(self) -> "FileTruth":
+        return FileTruth(self.task, self.config, self.read())
+
+    def seed_examples(self) -> list[Example]:
+        return self.truth.labelled.training
+
+    def typical_rounds(self) -> Rounds:
+        """How many rounds follow the seed's is not known in advance."""
+        return [[(item.problem, item.label) for item in self.read().labelled.values()]]
+
+    def files_to_keep(self) -> Files:
+        return self.read().files(self.task)
+
+    def apply_strategy(self, rule: Rule) -> Rule:
+        """Without a schedule, it is the rule's parts that put each problem in its round."""
+        applied = super().apply_strategy(rule)
+        return DirectWhenDue(rule) if isinstance(applied, Direct) else applied
+
+    def check_settings(self) -> None:
+        if self.config.refresh or self.config.propose != "cut":
+            raise InputError("refresh and propose = 'join' need a sampler, not data files")
+        self.apply_strategy(self.rule)
+
+    def check(self, learner: LearnerFactory) -> list[str]:
+        config, data = self.config, self.read()
+        examples = [(item.problem, item.label) for item in data.labelled.values()]
+        problems = [item.problem for item in data.unlabelled.values()]
+        for x, label in examples[:: len(examples) // TRIALS + 1]:
+            require_example(self.text, x, label)
+        if config.strategy == "agreement":
+            some = problems[:: len(problems) // 100 + 1]
+            self._require_several_cuts(span(self.schedule.tested), some)
+        problems += [item.problem for item in data.test.values()]
+        unlabelled = [(x, None) for x in problems]
+        remarks = learner.check_examples(config, self.text, examples + unlabelled)
+        found = check_rows(self.task, self.rule, data.labelled, config.seed, MOST_CHECKED_ROWS)
+        if found.wrong and self.rule.exact and config.strategy != "direct":
+            raise InputError(
+                f"{self.files.labelled}: {found.counterexample(self.task)}; mend the rule"
+                f" or the row ({len(found.wrong):,} in all), or set exact = False in the rule"
+            )
+        return [str(found), *remarks]
+
+
+class Split:
+    """A file's examples by size. A hash holds out a tenth of each size that has enough rows."""
+
+    def __init__(self, items: Items, task: Task) -> None:
+        self.by_size: dict[Size, list[Example]] = {}
+        for item in items.values():
+            self.by_size.setdefault(item.size, []).append((item.problem, item.label))
+        self.training: list[Example] = []
+        self.held_out: dict[Size, list[Example]] = defaultdict(list)
+        fewest = min(FEWEST_TO_SPLIT, len(items) // 50)
+        for size, examples in self.by_size.items():
+            chosen = [in_tenth(task.identity(x)) for x, _ in examples]
+            can_hold_out = len(examples) >= fewest and not all(chosen)
+            for example, is_chosen in zip(examples, chosen, strict=True):
+                if can_hold_out and is_chosen:
+                    self.held_out[size].append(example)
+                else:
+                    self.training.append(example)
+
+
+class FileTruth(Truth):
+    seed_slice = LABELLED
+
+    def __init__(self, task: Task, config: Config, data: Data) -> None:
+        self.task = task
+        self._config = config
+        self._data = data
+        self.labelled = Split(data.labelled, task)
+        self.unlabelled = Split(data.unlabelled, task)
+        self._test = Split(data.test, task).by_size
+        every = {*self.labelled.by_size, *self.unlabelled.by_size, *self._test}
+        self.sizes = sorted(every, key=dimensions)
+
+    def solve(self, x: Any) -> Any:
+        """The test file is left out: it serves the scores alone."""
+        if item := self._data.labelled.get(self.task.write_problem(x)):
+            return item.label
+        return self.task.solve(x) if defines(self.task, "solve") else None
+
+    def lacks_label(self, x: Any) -> bool:
+        return self.solve(x) is None
+
+    def tests(self, size: Size, name: str, count: int, purpose: str = "test") -> list[Example]:
+        if name == LABELLED:
+            rows = self.labelled.held_out[size] or self.labelled.by_size.get(size, [])
+            return rows[:count]
+        if name == TEST or size in self._test:
+            return self._test.get(size, [])
+        return self._solved(size, count) or self.tests(size, LABELLED, count)
+
+    def slices(self, size: Size) -> dict[str, int]:
+        return dict.fromkeys((LABELLED, TEST), self._config.test.problems)
+
+    def held_out(self, size: Size, count: int, seed: int) -> list[Any]:
+        problems = [x for x, _ in (*self.unlabelled.held_out[size], *self._test.get(size, []))]
+        return stream(seed, "held out", size).sample(problems, min(count, len(problems)))
+
+    def is_scored(self, size: Size) -> bool:
+        return size in self._test or bool(self._solved(size, self._config.test.problems))
+
+    def trained_whole(self, size: Size) -> bool:
+        has_tests = self.labelled.held_out[size] or self.is_scored(size)
+        return size in self.labelled.by_size and not has_tests
+
+    def _solved(self, size: Size, count: int) -> list[Example]:
+        problems = [x for x, _ in self.unlabelled.held_out[size][:count]]
+        return solved(problems, self.task) if defines(self.task, "solve") else []

@@ -1,0 +1,10 @@
+"""The one place that knows the kinds of dataset."""
+
+from csi_theory.datasets.files import FileDataset
+from csi_theory.datasets.items import DataFiles
+from csi_theory.datasets.protocol import Dataset
+from csi_theory.datasets.sampled import SampledDataset
+
+
+def dataset_class(files: DataFiles | None) -> type[Dataset]:
+    return FileDataset if files else SampledDataset

@@ -1,0 +1,227 @@
+"""A dataset from a task's sampler and solver."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from itertools import islice
+from random import Random
+from typing import Any, Self
+
+from csi_theory.config.keys import Config
+from csi_theory.config.schedule import Schedule, quota, read_range
+from csi_theory.core.contract import Example, Task, Text, require_task, text_of
+from csi_theory.core.holdout import Holdout
+from csi_theory.core.members import require_example, require_unchanged, try_rule
+from csi_theory.core.proposals import Problems, Rounds, SamplerSource, require_proposer
+from csi_theory.core.sizes import Size, dimensions, require_size, span, write_size
+from csi_theory.core.streams import stream
+from csi_theory.datasets.items import DataFiles
+from csi_theory.datasets.protocol import TRIALS, Dataset
+from csi_theory.datasets.truth import ALL, Truth, solved
+from csi_theory.errors import InputError
+from csi_theory.learners.protocol import LearnerFactory
+from csi_theory.targets.load import Target
+
+MOST_PROBLEMS = 20_000_000  # training and test problems together: all are held in memory
+MOST_SYMBOLS = 1_000_000_000  # the same, each counted by its size
+TYPICAL = 1000  # examples of a size that one stands for in a cost estimate
+
+
+class SampledDataset(Dataset):
+    @classmethod
+    def open(cls, target: Target, config: Config, files: DataFiles | None) -> Self:
+        return cls(target, config)
+
+    @cached_property
+    def text(self) -> Text:
+        rng = Random(0)
+        for _ in range(1000):
+            x = self.task.sample(self.schedule.seed[0], rng)
+            require_size(self.task.size(x))
+            label = self.task.solve(x)
+            if label is not None:
+                return text_of(self.task, (x, label))
+        return text_of(self.task, ("", ""))
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return Schedule.of(self.config, self.task)
+
+    @cached_property
+    def source(self) -> SamplerSource:
+        config = self.config
+        return SamplerSource(
+            problems=Problems.of(self.task),
+            schedule=self.schedule.rounds,
+            quota=partial(quota, config),
+            seed=config.seed,
+            propose=config.propose,
+            refresh=config.refresh,
+        )
+
+    @cached_property
+    def truth(self) -> Truth:
+        return SolverTruth(self.task, self.config)
+
+    def seed_examples(self) -> list[Example]:
+        config = self.config
+        return draw_examples(self.task, self.schedule.seed, config.data.seed_examples, config.seed)
+
+    def typical_rounds(self) -> Rounds:
+        config, schedule = self.config, self.schedule
+        rounds = [self._typical(schedule.seed, lambda size: config.data.seed_examples)]
+        for number in range(1, config.rounds + 1):
+            examples = self._typical(self.source.sizes(number), partial(quota, config))
+            rounds.append(examples or rounds[0])
+        return rounds
+
+    def _typical(self, sizes: Sequence[Size], count: Callable[[Size], int]) -> list[Example]:
+        examples = []
+        for size in sizes:
+            few = math.ceil(count(size) / TYPICAL)
+            with suppress(InputError):  # no label is known at this size
+                examples += draw_examples(self.task, [size], few, self.config.seed)
+        return examples
+
+    def check_settings(self) -> None:
+        config, spec = self.config, self.target.spec
+        try:
+            require_task(self.task)
+        except InputError as error:
+            raise InputError(f"{error}, or else give --labelled and --unlabelled files") from None
+        if 0 < config.start <= read_range(config.seed_sizes)[-1]:
+            raise InputError(
+                f"start {config.start} must lie beyond the seed sizes {config.seed_sizes}"
+            )
+        largest = self.schedule.largest
+        if largest > spec.largest:
+            raise InputError(f"sizes would reach {largest}; the limit is {spec.largest}")
+        spec.check(config, largest)
+        require_proposer(config.propose, self.apply_strategy(self.rule))
+        self._check_memory()
+
+    def _check_memory(self) -> None:
+        config, schedule = self.config, self.schedule
+        counts = [(size, config.data.seed_examples) for size in schedule.seed]
+        counts += [(size, quota(config, size)) for sizes in schedule.rounds for size in sizes]
+        for size in schedule.tested:
+            in_slices = len(self.task.slices(size)) * config.test.slice_problems
+            counts.append((size, config.test.problems + in_slices))
+        problems = sum(count for _, count in counts)
+        symbols = sum(count * sum(dimensions(size)) for size, count in counts)
+        limits = (problems, MOST_PROBLEMS, "problems"), (symbols, MOST_SYMBOLS, "symbols")
+        for amount, most, what in limits:
+            if amount > most:
+                raise InputError(
+                    f"this run would have about {amount:,} {what} in memory; the limit is {most:,}"
+                )
+
+    def check(self, learner: LearnerFactory) -> list[str]:
+        config, task, schedule = self.config, self.task, self.schedule
+        rng = Random(0)
+        examples = self._check_seed(rng)
+        self._check_slices()
+        large = [task.sample(size, rng) for size in schedule.tested[-3:] for _ in range(TRIALS)]
+        remarks = learner.check_examples(config, self.text, examples + [(x, None) for x in large])
+        if config.strategy == "agreement":
+            for number, sizes in enumerate(schedule.rounds):
+                problems = [task.sample(size, rng) for size in sizes for _ in range(3)]
+                self._require_several_cuts(span(schedule.trained(number)), problems)
+        if config.strategy == "direct" or not schedule.rounds:
+            return remarks
+        trained = span(schedule.seed)
+        rule = self.rule.within(trained)
+        problems = [task.sample(min(schedule.rounds[0]), rng) for _ in range(TRIALS)]
+        parts = [part for x in problems for part in try_rule(rule, x, rng, task.solve, self.text)]
+        least = span(map(task.size, parts))[0] if parts else trained[0]
+        if least < trained[0] and not learner.pads(config):
+            remarks.append(f"warning: round 1 has parts of size {least}, below the seed sizes")
+        return remarks
+
+    def _check_seed(self, rng: Random) -> list[Example]:
+        task = self.task
+        examples = []
+        for size in self.schedule.seed:
+            for _ in range(TRIALS):
+                x = task.sample(size, rng)
+                if require_size(task.size(x)) != size:
+                    raise InputError(
+                        f"sample({write_size(size)}) gave {x!r}, whose size is {task.size(x)};"
+                        " define size(self, x) in the task"
+                    )
+                label = require_unchanged("solve", partial(task.solve, x), x)
+                if label is not None:
+                    require_example(self.text, x, label)
+                    examples.append((x, label))
+        if not examples:
+            raise InputError(
+                "the task gave None as a label at every seed size; is a return missing?"
+            )
+        return examples
+
+    def _check_slices(self) -> None:
+        for size in self.schedule.tested:
+            for name in self.truth.slices(size):
+                valid = isinstance(name, str) and re.fullmatch(r"\w[^\x00-\x1f]*", name)
+                if name == ALL or not valid:
+                    raise InputError(
+                        f"a slice cannot be called {name!r}; begin with a letter or digit, and"
+                        f" leave {ALL!r} to the full distribution"
+                    )
+
+
+def draw_examples(task: Task, sizes: Sequence[Size], count: int, seed: int) -> list[Example]:
+    """`count` training problems of each size, less those whose labels are unknown."""
+    problems = Problems.of(task)
+    examples = []
+    for size in sizes:
+        rng = stream(seed, "seed", size)
+        known = solved([problems.draw(size, rng) for _ in range(count)], task)
+        if not known:
+            raise InputError(
+                f"solve gave None as a label throughout the seed size {write_size(size)};"
+                " is a return missing?"
+            )
+        examples += known
+    return examples
+
+
+class SolverTruth(Truth):
+    seed_slice = ALL
+
+    def __init__(self, task: Task, config: Config) -> None:
+        self.task = task
+        self._config = config
+        self._holdout = Holdout(task)
+        self._drawn: dict[tuple[Size, str, str], list[Example]] = {}
+
+    def solve(self, x: Any) -> Any:
+        return self.task.solve(x)
+
+    def tests(self, size: Size, name: str, count: int, purpose: str = "test") -> list[Example]:
+        if (size, name, purpose) not in self._drawn:
+            task = self.task
+            draw = partial(task.sample_test, size) if name == ALL else task.slices(size)[name]
+            rng = stream(self._config.seed, purpose, sorted(dimensions(size)), name)
+            problems = self._holdout.tests(draw, size, count, rng)
+            self._drawn[size, name, purpose] = solved(problems, task)
+        return self._drawn[size, name, purpose]
+
+    def slices(self, size: Size) -> dict[str, int]:
+        count = self._config.test.slice_problems
+        return dict.fromkeys(self.task.slices(size), count) if count else {}
+
+    def held_out(self, size: Size, count: int, seed: int) -> list[Any]:
+        rng = stream(seed, "held out", size)
+        whole = self.trained_whole(size)
+        drawn = (self.task.sample_test(size, rng) for _ in range(1000 * count))
+        unseen = (x for x in drawn if whole or self._holdout.reserved(x, size))
+        return list(islice(unseen, count))
+
+    def is_scored(self, size: Size) -> bool:
+        return bool(self.tests(size, ALL, self._config.test.problems))
+
+    def trained_whole(self, size: Size) -> bool:
+        return self._holdout.trained_whole(size)

@@ -1,0 +1,42 @@
+"""The true labels of a dataset, and its test problems. Nothing here reaches training."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from csi_theory.core.contract import Example, Task
+from csi_theory.core.sizes import Size
+
+ALL, LABELLED, TEST = "all", "labelled", "test"  # slices: any problem, and the rows of two files
+
+
+class Truth(Protocol):
+    task: Task
+    seed_slice: str  # the slice that judges the seed model
+
+    def solve(self, x: Any) -> Any:
+        """None if the label is unknown."""
+
+    def lacks_label(self, x: Any) -> bool:
+        """Whether a problem within the seed sizes is known to have none."""
+        return False
+
+    def tests(self, size: Size, name: str, count: int, purpose: str = "test") -> list[Example]:
+        """Held-out problems of one slice that have true labels."""
+
+    def slices(self, size: Size) -> dict[str, int]:
+        """The slices to score beside `ALL`, with how many problems each."""
+
+    def held_out(self, size: Size, count: int, seed: int) -> list[Any]:
+        """Problems that no training saw, drawn independently of each other; no label is read."""
+
+    def is_scored(self, size: Size) -> bool:
+        """Whether tests with true labels stand for the unlabelled problems of this size."""
+
+    def trained_whole(self, size: Size) -> bool:
+        """Whether the size has too few problems to hold any out."""
+
+
+def solved(problems: Sequence[Any], task: Task) -> list[Example]:
+    """Those of `problems` whose labels the task knows."""
+    examples = ((x, task.solve(x)) for x in problems)
+    return [(x, label) for x, label in examples if label is not None]

@@ -1,0 +1,91 @@
+"""Round 0: the seed examples, and the model that is trained on them or borrowed."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+from csi_theory.core.contract import Example
+from csi_theory.core.streams import stream
+from csi_theory.core.values import same
+from csi_theory.datasets.protocol import Dataset
+from csi_theory.learners.protocol import WEIGHTS, Trainable, Work
+from csi_theory.runs.experiment import Experiment
+from csi_theory.runs.observers import score, worst_accuracy
+from csi_theory.runs.recorder import Recorder
+from csi_theory.store.borrowing import SEED_MODEL, model_in, read_borrowed
+from csi_theory.store.directory import EXAMPLES, TABLES, read_examples
+
+NEAREST = "nearest.safetensors"
+VALIDATION_PROBLEMS = 400
+NOISE_TRIES = 100  # to find a label that differs
+
+
+def train_seed_model(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
+    config, dataset = experiment.config, experiment.dataset
+    if config.seed_model_hash:
+        return _borrowed(experiment, recorder)
+    examples = _with_noise(dataset.seed_examples(), dataset)
+    learner = experiment.learner.new(config, dataset.text, examples)
+    recorder.resume(learner)
+    if config.seed_accuracy:
+        return _weak_model(experiment, learner, examples, recorder), examples
+    for progress in learner.fit([examples]):
+        recorder.after_step(learner, progress)
+    return learner, examples
+
+
+def _with_noise(examples: list[Example], dataset: Dataset) -> list[Example]:
+    """A share `data.noise` of the examples take a different label from another of their size."""
+    config, size = dataset.config, dataset.text.size
+    if not config.data.noise:
+        return examples
+    labels = defaultdict(list)
+    for x, label in examples:
+        labels[size(x)].append(label)
+    rng = stream(config.seed, "noise")
+    noisy = list(examples)
+    for i in rng.sample(range(len(examples)), round(config.data.noise * len(examples))):
+        x, label = examples[i]
+        others = (rng.choice(labels[size(x)]) for _ in range(NOISE_TRIES))
+        noisy[i] = x, next((other for other in others if not same(other, label)), label)
+    return noisy
+
+
+def _borrowed(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
+    dataset = experiment.dataset
+    files = read_borrowed(recorder.directory.path, SEED_MODEL)
+    learner = experiment.learner.load(experiment.config, dataset.text, model_in(files))
+    tables = json.loads(files[TABLES])
+    learner.work = Work(**{key: tables["rounds"][0][key] for key in Work._fields})
+    learner.history = tables.get("training", [])
+    if EXAMPLES not in files:  # formats 1 and 2 borrowed the model alone
+        return learner, dataset.seed_examples()
+    return learner, read_examples(files[EXAMPLES], dataset.text)
+
+
+def _weak_model(
+    experiment: Experiment, learner: Trainable, examples: Sequence[Example], recorder: Recorder
+) -> Trainable:
+    """The checkpoint whose worst accuracy on the seed sizes is nearest `seed_accuracy`."""
+    config, dataset, notes = experiment.config, experiment.dataset, recorder.notes
+    truth = dataset.truth
+    sets = [(size, truth.seed_slice, VALIDATION_PROBLEMS) for size in dataset.schedule.seed]
+    near_enough = max((1 - config.seed_accuracy) / 10, 1.01 / VALIDATION_PROBLEMS)
+    saved = recorder.directory.checkpoint(0)
+    nearest = {WEIGHTS: saved[NEAREST]} if saved else {}
+    for progress in learner.fit([examples]):
+        if progress.step >= min(notes.get("due", 0), progress.steps):
+            accuracy = worst_accuracy(score(truth, learner, sets, "validation"))
+            gap = abs(accuracy - config.seed_accuracy)
+            if gap < notes.get("gap", 2):
+                nearest = learner.save()
+                notes.update(gap=gap, work=learner.work)
+            if gap <= near_enough:
+                break
+            # Look more often as the level nears.
+            notes["due"] = progress.step + 1 + int(gap * progress.steps / 20)
+        recorder.after_step(learner, progress, {NEAREST: nearest.get(WEIGHTS, b"")})
+    if nearest:
+        learner = experiment.learner.load(config, dataset.text, nearest)
+        learner.work = Work(*notes["work"])
+    return learner
