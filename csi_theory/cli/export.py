@@ -43,7 +43,9 @@ def export(folder: Path, round: int, out: Path, parquet: bool, **machine: Any) -
         data = _as_parquet(rows) if parquet else _as_json_lines(rows)
         out.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=storage.TEMPORARY, dir=out) as name:  # whole or not at all
-            run.experiment.learner.export(run.config, run.directory.model(run.round), Path(name, MODEL))
+            run.experiment.learner.export(
+                run.config, run.directory.model(run.round), Path(name, MODEL)
+            )
             Path(name, examples).write_bytes(data)
             for path in sorted(Path(name).iterdir()):
                 path.rename(out / path.name)

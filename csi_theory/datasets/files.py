@@ -56,6 +56,8 @@ class FileDataset(Dataset):
         cls, target: Target, preset: Settings, settings: Mapping[str, Any], files: DataFiles | None
     ) -> Self:
         assert files is not None
+        if files.labelled is None:
+            raise InputError("a run on data files needs both --labelled and --unlabelled")
         preset = preset | DEFAULTS
         rows = read_rows(files.labelled, files.columns, labelled=True)
         if preset.get("model.codec", "characters") == "characters" and is_words(rows):
@@ -125,7 +127,7 @@ class FileDataset(Dataset):
                 f"{self.files.labelled}: {found.counterexample(self.task)}; mend the rule"
                 f" or the row ({len(found.wrong):,} in all), or set exact = False in the rule"
             )
-        return [str(found), *remarks]
+        return [*data.remarks, str(found), *remarks]
 
 
 class Split:

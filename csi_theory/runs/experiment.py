@@ -38,6 +38,8 @@ SEED_KEYS = (
     "seed_accuracy",
     "data.seed_examples",
     "data.long_runs",
+    "data.shifted_sums",
+    "data.times_table",
     "data.noise",
     "source_hash",
     "beside_hash",
@@ -153,11 +155,6 @@ def kept_learner(directory: RunDirectory, config: Config) -> str:
     if not config.learner_hash:
         return config.learner
     return str(directory.kept(LEARNER, config.learner_hash) / config.learner)
-
-
-def helper_settings(config: Config) -> Settings:
-    """Those of the run that trains a rule's helper model."""
-    return {"preset": "laptop" if config.preset == "long" else config.preset, "seed": config.seed}
 
 
 def _file_of(learner: str) -> Path:

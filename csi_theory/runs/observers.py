@@ -11,6 +11,7 @@ from csi_theory.core.contract import Example, Predictor, Progress, Rule
 from csi_theory.core.proposals import Labelling, LabellingResult
 from csi_theory.core.recursion import ComposedModel, Leaves, resolve_all
 from csi_theory.core.sizes import Size, dimensions, write_size
+from csi_theory.datasets.items import matches
 from csi_theory.datasets.protocol import Dataset
 from csi_theory.datasets.truth import ALL, TEST, Truth
 from csi_theory.learners.protocol import Trainable
@@ -104,7 +105,7 @@ def score(
     examples = [example for tests in drawn.values() for example in tests]
     predictions = model.predict([x for x, _ in examples]) if examples else []
     hits = (
-        prediction is not None and bool(truth.task.correct(prediction, label))
+        matches(truth.task, prediction, label)
         for prediction, (_, label) in zip(predictions, examples, strict=True)
     )
     rows = []
@@ -164,7 +165,7 @@ class AgreementEstimate(Observer):
             resolutions = resolve_all(problems, [self.rule], leaves, model)
             row = {"size": write_size(size), "problems": len(problems)}
             agreed = [
-                answer is not None and bool(task.correct(answer, found.label))
+                matches(task, answer, found.label)
                 for x, answer, found in zip(
                     problems, model.predict(problems), resolutions, strict=True
                 )

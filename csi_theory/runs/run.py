@@ -16,7 +16,7 @@ from csi_theory.core.sizes import span
 from csi_theory.datasets.sampled import SampledDataset
 from csi_theory.errors import RunError
 from csi_theory.learners.registry import make_factory
-from csi_theory.runs.experiment import Experiment, build_experiment, helper_settings
+from csi_theory.runs.experiment import Experiment, build_experiment
 from csi_theory.runs.observers import Observer, standard_observers
 from csi_theory.runs.recorder import Recorder
 from csi_theory.runs.reporter import Reporter, reporting
@@ -101,7 +101,7 @@ def load_helper(experiment: Experiment, out: Path, train: bool = False) -> Predi
     else:
         folder = out / "adder"
         if train:
-            settings = helper_settings(config)
+            settings = helper.settings(config)
             run(build_experiment(Target(helper.spec), settings, machine, out=folder), folder)
         theirs = read_config(folder)
         files = RunDirectory(folder).model(theirs.rounds)

@@ -10,7 +10,7 @@ from csi_theory.config.keys import Config
 from csi_theory.config.settings import Stored
 from csi_theory.core.sizes import Size, read_size
 from csi_theory.errors import InputError
-from csi_theory.tables import csv_bytes
+from csi_theory.tables import cell_text, csv_bytes
 
 SOLVED = 0.9  # the paper calls a size solved above this accuracy
 Row = dict[str, Any]
@@ -106,7 +106,7 @@ def _read_table(folder: Path, name: str) -> list[Row]:
 
 def _read_cell(key: str, text: str) -> Any:
     if key == "slice":
-        return text
+        return cell_text(text)
     if key == "size":
         return read_size(text)
     return None if text == "" else int(text) if text.isdigit() else float(text)

@@ -9,7 +9,7 @@ from csi_theory.config.schema import build, settings_of
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Work
 from csi_theory.runs.cost import estimate_cost
-from csi_theory.runs.experiment import Experiment, build_experiment, helper_settings
+from csi_theory.runs.experiment import Experiment, build_experiment
 from csi_theory.store.borrowing import ADDER, FLAGS, SEED_MODEL
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.storage import digest
@@ -48,7 +48,7 @@ def plan(cells: Sequence[Cell], directory: SweepDirectory) -> list[Job]:
             job.needs[FLAGS[SEED_MODEL]] = job_for(seed_model)
         lacks = (not stored or stored.config.adder_hash) and not (job.folder / ADDER).exists()
         if helper and helper.learned(config) and lacks:
-            adder = build_experiment(Target(helper.spec), helper_settings(config))
+            adder = build_experiment(Target(helper.spec)(config))
             name = f"{ADDERS}/preset={adder.config.preset},seed={adder.config.seed}"
             cell = Cell(name, ["run", helper.spec.name], adder)
             job.needs[FLAGS[ADDER]] = job_for(begun.place(cell))

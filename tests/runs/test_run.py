@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -7,7 +8,7 @@ import pytest
 
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results
-from csi_theory.tasks import Addition, Multiplication, RunLength
+from csi_theory.tasks import BUILT_IN, Addition, Multiplication, RunLength
 
 REVERSE = Path(__file__).parents[2] / "examples" / "reverse.py"
 
@@ -118,7 +119,9 @@ def test_a_broken_adder_breaks_multiplication(csi, tmp_path, tiny, adder):
 def test_multiplication_trains_its_own_adder(csi, tmp_path, tiny, monkeypatch):
 
     brief = {"preset": "smoke", "rounds": 0, "train.seed_steps": 60, "test.problems": 5}
-    monkeypatch.setattr("csi_theory.runs.run.helper_settings", lambda config: brief)
+    spec = BUILT_IN["multiplication"]
+    helper = spec.helper._replace(settings=lambda config: brief)
+    monkeypatch.setitem(BUILT_IN, "multiplication", replace(spec, helper=helper))
     result = csi(
         "run", "multiplication", *tiny, "--set=train.seed_steps=60", "--rounds=1", "--out", tmp_path
     )
