@@ -48,7 +48,7 @@ def plan(cells: Sequence[Cell], directory: SweepDirectory) -> list[Job]:
             job.needs[FLAGS[SEED_MODEL]] = job_for(seed_model)
         lacks = (not stored or stored.config.adder_hash) and not (job.folder / ADDER).exists()
         if helper and helper.learned(config) and lacks:
-            adder = build_experiment(Target(helper.spec)(config))
+            adder = build_experiment(Target(helper.spec), helper.settings(config))
             name = f"{ADDERS}/preset={adder.config.preset},seed={adder.config.seed}"
             cell = Cell(name, ["run", helper.spec.name], adder)
             job.needs[FLAGS[ADDER]] = job_for(begun.place(cell))
