@@ -24,9 +24,10 @@ class Holdout:
         self._whole: dict[Size, bool] = {}
 
     def trained_whole(self, size: Size) -> bool:
-        """Whether the size has too few problems to spare any, so that tests repeat training."""
+        """Whether the size has too few problems to hold any out, so that tests repeat training."""
         if size not in self._whole:
-            rng, seen = stream(0, "census", size), set()
+            rng = stream(0, "census", size)
+            seen = set()
             for _ in range(10 * FEWEST_TO_SPLIT):
                 seen.add(self._task.identity(self._task.sample(size, rng)))
                 if len(seen) == FEWEST_TO_SPLIT:
@@ -52,5 +53,6 @@ class Holdout:
             if whole or self.reserved(x, size):
                 text = self._task.write_problem(x)
                 if text not in found:
-                    found[text], fruitless = x, 0
+                    found[text] = x
+                    fruitless = 0
         return list(found.values())

@@ -20,8 +20,11 @@ def rates_by_round(counts: Iterable[Row]) -> list[Row]:
 
 
 def _rates(rows: list[Row]) -> Row:
-    accepted, parts, wrong_parts, failures, wrong = (sum(r[key] for r in rows) for key in COUNTS)
-    m, xi = Fraction(parts, accepted), Fraction(failures, accepted)
-    eps = Fraction(wrong_parts, parts or 1)
-    rates = (m, eps, xi, m * eps + xi, Fraction(wrong, accepted))
+    total = {key: sum(row[key] for row in rows) for key in COUNTS}
+    accepted = total["accepted"]
+    m = Fraction(total["parts"], accepted)
+    eps = Fraction(total["wrong_parts"], total["parts"] or 1)
+    xi = Fraction(total["rule_failures"], accepted)
+    noise = Fraction(total["wrong_labels"], accepted)
+    rates = (m, eps, xi, m * eps + xi, noise)
     return {"accepted": accepted} | dict(zip(RATES, rates, strict=True))

@@ -109,4 +109,6 @@ def _read_cell(key: str, text: str) -> Any:
         return cell_text(text)
     if key == "size":
         return read_size(text)
-    return None if text == "" else int(text) if text.isdigit() else float(text)
+    if not text:
+        return None
+    return int(text) if text.isdigit() else float(text)

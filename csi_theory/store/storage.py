@@ -73,11 +73,14 @@ def read_folder(folder: Path, remedy: str, only: Callable[[str], bool] = bool) -
     if not sums.is_file():
         raise InputError(f"{sums} is missing; {remedy}")
     text = sums.read_text("utf-8", "replace")
-    listed = [re.fullmatch(r"([0-9a-f]{64}) [ *](.+)", line) for line in text.splitlines()]
-    if not text.endswith("\n") or not all(m and ".." not in Path(m[2]).parts for m in listed):
+    lines = [re.fullmatch(r"([0-9a-f]{64}) [ *](.+)", line) for line in text.splitlines()]
+    listed = [line.groups() for line in lines if line and ".." not in Path(line[2]).parts]
+    if not text.endswith("\n") or len(listed) < len(lines):
         raise InputError(f"{sums} is damaged; {remedy}")
     files = {}
-    for expected, name in (match.groups() for match in listed if match and only(match[2])):
+    for expected, name in listed:
+        if not only(name):
+            continue
         if not (folder / name).is_file():
             raise InputError(f"{folder / name} is missing; {remedy}")
         files[name] = (folder / name).read_bytes()
@@ -87,7 +90,8 @@ def read_folder(folder: Path, remedy: str, only: Callable[[str], bool] = bool) -
 
 
 def read_checked(file: Path, remedy: str) -> bytes:
-    if not (files := read_folder(file.parent, remedy, file.name.__eq__)):
+    files = read_folder(file.parent, remedy, lambda name: name == file.name)
+    if not files:
         raise InputError(f"{file.with_name(SUMS)} is damaged; {remedy}")
     return files[file.name]
 

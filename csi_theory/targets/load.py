@@ -51,10 +51,10 @@ class Target:
 
     def refuse_foreign_keys(self, config: Config) -> None:
         settings, defaults = settings_of(config), settings_of(Config())
-        for key in (key for spec in BUILT_IN.values() for key in spec.keys):
-            if key not in self.spec.keys and settings[key] != defaults[key]:
-                owners = ", ".join(spec.name for spec in BUILT_IN.values() if key in spec.keys)
-                raise InputError(f"{key} serves {owners} alone")
+        for key, value in settings.items():
+            owners = [spec.name for spec in BUILT_IN.values() if key in spec.keys]
+            if owners and key not in self.spec.keys and value != defaults[key]:
+                raise InputError(f"{key} applies only to {', '.join(owners)}")
 
     def exact_helper(self) -> Predict:
         """The solver in place of the helper model: for checks, certificates and the ablation."""
@@ -93,7 +93,8 @@ def load_file(file: Path, wanted: str = "") -> UserFile:
         module = execute(file)
         tasks = _classes(module, Task, ("solve",)) or _classes(module, Task, tuple(vars(Task)))
         # Of a task and its subclass, the subclass is meant.
-        tasks = [t for t in tasks if not any(o is not t and issubclass(o, t) for o in tasks)]
+        parents = {parent for task in tasks for parent in task.__mro__[1:]}
+        tasks = [task for task in tasks if task not in parents]
         if len(tasks) > 1:
             found = ", ".join(task.__name__ for task in tasks)
             raise InputError(f"{file} must hold one Task; found {found}")
@@ -109,8 +110,9 @@ def load_file(file: Path, wanted: str = "") -> UserFile:
 
 def parse_target(target: str) -> tuple[Path | None, str, str]:
     """Its file if it has one, its name, and the rule that it names ('' for none)."""
-    whole = target.endswith(".py") or ":" not in target
-    name, _, rule = (target, "", "") if whole else target.rpartition(":")
+    name, rule = target, ""
+    if ":" in target and not target.endswith(".py"):
+        name, _, rule = target.rpartition(":")
     if name.endswith(".py"):
         return Path(name).expanduser(), name, rule
     if name not in BUILT_IN:
@@ -151,10 +153,12 @@ def load_target(target: str) -> Target:
 
 def _classes(module: ModuleType, base: type[T], members: Sequence[str]) -> list[type[T]]:
     """The public subclasses of `base` that the module defines, or else those that it imports."""
-    found = dict.fromkeys(
-        value
-        for name, value in vars(module).items()
-        if isinstance(value, type) and issubclass(value, base) and not name.startswith("_")
-        if any(getattr(value, m) is not getattr(base, m) for m in members if m[0] != "_")
-    )
-    return [cls for cls in found if cls.__module__ == module.__name__] or list(found)
+    public = [member for member in members if not member.startswith("_")]
+    found = []
+    for name, value in vars(module).items():
+        is_subclass = isinstance(value, type) and issubclass(value, base)
+        if not is_subclass or name.startswith("_") or value in found:
+            continue
+        if any(getattr(value, member) is not getattr(base, member) for member in public):
+            found.append(value)
+    return [cls for cls in found if cls.__module__ == module.__name__] or found

@@ -24,7 +24,8 @@ def target_of(task: Task | None, rule: Rule) -> Target:
         for variant in spec.variants.values():
             with suppress(InputError):
                 if fingerprint(Target(spec, variant).pair(cut)) == fingerprint((task, rule)):
-                    usual, own = settings_of(Config()), cut | dict(variant)
+                    usual = settings_of(Config())
+                    own = cut | dict(variant)
                     return Target(spec, {k: v for k, v in own.items() if v != usual[k]})
     name = f"{type(task or Task()).__name__}:{type(rule).__name__}"
     code = repr([*_code(task), *_code(rule)]).encode()
@@ -43,7 +44,8 @@ def _code(instance: object) -> Iterator[Any]:
                     yield code.co_code, code.co_names, [_plain(c) for c in code.co_consts]
             elif name[0] != "_":
                 yield name, _plain(value)
-    yield [(k, _plain(v)) for k, v in getattr(instance, "__dict__", {}).items() if k[0] != "_"]
+    attributes = getattr(instance, "__dict__", {})
+    yield [(name, _plain(value)) for name, value in attributes.items() if name[0] != "_"]
 
 
 def _plain(value: Any) -> str:

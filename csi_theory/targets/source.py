@@ -35,7 +35,8 @@ def home(file: Path) -> Path:
 def execute(file: Path) -> ModuleType:
     if not file.is_file():
         raise InputError(f"{file}: no such file")
-    path, source = file.resolve(), file.read_bytes()
+    path = file.resolve()
+    source = file.read_bytes()
     if b"\0" in source:
         raise InputError(f"{file} is not Python source in UTF-8")
     # A name of its own, so that a file called random.py or neural.py shadows nothing.
@@ -49,7 +50,9 @@ def execute(file: Path) -> ModuleType:
 @contextmanager
 def watching(file: Path) -> Iterator[dict[str, bytes]]:
     """Let `file` import from its folder. Afterwards, the dict holds all that it read from there."""
-    folder, opened, found = home(file), set[str](), dict[str, bytes]()
+    folder = home(file)
+    opened: set[str] = set()
+    found: dict[str, bytes] = {}
     _forget_other_folders(folder)
     _listen()
     before = set(sys.modules)
