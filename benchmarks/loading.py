@@ -7,12 +7,12 @@ from pathlib import Path
 from resource import RUSAGE_SELF, getrusage
 
 from csi_theory import Task
-from csi_theory.datasets.items import Data, DataFiles
+from csi_theory.datasets.items import DataFiles, FileData
 
 
 def load(files):
     began, before = time.process_time(), getrusage(RUSAGE_SELF).ru_maxrss
-    Data.read(files, Task()).files(Task())
+    FileData.read(files, Task()).files(Task())
     return time.process_time() - began, (getrusage(RUSAGE_SELF).ru_maxrss - before) / 1024
 
 

@@ -37,6 +37,7 @@ def improve(
     unlabelled: PathLike | None = None,
     test: PathLike | Mapping[str, Any] | None = None,
     columns: str | Sequence[str] | None = None,
+    encoding: str | None = None,
     config: PathLike | Mapping[str, Any] | None = None,
     seed_model: PathLike | None = None,
     device: str | None = None,
@@ -56,7 +57,9 @@ def improve(
         labelled: a file of small problems with their labels.
         unlabelled: a file of large problems.
         test: a file of labelled problems that are only scored; or, as a dict, the `test` settings.
-        columns: the names of the files' problem and label columns.
+        columns: the problem and label columns, as in "question,answer" or "1,2"; or a list of such
+            texts, for files that differ.
+        encoding: that of the files, if it is not UTF-8, UTF-16 or Windows-1252.
         config: settings by dotted key, or a TOML file of them.
         seed_model: a run whose seed model is borrowed.
         device: any torch device; by default CUDA where there is one.
@@ -108,7 +111,7 @@ def improve(
         target,
         settings,
         machine,
-        files=DataFiles.of(paths[0], paths[1], paths[2], columns),
+        files=DataFiles.of(paths[0], paths[1], paths[2], columns, encoding),
         learner=factory,
         out=folder,
         seed_model=_path(seed_model) if seed_model else None,

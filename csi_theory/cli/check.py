@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from csi_theory.cli import options
 from csi_theory.cli.options import UserPath, Whole, read_sizes
 from csi_theory.core.contract import defines
 from csi_theory.datasets.items import is_words, read_items
-from csi_theory.datasets.readers import read_columns, read_rows
+from csi_theory.datasets.readers import read_format
 from csi_theory.errors import InputError
 from csi_theory.targets.blame import blaming
 from csi_theory.targets.load import load_targets
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 )
 @click.option("--labelled", type=UserPath(), metavar="FILE", help="Test the rule on these rows.")
 @click.option("--unlabelled", type=UserPath(), metavar="FILE", help="Test it on these problems.")
-@options.columns
+@options.file_format
 @click.option(
     "--only",
     type=click.Choice(list(CHECKS)),
@@ -63,7 +64,8 @@ def check(
     seed: int,
     labelled: Path | None,
     unlabelled: Path | None,
-    columns: str | None,
+    columns: Sequence[str],
+    encoding: str | None,
     only: tuple[str, ...],
     parts: int | None,
     cut: str | None,
@@ -79,8 +81,8 @@ def check(
     from csi_theory.checks.measure import CONFIDENCE
 
     on_files = labelled or unlabelled
-    if columns and not on_files:
-        raise InputError("--columns needs --labelled or --unlabelled")
+    if (columns or encoding) and not on_files:
+        raise InputError("--columns and --encoding need --labelled or --unlabelled")
     if sizes and on_files:
         raise InputError("the sizes are those of the files; leave out --sizes")
     walk = None if sizes is None else read_sizes(sizes)
@@ -88,8 +90,9 @@ def check(
     settings = {key: value for key, value in flags.items() if value}
     targets = load_targets(target)
     file = targets[0].file
-    rows = read_rows(labelled, read_columns(columns), labelled=True) if labelled else []
-    more = read_rows(unlabelled, read_columns(columns)) if unlabelled else []
+    format = read_format(columns, encoding)
+    rows = options.read_data(labelled, format, labelled=True) if labelled else []
+    more = options.read_data(unlabelled, format) if unlabelled else []
     if file and on_files and is_words(rows or more):
         settings["model.codec"] = "words"
     reports = []
@@ -119,7 +122,7 @@ def check(
             "--trials": None if trials == TRIALS else trials,
             "--labelled": labelled,
             "--unlabelled": unlabelled,
-            "--columns": columns,
+            "--encoding": encoding,
             "--parts": parts,
             "--cut": cut,
         }
@@ -128,6 +131,8 @@ def check(
         for flag, value in flags.items():
             if value is not None:
                 words += [flag, str(value)]
+        for pair in columns:
+            words += ["--columns", pair]
         return shlex.join([*words, "--merge"] if merge else words)
 
     holds = all(found.holds for found in reports)

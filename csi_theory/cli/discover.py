@@ -2,6 +2,7 @@
 
 import json
 import tokenize
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,7 @@ from csi_theory.config.schedule import read_range
 from csi_theory.core.contract import Example, Task, require_task
 from csi_theory.core.sizes import dimensions, span
 from csi_theory.datasets.items import is_words, read_items
-from csi_theory.datasets.readers import read_columns, read_rows
+from csi_theory.datasets.readers import FileFormat, read_format
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.store.storage import write_file
@@ -38,7 +39,7 @@ CAUTION = (
 @click.argument("target", metavar="[TASK]", required=False)
 @click.option("--seed-sizes", metavar="A..B", help=f"[default: {SIZES}, or all of a file]")
 @click.option("--labelled", type=UserPath(), metavar="FILE", help="Small problems, with labels.")
-@options.columns
+@options.file_format
 @click.option("--seed-model", type=UserPath(), metavar="RUN", help="Labels parts that FILE lacks.")
 @click.option("--learner", metavar="NAME", help="Or is trained to.  [default: transformer]")
 @click.option("--out", type=UserPath(), metavar="RULE.py", help="Write the task and the rule here.")
@@ -49,7 +50,8 @@ def discover(
     target: str | None,
     seed_sizes: str | None,
     labelled: Path | None,
-    columns: str | None,
+    columns: Sequence[str],
+    encoding: str | None,
     seed_model: Path | None,
     learner: str | None,
     out: Path | None,
@@ -68,8 +70,8 @@ def discover(
 
     if not (target or labelled):
         raise InputError("give a TASK, or examples with --labelled FILE")
-    if not labelled and (columns or seed_model or learner):
-        raise InputError("--columns, --seed-model and --learner serve --labelled alone")
+    if not labelled and (columns or encoding or seed_model or learner):
+        raise InputError("--columns, --encoding, --seed-model and --learner need --labelled")
     if seed_model and learner:
         raise InputError("give --seed-model or --learner, not both")
     sizes = _read_sizes(seed_sizes or SIZES) if seed_sizes or not labelled else None
@@ -80,7 +82,8 @@ def discover(
 
     with blaming(file, kind.file if kind else None):
         if labelled:
-            task, examples, words = _read(labelled, columns, loaded.task, sizes)
+            format = read_format(columns, encoding)
+            task, examples, words = _read(labelled, format, loaded.task, sizes)
             model = models.Borrowed(seed_model, task) if seed_model else None
             known = Seed(task, examples, model=model)
             if (result := discovery.discover(known, Random(seed))).scarce:
@@ -154,11 +157,11 @@ def _check_out(out: Path, force: bool, file: Path | None, loaded: UserFile) -> N
 
 
 def _read(
-    file: Path, columns: str | None, task: Task | None, sizes: range | None
+    file: Path, format: FileFormat, task: Task | None, sizes: range | None
 ) -> tuple[Task, list[Example], bool]:
     """The task, the examples of these sizes, and whether a token is a word, as in `csi run`."""
-    rows = read_rows(file, read_columns(columns), labelled=True)
-    words = is_words(rows)
+    rows = options.read_data(file, format, labelled=True)
+    words = is_words(rows, task)
     task = task or (Words() if words else Task())
     items = read_items(file, rows, task).values()
     chosen = [i for i in items if not sizes or max(dimensions(i.size)) in sizes]

@@ -12,6 +12,7 @@ from csi_theory.errors import InputError
 from csi_theory.numerals import read_whole
 
 if TYPE_CHECKING:
+    from csi_theory.datasets.readers import FileFormat, TextRows
     from csi_theory.runs.open import Run
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -57,8 +58,19 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-columns = click.option(
-    "--columns", metavar="IN,OUT", help="Of the data files.  [default: problem,label]"
+file_format = together(
+    click.option(
+        "--columns",
+        multiple=True,
+        metavar="IN,OUT",
+        help="The names of the problem and label columns, or positions such as 1,2 where there is"
+        " no header. Repeat it for files that differ.  [default: problem,label]",
+    ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="The encoding of the data files.  [default: UTF-8, UTF-16 or Windows-1252]",
+    ),
 )
 threads = click.option("--threads", type=Whole(1, 1024), default=1, help="[default: 1]")
 remote_code = click.option(
@@ -78,6 +90,16 @@ stored_run = together(
     threads,
     remote_code,
 )
+
+
+def read_data(file: Path, format: "FileFormat", labelled: bool = False) -> "TextRows":
+    """The rows of a data file, after showing any remarks on how it was read."""
+    from csi_theory.datasets.readers import read_rows
+
+    rows = read_rows(file, format, labelled)
+    for remark in rows.remarks:
+        click.echo(remark, err=True)
+    return rows
 
 
 def open_stored(folder: Path, round: int, **machine: Any) -> "Run":

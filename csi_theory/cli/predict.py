@@ -21,7 +21,7 @@ from csi_theory.datasets.readers import (
     RowReader,
     TextRow,
     TextRows,
-    read_columns,
+    read_format,
 )
 from csi_theory.errors import InputError
 from csi_theory.text import decode
@@ -33,7 +33,7 @@ NO_ANSWER = "?"
 Written = Sequence[tuple[str, str]]  # examples as text
 
 
-class Query(NamedTuple):
+class GivenProblem(NamedTuple):
     where: str
     problem: Any
     expected: Any  # None if no answer is given
@@ -43,13 +43,20 @@ class Query(NamedTuple):
 @options.stored_run
 @click.argument("problems", nargs=-1)
 @click.option("--file", type=UserPath(), metavar="FILE", help="Read the problems from a data file.")
-@options.columns
+@options.file_format
+@click.option(
+    "--compose",
+    is_flag=True,
+    help="Apply the rule down to the sizes that the model was trained on, and combine its answers.",
+)
 def predict(
     folder: Path,
     round: int,
     problems: Sequence[str],
     file: Path | None,
-    columns: str | None,
+    columns: Sequence[str],
+    encoding: str | None,
+    compose: bool,
     **machine: Any,
 ) -> None:
     """Answer PROBLEMS, a data file, or the lines of standard input, with a run's model.
@@ -70,15 +77,17 @@ def predict(
     run = options.open_stored(folder, round, **machine)
     model, task = run.model, run.experiment.dataset.task
     with run.experiment.blaming():
-        queries = _read_queries(run, problems, file, read_columns(columns))
-        _caution(run, queries)
-        answered = list(zip(queries, run.predict([q.problem for q in queries]), strict=True))
+        queries = _read_queries(run, problems, file, read_format(columns, encoding))
+        _caution(run, queries, compose)
+        labels = run.predict([query.problem for query in queries], compose)
+        answered = list(zip(queries, labels, strict=True))
         lines = [NO_ANSWER if y is None else run.text.write_answer(y) for _, y in answered]
         hits = [matches(task, y, q.expected) for q, y in answered if q.expected is not None]
     for line in lines:
         click.echo("".join(map(_escape_line_break, line)))
     unread = [query for query, label in answered if label is None]
-    _warn_of(unread, f"{model.no_answer}, so {NO_ANSWER} stands for the answer")
+    cause = "the rule composed no answer" if compose else model.no_answer
+    _warn_of(unread, f"{cause}, so {NO_ANSWER} stands for the answer")
     if hits:
         click.echo(f"correct: {sum(hits)}/{len(hits)} ({sum(hits) / len(hits):.1%})", err=True)
 
@@ -90,7 +99,7 @@ def _escape_line_break(character: str) -> str:
 
 def _read_queries(
     run: "Run", problems: Sequence[str], file: Path | None, format: FileFormat
-) -> list[Query]:
+) -> list[GivenProblem]:
     seed = run.directory.written_examples(0)
     rows = _read_arguments(problems, seed) if problems else _read_file(file, format, seed)
     if not rows.header:
@@ -144,7 +153,7 @@ def _split_line(row: TextRow, keep_equals: bool, keep_spaces: bool) -> TextRow:
     return TextRow(row.line, problem, None if answer.strip() in ("", "?") else answer)
 
 
-def _read_query(run: "Run", where: str, row: TextRow, example: Any) -> Query:
+def _read_query(run: "Run", where: str, row: TextRow, example: Any) -> GivenProblem:
     text, most = cast(Task, run.text), run.experiment.target.spec.largest
     try:
         if not row.problem.strip():
@@ -155,16 +164,17 @@ def _read_query(run: "Run", where: str, row: TextRow, example: Any) -> Query:
         raise InputError(f"{where}: {error}") from None
     if max(dimensions(text.size(x))) > most:
         raise InputError(f"{where}: size {write_size(text.size(x))} is past the limit of {most:,}")
-    return Query(where, x, expected)
+    return GivenProblem(where, x, expected)
 
 
-def _caution(run: "Run", queries: Sequence[Query]) -> None:
+def _caution(run: "Run", queries: Sequence[GivenProblem], compose: bool) -> None:
     text, sizes = run.text, run.trained_sizes()
     if not queries:
         _warn("no problem was given")
     largest, least = write_size(max(sizes, key=dimensions)), span(sizes)[0]
-    beyond = [q for q in queries if not covered(text.size(q.problem), sizes)]
-    _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")
+    if not compose:
+        beyond = [q for q in queries if not covered(text.size(q.problem), sizes)]
+        _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")
     if not run.experiment.learner.pads(run.config):
         below = [q for q in queries if min(dimensions(text.size(q.problem))) < least]
         _warn_of(below, f"below the trained sizes, which start at {least}")
@@ -174,7 +184,7 @@ def _caution(run: "Run", queries: Sequence[Query]) -> None:
         _warn_of(strange, f"has {kind} that the seed data never held; expect errors")
 
 
-def _warn_of(queries: Sequence[Query], message: str) -> None:
+def _warn_of(queries: Sequence[GivenProblem], message: str) -> None:
     if queries:
         others = f" and {len(queries) - 1:,} more" if len(queries) > 1 else ""
         _warn(f"{queries[0].where}{others}: {message}")

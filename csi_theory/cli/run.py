@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @click.option("--labelled", type=UserPath(), metavar="FILE", help="Small problems, with labels.")
 @click.option("--unlabelled", type=UserPath(), metavar="FILE", help="Large problems.")
 @click.option("--test", type=UserPath(), metavar="FILE", help="Labelled problems, only to score.")
-@options.columns
+@options.file_format
 @click.option(
     "--learner", metavar="NAME", help="transformer (the default), hf:NAME or FILE.py:CLASS."
 )
@@ -63,7 +63,8 @@ def run(
     labelled: Path | None,
     unlabelled: Path | None,
     test: Path | None,
-    columns: str | None,
+    columns: Sequence[str],
+    encoding: str | None,
     file: Path | None,
     pairs: Sequence[str],
     seed_model: Path | None,
@@ -99,7 +100,7 @@ def run(
         load_target(target),
         settings,
         Machine(device, threads, compiled, trust_remote_code),
-        files=DataFiles.of(labelled, unlabelled, test, columns),
+        files=DataFiles.of(labelled, unlabelled, test, columns, encoding),
         out=out,
         given=[*given, *typed],
         seed_model=None if dry_run else seed_model,

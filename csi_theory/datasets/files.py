@@ -18,9 +18,8 @@ from csi_theory.core.sizes import Size, covered, dimensions, span
 from csi_theory.core.strategies import Direct, DirectWhenDue
 from csi_theory.core.streams import stream
 from csi_theory.datasets.contradictions import check_rows
-from csi_theory.datasets.items import Data, DataFiles, Items, is_words
+from csi_theory.datasets.items import DataFiles, FileData, Items, is_words
 from csi_theory.datasets.protocol import TRIALS, Dataset
-from csi_theory.datasets.readers import read_rows
 from csi_theory.datasets.truth import LABELLED, TEST, Truth, solved
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory
@@ -40,7 +39,7 @@ DEFAULTS = {
 @dataclass
 class FileDataset(Dataset):
     files: DataFiles
-    read: Callable[[], Data]  # reads the files once, also for the copies of `with_config`
+    read: Callable[[], FileData]  # reads the files once, also for the copies of `with_config`
 
     decided_keys = ("rounds",)
 
@@ -48,7 +47,7 @@ class FileDataset(Dataset):
     def open(cls, target: Target, config: Config, files: DataFiles | None) -> Self:
         assert files is not None
         return cls(
-            target, config, files, cache(partial(Data.read, files, target.spec.task(config)))
+            target, config, files, cache(partial(FileData.read, files, target.spec.task(config)))
         )
 
     @classmethod
@@ -59,11 +58,14 @@ class FileDataset(Dataset):
         if files.labelled is None:
             raise InputError("a run on data files needs both --labelled and --unlabelled")
         preset = preset | DEFAULTS
-        rows = read_rows(files.labelled, files.columns, labelled=True)
-        if preset.get("model.codec", "characters") == "characters" and is_words(rows):
+        rows = files.read(files.labelled, labelled=True)
+        task = target.spec.task(build_config(preset, settings))
+        if preset.get("model.codec", "characters") == "characters" and is_words(rows, task):
             preset["model.codec"] = "words"
-        dataset = cls.open(target, build_config(preset, settings), files)
-        sizes = span(item.size for item in dataset.read().labelled.values())
+        config = build_config(preset, settings)
+        data = FileData.read(files, target.spec.task(config), rows)  # a pipe can be read only once
+        dataset = cls(target, config, files, lambda: data)
+        sizes = span(item.size for item in data.labelled.values())
         if "seed_sizes" in settings and read_range(dataset.config.seed_sizes) != sizes:
             raise InputError(f"the seed sizes are those of {files.labelled}, {write_range(sizes)}")
         preset["seed_sizes"] = write_range(sizes)
@@ -153,7 +155,7 @@ class Split:
 class FileTruth(Truth):
     seed_slice = LABELLED
 
-    def __init__(self, task: Task, config: Config, data: Data) -> None:
+    def __init__(self, task: Task, config: Config, data: FileData) -> None:
         self.task = task
         self._config = config
         self._data = data

@@ -1,7 +1,7 @@
 """A user's data files as problems and labels, checked against each other."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from csi_theory.config.keys import MOST_SIZE
 from csi_theory.core.contract import Task, defines
 from csi_theory.core.sizes import Size, dimensions, require_size, write_size
 from csi_theory.core.values import same
-from csi_theory.datasets.readers import FileFormat, TextRow, TextRows, read_columns, read_rows
+from csi_theory.datasets.readers import FileFormat, TextRow, TextRows, read_format, read_rows
 from csi_theory.errors import InputError
 
 ROLES = ("labelled", "unlabelled", "test")
@@ -107,11 +107,20 @@ def _agree(task: Task, one: Any, other: Any) -> bool:
     return task.correct(one, other)
 
 
-def is_words(rows: Sequence[TextRow]) -> bool:
-    """Whether most problems are several words, from a vocabulary that the rows keep repeating."""
+def is_words(rows: Sequence[TextRow], task: Task | None = None) -> bool:
+    """Whether most problems are several words, from a vocabulary that the rows keep repeating.
+
+    They are not if `task` writes them for the learner without their spaces.
+    """
     words = [word for row in rows[:10_000] for word in f"{row.problem} {row.label}".split()]
-    several = sum(" " in row.problem for row in rows)
-    return several > len(rows) / 2 and len(set(words)) <= len(words) / 20
+    several = [row.problem for row in rows if " " in row.problem]
+    if len(several) <= len(rows) / 2 or len(set(words)) > len(words) / 20:
+        return False
+    task = task or Task()
+    try:
+        return any(" " in task.write_problem(task.read_problem(x)) for x in several[:100])
+    except ValueError:  # `read_items` will name the line
+        return True
 
 
 def check_plain_lines(name: object, problems: Collection[str], known: Iterable[str]) -> list[str]:
@@ -134,7 +143,8 @@ class DataFiles(NamedTuple):
     labelled: Path | None  # None where a teacher labels the seed
     unlabelled: Path
     test: Path | None = None
-    columns: FileFormat = FileFormat()
+    format: FileFormat = FileFormat()
+    copies: Mapping[Path, Path] = {}  # a run's own, each with the missing file that it replaces
 
     @classmethod
     def of(
@@ -146,7 +156,7 @@ class DataFiles(NamedTuple):
         encoding: str | None = None,
     ) -> "DataFiles | None":
         if unlabelled:
-            return cls(labelled, unlabelled, test, read_columns(columns, encoding))
+            return cls(labelled, unlabelled, test, read_format(columns, encoding))
         if labelled or test or columns or encoding:
             raise InputError("a run on data files needs both --labelled and --unlabelled")
         return None
@@ -158,36 +168,59 @@ class DataFiles(NamedTuple):
             labelled if labelled.exists() else None, unlabelled, test if test.exists() else None
         )
 
+    def read(self, file: Path, labelled: bool = False) -> TextRows:
+        return read_rows(file, None if file in self.copies else self.format, labelled)
+
+    def or_copies(self, kept: "DataFiles") -> "DataFiles":
+        """These files, with a run's own copy in place of each one that is missing."""
+        files = self
+        for role in ROLES:
+            file, copy = getattr(self, role), getattr(kept, role)
+            if file and copy and not file.exists():
+                files = files._replace(**{role: copy}, copies={**files.copies, copy: file})
+        return files
+
+    def changed(self, contents: Mapping[str, bytes], kept: "DataFiles") -> list[str]:
+        """The files whose `contents`, from `FileData.files`, differ from a run's own copies."""
+        names = []
+        for role in ROLES:
+            copy = getattr(kept, role)
+            if contents.get(f"{role}.jsonl") != (copy and copy.read_bytes()):
+                names.append(str(getattr(self, role) or f"the lack of --{role}"))
+        return names
+
 
 @dataclass(frozen=True)
-class Data:
+class FileData:
     labelled: Items
     unlabelled: Items  # without those that are labelled
     test: Items  # a label may be an `Answer`; score it with `matches`
     remarks: list[str] = field(default_factory=list)  # to be shown before training
 
     @classmethod
-    def read(cls, files: DataFiles, task: Task, rows: TextRows | None = None) -> "Data":
+    def read(cls, files: DataFiles, task: Task, rows: TextRows | None = None) -> "FileData":
         """`rows` are those of the labelled file, if they have been read already."""
         labelled: Items = {}
         test: Items = {}
-        remarks: list[str] = []
+        remarks = [
+            f"{file} is missing, so the run's own copy is used" for file in files.copies.values()
+        ]
         if files.labelled:
-            rows = rows or read_rows(files.labelled, files.columns, labelled=True)
+            rows = rows or files.read(files.labelled, labelled=True)
             labelled = read_items(files.labelled, rows, task)
-            remarks += _check_labels(files.labelled, rows)
-        more = read_rows(files.unlabelled, files.columns)
+            remarks += rows.remarks
+        more = files.read(files.unlabelled)
         unlabelled = read_items(files.unlabelled, more, task, labelled=False)
         remarks += _check_unlabelled(files.unlabelled, more, rows or [])
         unlabelled = {text: item for text, item in unlabelled.items() if text not in labelled}
         if not unlabelled:
             raise InputError(f"every problem of {files.unlabelled} is in {files.labelled} too")
         if files.test:
-            rows = read_rows(files.test, files.columns, labelled=True)
+            rows = files.read(files.test, labelled=True)
             example = next((item.label for item in labelled.values()), None)
             reader = partial(read_test_label, task, example=example)
             test = read_items(files.test, rows, task, read_label=reader)
-            remarks += _check_labels(files.test, rows)
+            remarks += rows.remarks
             tested = {task.identity(item.problem) for item in test.values()}
             remarks += _drop_tested(files.labelled, labelled, task, tested)
             remarks += _drop_tested(files.unlabelled, unlabelled, task, tested)
@@ -207,16 +240,6 @@ class Data:
             for role, items in zip(ROLES, (self.labelled, self.unlabelled, self.test), strict=True)
             if items
         }
-
-
-def _check_labels(file: Path, rows: TextRows) -> list[str]:
-    remarks = list(rows.remarks)
-    if empty := [row.line for row in rows if row.label == ""]:
-        remarks.append(
-            f"warning: {file}: an empty label counts as the empty text, on line {empty[0]}"
-            f" ({len(empty):,} in all); take out any row whose label is unknown"
-        )
-    return remarks
 
 
 def _check_unlabelled(file: Path, rows: TextRows, labelled: Sequence[TextRow]) -> list[str]:

@@ -46,7 +46,7 @@ class FileFormat(NamedTuple):
     encoding: str | None = None
 
 
-def read_columns(columns: str | Sequence[str] | None, encoding: str | None = None) -> FileFormat:
+def read_format(columns: str | Sequence[str] | None, encoding: str | None = None) -> FileFormat:
     """`columns` is the text IN,OUT, several such texts, or the two names themselves."""
     texts = [columns] if isinstance(columns, str) else list(columns or ())
     if not any("," in text for text in texts):
@@ -74,6 +74,11 @@ def read_rows(file: Path, format: FileFormat | None = None, labelled: bool = Fal
         rows = reader.read(stream)
     if not rows:
         raise InputError(f"{file} holds no problem")
+    if empty := [row.line for row in rows if row.label == ""]:
+        reader.warn(
+            f"an empty label counts as the empty text, on line {empty[0]} ({len(empty):,} in all);"
+            " take out any row whose label is unknown"
+        )
     if not rows.header:
         rows[:] = [TextRow(row.line, row.problem.strip(), None) for row in rows]
     return rows
@@ -99,7 +104,7 @@ class RowReader:
             raise InputError(f"{self.name}: {error}") from None
         return self.rows
 
-    def _warn(self, message: str) -> None:
+    def warn(self, message: str) -> None:
         self.rows.remarks = [*self.rows.remarks, f"warning: {self.name}: {message}"]
 
     def _parse(self, data: bytes) -> Iterable[TextRow]:
@@ -142,7 +147,7 @@ class RowReader:
         if not codecs.lookup(encoding).name.startswith(UTF8):
             sample = re.search(r"[^\0-\x7f].{0,20}", text)
             shown = f", which gives text such as {sample[0]!r}" if sample else ""
-            self._warn(f"it was read as {encoding}{shown}; --encoding chooses another encoding")
+            self.warn(f"it was read as {encoding}{shown}; --encoding chooses another encoding")
         return text
 
     def _problem_columns(self) -> list[str]:
@@ -202,7 +207,7 @@ class RowReader:
         if twice := [name for name in self._choose(names) or () if names.count(name) > 1]:
             raise ValueError(f"line {skipped}: two columns are called {twice[0]!r}")
         if skipped and all(map(str.isdigit, names)):
-            self._warn(f"line {skipped} was read as the header")
+            self.warn(f"line {skipped} was read as the header")
         is_tsv = delimiter == "\t" or (len(names) == 1 and self.name.lower().endswith(".tsv"))
         cells = re.findall(r'(?m)(?:^|\t) *("[^\t\n]*)', text) if is_tsv else []
         quoted = True
@@ -210,7 +215,7 @@ class RowReader:
             lines = islice(lines_of(text), max(skipped - 1, 0), formats.MOST_ROWS)
             quoted = formats.is_quoted_tsv([line for line in lines if line.strip()], cells)
             reading = "enclosing cells, as Excel writes them" if quoted else "ordinary characters"
-            self._warn(
+            self.warn(
                 f"quotes such as those of {cells[0][:30]!r} were read as {reading}; if that is"
                 " wrong, save the file as CSV or JSON"
             )
@@ -234,6 +239,6 @@ class RowReader:
             raise ValueError(self._missing(names))
         if self.format.columns and columns not in self.format.columns:
             asked = ",".join(self.format.columns[0])
-            self._warn(f"it has no columns {asked}, so {','.join(columns)} were read")
+            self.warn(f"it has no columns {asked}, so {','.join(columns)} were read")
         self.rows.header = names
         return columns

@@ -114,7 +114,7 @@ def build_experiment(
     stored = RunDirectory(out).stored() if out else None
     name = asked.learner
     if out and stored:
-        files = files or kept_files(RunDirectory(out), stored.config)
+        files = _files_to_resume(RunDirectory(out), stored.config, files)
         if name == stored.config.learner and not _file_of(name).exists():
             name = kept_learner(RunDirectory(out), stored.config)
     learner = learner or make_factory(name, machine)
@@ -133,6 +133,8 @@ def build_experiment(
         }
         source = target.file.read_bytes() if target.file else b""
         found = settings_of(dataset.config) | _hashes(target, source, folders)
+        if out and stored and files and stored.config.target == found["target"]:
+            _require_same_data(RunDirectory(out), stored.config, files, folders[DATA])
         inherited = stored.inherited(build(Config, found), settings) if stored else {}
         config = learner.resolve(build(Config, found | inherited))
         dataset = dataset.with_config(config)
@@ -148,6 +150,26 @@ def build_experiment(
 
 def kept_files(directory: RunDirectory, config: Config) -> DataFiles | None:
     return DataFiles.kept_in(directory.kept(DATA, config.data_hash)) if config.data_hash else None
+
+
+def _files_to_resume(
+    directory: RunDirectory, config: Config, files: DataFiles | None
+) -> DataFiles | None:
+    if files and not (directory.path / DATA).exists():  # the files restore a copy that is gone
+        return files
+    kept = kept_files(directory, config)
+    return files.or_copies(kept) if files and kept else files or kept
+
+
+def _require_same_data(
+    directory: RunDirectory, config: Config, files: DataFiles, contents: Files
+) -> None:
+    if digest_all(contents) != config.data_hash and (directory.path / DATA).exists():
+        changed = files.changed(contents, DataFiles.kept_in(directory.path / DATA))
+        raise InputError(
+            f"{directory.path} holds another run (the data differs: {', '.join(changed)});"
+            " choose another --out"
+        )
 
 
 def kept_learner(directory: RunDirectory, config: Config) -> str:

@@ -1,7 +1,7 @@
 import pytest
 
 from csi_theory import Task
-from csi_theory.datasets.items import Answer, Data, DataFiles, matches, read_test_label
+from csi_theory.datasets.items import Answer, DataFiles, FileData, matches, read_test_label
 from csi_theory.errors import InputError
 from csi_theory.tasks import Multiplication
 
@@ -44,7 +44,7 @@ def read(tmp_path):
                 paths[name] = tmp_path / name
                 paths[name].write_text(text if name == "u.txt" else "problem,label\n" + text)
         files = DataFiles.of(paths.get("l.csv"), paths["u.txt"], paths.get("t.csv"), None)
-        return Data.read(files, task or Task())
+        return FileData.read(files, task or Task())
 
     return call
 
@@ -52,7 +52,7 @@ def read(tmp_path):
 def reopened(data, task, folder):
     for name, content in data.files(task).items():
         (folder / name).write_bytes(content)
-    return Data.read(DataFiles.kept_in(folder), task)
+    return FileData.read(DataFiles.kept_in(folder), task)
 
 
 @pytest.mark.parametrize("task", [Pair(), LastField(), SecondField(), OwnScore()])

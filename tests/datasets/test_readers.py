@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from csi_theory.datasets import formats, readers
-from csi_theory.datasets.readers import FileFormat, RowReader, read_columns, read_rows
+from csi_theory.datasets.readers import FileFormat, RowReader, read_format, read_rows
 from csi_theory.errors import InputError
 
 
@@ -24,7 +24,7 @@ def parquet(**columns):
 def read(tmp_path):
     def call(name, data, columns=None, encoding=None, labelled=True):
         (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
-        return read_rows(tmp_path / name, read_columns(columns, encoding), labelled)
+        return read_rows(tmp_path / name, read_format(columns, encoding), labelled)
 
     return call
 
@@ -159,7 +159,7 @@ def test_a_stray_byte_is_noticed_and_can_be_found(read):
         read("a.txt", data, encoding="utf-8", labelled=False)
     for name in ("ansi", "base64"):
         with pytest.raises(InputError, match="unknown encoding"):
-            read_columns(None, name)
+            read_format(None, name)
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 
 from csi_theory import open_run
+from csi_theory.datasets.items import matches
+from csi_theory.datasets.readers import read_rows
 from csi_theory.store.results import Results
 from paper_figs.heatmaps import run_figure
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+DYCK_FILES = {"labelled": "short.csv", "unlabelled": "long.txt", "test": "test.csv"}
 
 
 def test_rounds_follow_the_data_until_none_is_left(csi, folder):
@@ -68,7 +71,41 @@ def test_other_data_is_refused_but_the_same_data_saved_otherwise_is_not(csi, fol
     (folder.path / "small.jsonl").write_text("\n".join(lines))
     assert csi(*folder.command(labelled="small.jsonl")).out == first.out
     folder.unlabelled([6])
-    assert "the data differs" in csi(*folder.command()).err
+    assert f"the data differs: {folder.path / 'large.txt'})" in csi(*folder.command()).err
+
+
+def test_the_same_command_resumes_without_the_originals(csi, folder):
+    rows = "".join(f"{x}\t{x[::-1]}\n" for x in folder.small)
+    (folder.path / "small.tsv").write_text(rows, encoding="utf-16-le")
+    (folder.path / "large.txt").write_text("\n".join(folder.large), encoding="utf-16-le")
+    command = folder.command("--columns=1,2", "--encoding=utf-16-le", labelled="small.tsv")
+    assert "small.tsv: it was read as utf-16-le" in csi(*command, "--rounds=1").err
+    (folder.path / "small.tsv").unlink()
+    assert "small.tsv is missing, so the run's own copy is used" in csi(*command).err
+    assert (open_run(folder.out).round, open_run(folder.out).finished) == (2, True)
+
+
+def test_the_seed_model_answers_a_large_problem_by_composing(csi, folder):
+    csi(*folder.command("--rounds=0"))
+    assert csi("predict", folder.out, "0012777").out == "0012777\n"
+    assert csi("predict", folder.out, "0012777", "--compose") == (0, "7772100\n", "")
+
+
+def test_dyck_is_read_in_the_published_wording_and_scored_by_its_answers(csi, folder):
+    script = runpy.run_path(str(EXAMPLES / "data" / "dyck.py"))
+    assert (script["label"]("<[]{"), script["answer"]("<[]{")) == ("}10>", "} >")
+    script["write"].__globals__.update(TRAINING=200, TEST=20)
+    script["write"](folder.path)
+    files = [f"--{role}={folder.path / name}" for role, name in DYCK_FILES.items()]
+    result = csi("run", EXAMPLES / "dyck.py", *files, "--dry-run", "--json")
+    assert json.loads(result.out)["config"]["model.codec"] == "characters"
+    dyck = runpy.run_path(str(EXAMPLES / "dyck.py"))
+    task, rule = dyck["Dyck"](), dyck["Halves"]()
+    for row in read_rows(folder.path / "test.csv", labelled=True):
+        parts = rule.split(task.read_problem(row.problem), None)
+        label = rule.combine(parts, [script["label"](part) for part in parts])
+        assert label == script["label"]("".join(parts))
+        assert matches(task, label, row.label)
 
 
 @pytest.mark.parametrize(
