@@ -48,6 +48,7 @@ class TestOptions:
     ahead: bool = True  # false: before the last round, sizes not yet trained are not scored
     baselines: bool = False  # score the seed model at every size, alone and composing at inference
     every: Annotated[int, Between(1, 1000)] = 1  # the rounds between score their new sizes alone
+    rare_sizes: bool = False  # hold out a tenth of the whole unlabelled file, rare sizes included
 
 
 @dataclass(frozen=True)

@@ -80,9 +80,7 @@ class RowCheck:
         )
 
 
-def check_rows(
-    task: Task, rule: Rule, items: Items, seed: int = 0, most: int | None = None
-) -> RowCheck:
+def check_rows(task: Task, rule: Rule, items: Items) -> RowCheck:
     """Try every row. The result depends on no seed, so all runs on a file agree on its suspects."""
     found = RowCheck(len(items))
     labels = {text: item.label for text, item in items.items()}

@@ -1,7 +1,7 @@
 """A dataset from a user's files: labelled problems, unlabelled ones, and perhaps a test."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, Self
@@ -17,22 +17,23 @@ from csi_theory.core.proposals import Rounds
 from csi_theory.core.sizes import Size, covered, dimensions, span
 from csi_theory.core.strategies import Direct, DirectWhenDue
 from csi_theory.core.streams import stream
-from csi_theory.datasets.contradictions import check_rows
-from csi_theory.datasets.items import DataFiles, FileData, Items, is_words
+from csi_theory.datasets.contradictions import RowCheck, check_rows
+from csi_theory.datasets.items import DataFiles, FileData, Items, is_words, matches
 from csi_theory.datasets.protocol import TRIALS, Dataset
-from csi_theory.datasets.truth import LABELLED, TEST, Truth, solved
+from csi_theory.datasets.truth import LABELLED, TEST, Population, Truth, solved
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory
 from csi_theory.store.storage import Files
 from csi_theory.targets.load import Target
 
-MOST_CHECKED_ROWS = 20_000  # of a labelled file, to test the rule on
+FEWEST_ROWS = 10  # of a smaller file, the hash might hold out every row
 DEFAULTS = {
     "start": 0,
     "propose": "cut",
     "refresh": False,
     "rounds": MOST_ROUNDS,  # the run ends when no problem is left
     "test.curve_points": 0,
+    "test.rare_sizes": True,
 }
 
 
@@ -88,8 +89,13 @@ class FileDataset(Dataset):
         return ListSource(problems, self.text.size, self.config.rounds, self.config.seed, overlap)
 
     @cached_property
+    def row_check(self) -> RowCheck:
+        """With the rule as it was written, so every strategy leaves out the same rows."""
+        return check_rows(self.task, self.rule, self.read().labelled)
+
+    @cached_property
     def truth(self) -> "FileTruth":
-        return FileTruth(self.task, self.config, self.read())
+        return FileTruth(self.task, self.config, self.read(), self.row_check.suspects)
 
     def seed_examples(self) -> list[Example]:
         return self.truth.labelled.training
@@ -123,30 +129,47 @@ class FileDataset(Dataset):
         problems += [item.problem for item in data.test.values()]
         unlabelled = [(x, None) for x in problems]
         remarks = learner.check_examples(config, self.text, examples + unlabelled)
-        found = check_rows(self.task, self.rule, data.labelled, config.seed, MOST_CHECKED_ROWS)
-        if found.wrong and self.rule.exact and config.strategy != "direct":
-            raise InputError(
-                f"{self.files.labelled}: {found.counterexample(self.task)}; mend the rule"
-                f" or the row ({len(found.wrong):,} in all), or set exact = False in the rule"
-            )
-        return [*data.remarks, str(found), *remarks]
+        return [*data.remarks, *self._judge_rows(), *remarks]
+
+    def _judge_rows(self) -> list[str]:
+        found, file = self.row_check, self.files.labelled
+        if found.suspects:
+            return [
+                str(found),
+                f"warning: {file}: the labels on {found.suspect_lines()} explain those"
+                " contradictions, so these suspects are left out; csi check --json lists them all",
+            ]
+        if not found.wrong or not self.rule.exact:
+            return [str(found)]
+        blame = (
+            f"{file}: {found.counterexample(self.task)}. No few rows explain the"
+            f" {len(found.wrong):,} contradictions, so mend the rule, or set exact = False in it"
+        )
+        answers_are_right = all(matches(self.task, c.label, row.label) for row, c in found.wrong)
+        if answers_are_right or self.config.strategy == "direct":
+            return [str(found), f"warning: {blame}"]
+        raise InputError(blame)
 
 
 class Split:
     """A file's examples by size. A hash holds out a tenth of each size that has enough rows."""
 
-    def __init__(self, items: Items, task: Task) -> None:
+    def __init__(self, items: Items, task: Task, rare_sizes: bool = False) -> None:
+        """With `rare_sizes`, it holds out a tenth of the whole file."""
         self.by_size: dict[Size, list[Example]] = {}
         for item in items.values():
             self.by_size.setdefault(item.size, []).append((item.problem, item.label))
         self.training: list[Example] = []
         self.held_out: dict[Size, list[Example]] = defaultdict(list)
+        self.sampled_sizes: set[Size] = set()  # those whose rows had a chance to be held out
         fewest = min(FEWEST_TO_SPLIT, len(items) // 50)
+        whole_file = rare_sizes and len(items) >= FEWEST_ROWS
         for size, examples in self.by_size.items():
             chosen = [in_tenth(task.identity(x)) for x, _ in examples]
-            can_hold_out = len(examples) >= fewest and not all(chosen)
+            if whole_file or (len(examples) >= fewest and not all(chosen)):
+                self.sampled_sizes.add(size)
             for example, is_chosen in zip(examples, chosen, strict=True):
-                if can_hold_out and is_chosen:
+                if is_chosen and size in self.sampled_sizes:
                     self.held_out[size].append(example)
                 else:
                     self.training.append(example)
@@ -155,19 +178,23 @@ class Split:
 class FileTruth(Truth):
     seed_slice = LABELLED
 
-    def __init__(self, task: Task, config: Config, data: FileData) -> None:
+    def __init__(
+        self, task: Task, config: Config, data: FileData, suspects: Container[str] = ()
+    ) -> None:
         self.task = task
         self._config = config
         self._data = data
-        self.labelled = Split(data.labelled, task)
-        self.unlabelled = Split(data.unlabelled, task)
+        self._sound = {text: item for text, item in data.labelled.items() if text not in suspects}
+        self.suspects = len(data.labelled) - len(self._sound)
+        self.labelled = Split(self._sound, task)
+        self.unlabelled = Split(data.unlabelled, task, config.test.rare_sizes)
         self._test = Split(data.test, task).by_size
         every = {*self.labelled.by_size, *self.unlabelled.by_size, *self._test}
         self.sizes = sorted(every, key=dimensions)
 
     def solve(self, x: Any) -> Any:
         """The test file is left out: it serves the scores alone."""
-        if item := self._data.labelled.get(self.task.write_problem(x)):
+        if item := self._sound.get(self.task.write_problem(x)):
             return item.label
         return self.task.solve(x) if defines(self.task, "solve") else None
 
@@ -188,6 +215,23 @@ class FileTruth(Truth):
     def held_out(self, size: Size, count: int, seed: int) -> list[Any]:
         problems = [x for x, _ in (*self.unlabelled.held_out[size], *self._test.get(size, []))]
         return stream(seed, "held out", size).sample(problems, min(count, len(problems)))
+
+    def population(self, sizes: range | None, count: int, seed: int) -> Population:
+        def problems_of(groups: Mapping[Size, list[Example]], among: Container[Size]) -> list[Any]:
+            chosen = [
+                s for s in groups if s in among and (not sizes or max(dimensions(s)) in sizes)
+            ]
+            return [x for size in sorted(chosen, key=dimensions) for x, _ in groups[size]]
+
+        sampled = self.unlabelled.sampled_sizes
+        tests = problems_of(self._test, self._test)
+        problems = problems_of(self.unlabelled.held_out, sampled) + tests
+        unlabelled = problems_of(self.unlabelled.by_size, sampled)
+        share = (len(unlabelled) + len(tests)) / (len(self._data.unlabelled) + len(self._data.test))
+        rng = stream(seed, "certify")
+        rng.shuffle(problems)
+        rng.shuffle(unlabelled)
+        return Population(problems, share, unlabelled if tests else ())
 
     def is_scored(self, size: Size) -> bool:
         return size in self._test or bool(self._solved(size, self._config.test.problems))

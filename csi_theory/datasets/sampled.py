@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 from random import Random
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from csi_theory.core.sizes import Size, dimensions, require_size, span, write_si
 from csi_theory.core.streams import stream
 from csi_theory.datasets.items import DataFiles
 from csi_theory.datasets.protocol import TRIALS, Dataset
-from csi_theory.datasets.truth import ALL, Truth, solved
+from csi_theory.datasets.truth import ALL, Population, Truth, solved
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory
 from csi_theory.targets.load import Target
@@ -219,6 +219,15 @@ class SolverTruth(Truth):
         drawn = (self.task.sample_test(size, rng) for _ in range(1000 * count))
         unseen = (x for x in drawn if whole or self._holdout.reserved(x, size))
         return list(islice(unseen, count))
+
+    def population(self, sizes: range | None, count: int, seed: int) -> Population:
+        """Drawn afresh: draws from the held-out tenth would speak for that tenth alone."""
+        stages = self.task.stages(sizes) if sizes else [Schedule.of(self._config, self.task).tested]
+        problems = []
+        for size in chain.from_iterable(stages):
+            rng = stream(seed, "certify", size)
+            problems += [self.task.sample_test(size, rng) for _ in range(count)]
+        return Population(problems)
 
     def is_scored(self, size: Size) -> bool:
         return bool(self.tests(size, ALL, self._config.test.problems))

@@ -1,7 +1,7 @@
 """The true labels of a dataset, and its test problems. Nothing here reaches training."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from csi_theory.core.contract import Example, Task
 from csi_theory.core.sizes import Size
@@ -9,9 +9,18 @@ from csi_theory.core.sizes import Size
 ALL, LABELLED, TEST = "all", "labelled", "test"  # slices: any problem, and the rows of two files
 
 
+class Population(NamedTuple):
+    """What a certificate speaks for. Each list is a uniform sample, in random order."""
+
+    problems: Sequence[Any]  # chosen independently of the model
+    covered: float = 1.0  # the share of the user's problems that they stand for
+    unlabelled: Sequence[Any] = ()  # the file itself, where test rows outweigh it in `problems`
+
+
 class Truth(Protocol):
     task: Task
     seed_slice: str  # the slice that judges the seed model
+    suspects: int = 0  # labelled rows that contradict the rule, and were left out
 
     def solve(self, x: Any) -> Any:
         """None if the label is unknown."""
@@ -28,6 +37,9 @@ class Truth(Protocol):
 
     def held_out(self, size: Size, count: int, seed: int) -> list[Any]:
         """Problems that no training saw, drawn independently of each other; no label is read."""
+
+    def population(self, sizes: range | None, count: int, seed: int) -> Population:
+        """Of `sizes`, or all of the run's, with `count` problems a size where there are as many."""
 
     def is_scored(self, size: Size) -> bool:
         """Whether tests with true labels stand for the unlabelled problems of this size."""

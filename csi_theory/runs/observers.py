@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple, Protocol
 
@@ -11,6 +12,7 @@ from csi_theory.core.contract import Example, Predictor, Progress, Rule
 from csi_theory.core.proposals import Labelling, LabellingResult
 from csi_theory.core.recursion import ComposedModel, Leaves, resolve_all
 from csi_theory.core.sizes import Size, dimensions, write_size
+from csi_theory.datasets.contradictions import same_label
 from csi_theory.datasets.items import matches
 from csi_theory.datasets.protocol import Dataset
 from csi_theory.datasets.truth import ALL, TEST, Truth
@@ -200,8 +202,9 @@ def audit(truth: Truth, rule: Rule, size: Size, result: LabellingResult) -> Row:
 
 
 def _errors(truth: Truth, rule: Rule, result: LabellingResult) -> dict[str, int]:
-    """Empty unless every true label is known."""
-    correct = truth.task.correct
+    """Empty unless every true label is known. A part is right only if its whole label is."""
+    is_true = partial(same_label, truth.task)
+    correct = partial(matches, truth.task)
     wrong_parts = wrong_labels = rule_failures = 0
     to_retry = []
     for (x, parts, labels, label), cut in zip(result.accepted, result.cuts, strict=True):
@@ -209,7 +212,7 @@ def _errors(truth: Truth, rule: Rule, result: LabellingResult) -> dict[str, int]
         true_parts = [truth.solve(part) for part in parts]
         if true_label is None or any(each is None for each in true_parts):
             return {}
-        mistakes = sum(not correct(*pair) for pair in zip(labels, true_parts, strict=True))
+        mistakes = sum(not is_true(*pair) for pair in zip(labels, true_parts, strict=True))
         is_wrong = not correct(label, true_label)
         wrong_parts += mistakes
         if is_wrong:
@@ -222,7 +225,7 @@ def _errors(truth: Truth, rule: Rule, result: LabellingResult) -> dict[str, int]
         problems, cuts, true_labels = zip(*to_retry, strict=True)
         again = compose_all(rule, problems, cuts, Oracle(truth.solve))
         for composition, true_label in zip(again, true_labels, strict=True):
-            if composition.label is None or not correct(composition.label, true_label):
+            if not correct(composition.label, true_label):
                 rule_failures += 1
     return {
         "wrong_parts": wrong_parts,

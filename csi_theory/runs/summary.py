@@ -57,58 +57,73 @@ def round_line(tables: Tables, new: Sequence[Size], planned: int, config: Config
 
 def diagnose(results: Results) -> list[str]:
     """Likely causes, if some trained size ends unsolved. They rest on the run's tables alone."""
-    last = results.config.rounds
-    trained = {row["size"] for row in results.sizes if row["round"] is not None}
-    final = results.accuracy(last) | results.estimate(last)
-    if all(value > SOLVED for size, value in final.items() if size in trained):
+    if _is_solved(results):
         return []
-    causes, counts = [], results.counts
-    seed = results.rounds[0]["seed_accuracy"]
+    causes = []
+    seed, held_out = results.rounds[0]["seed_accuracy"], _held_out(results)
+    audited = [row for row in results.counts if row["wrong_parts"] is not None]
+    wrong_parts = _share(audited, "wrong_parts", "parts")
+    unreadable = _share(results.counts, "unreadable", "proposed")
+    accepted = _share(results.counts, "accepted", "proposed")
+    # A wrong part can slip a problem past a sound filter, and that counts as a rule failure too.
+    on_true_parts = sum(max(row["rule_failures"] - row["wrong_parts"], 0) for row in audited)
+    failures = on_true_parts / max(_total(audited, "accepted"), 1)
+
     if seed is not None and seed <= SOLVED:
         causes.append(
             f"examples not fitted: the seed model scores {seed:.3f} at its worst size. Try more"
             " seed examples, more train.seed_steps, or positions in the task"
         )
-    audited = [row for row in counts if row["wrong_parts"] is not None]
-    if (share := _share(audited, "wrong_parts", "parts")) > NOISY:
+    if wrong_parts > NOISY:
         causes.append(
-            f"wrong parts: the model's label was wrong for {share:.1%} of the parts. Try a stronger"
-            " seed model, a smaller --step, or a filter"
+            f"wrong parts: the model's label was wrong for {wrong_parts:.1%} of the parts. Try a"
+            " stronger seed model, a smaller --step, or a filter"
         )
-    elif (share := _share(counts, "unreadable", "proposed")) > NOISY:
-        causes.append(f"wrong parts: {share:.1%} of the problems had a part that got no label")
-    elif not audited and (_held_out(results) or 0) > SOLVED and (seed or 0) > SOLVED:
+    elif unreadable > NOISY:
+        causes.append(f"wrong parts: {unreadable:.1%} of the problems had a part that got no label")
+    elif not audited and (held_out or 0) > SOLVED and (seed or 0) > SOLVED:
         causes.append(
             "wrong parts, perhaps: the model fits its pseudo-labels, yet contradicts its answers"
             " to their parts. csi certify shows examples"
         )
-    if (share := _share(audited, "rule_failures", "accepted")) > NOISY:
-        causes.append(f"a faulty rule: it fails on {share:.1%} even of true parts. Try csi check")
-    if counts and (share := _share(counts, "accepted", "proposed")) < SELDOM:
+    if failures > NOISY:
+        unfiltered = results.config.strategy in ("unfiltered", "agreement")
+        cause = "a missing filter" if unfiltered else "a faulty rule"
         causes.append(
-            f"a rejecting rule: it accepted {share:.1%} of the problems, so training saw few, or"
+            f"{cause}: the rule fails on {failures:.1%} even of true parts. Try csi check"
+        )
+    if results.counts and accepted < SELDOM:
+        causes.append(
+            f"a rejecting rule: it accepted {accepted:.1%} of the problems, so training saw few, or"
             " only one kind. csi check shows which"
         )
-    if last and (not _fitted(results) or not causes):
-        held_out = _held_out(results)
-        evidence = (
-            "no other cause shows"
-            if held_out is None
-            else f"the last round gets {held_out:.3f} of its held-out pseudo-labels right"
-        )
+    unfitted = held_out is not None and held_out <= SOLVED
+    if results.config.rounds and (unfitted or not causes):
+        evidence = "no other cause shows"
+        if held_out is not None:
+            evidence = f"the last round gets {held_out:.3f} of its held-out pseudo-labels right"
         causes.append(
             f"examples not fitted: {evidence}. Try more train.steps or examples, or a larger model"
         )
     return causes
 
 
+def _is_solved(results: Results) -> bool:
+    """Sparse sizes are judged in bins, so that one wrong row does not call for a diagnosis."""
+    trained = {row["size"] for row in results.sizes if row["round"] is not None}
+    rows = [row for row in results.metrics if row["slice"] == ALL]
+    for row in results.agreement:
+        if row["reached"]:
+            rows.append({**row, "correct": row["agreed"], "total": row["reached"]})
+    final = [
+        row for row in rows if row["round"] == results.config.rounds and row["size"] in trained
+    ]
+    return all(accuracy > SOLVED for accuracy, _ in binned(final).values())
+
+
 def _held_out(results: Results) -> float | None:
     rows = (row for row in reversed(results.training) if row["round"] == results.config.rounds)
     return next((row["held_out"] for row in rows), None)
-
-
-def _fitted(results: Results) -> bool:
-    return (held_out := _held_out(results)) is None or held_out > SOLVED
 
 
 def _total(rows: Sequence[Row], key: str) -> int:
