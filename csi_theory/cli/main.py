@@ -24,6 +24,7 @@ COMMANDS = {
     "simulate": "simulations.command",
     "trials": "simulations.trials_command",
     "figures": "paper_figs.command",
+    "recorded": "paper_figs.command",
 }
 
 

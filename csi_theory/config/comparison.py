@@ -12,10 +12,14 @@ SHOWN = 3
 Differences = dict[str, tuple[Any, Any]]  # by key, the old value and the new
 
 
+def comparable(config: Config, ignoring: Collection[str] = ()) -> tuple[tuple[str, Any], ...]:
+    """The settings that count, in a form by which many runs can be grouped."""
+    return tuple((key, value) for key, value in settings_of(config).items() if key not in ignoring)
+
+
 def compare(old: Config, new: Config, ignoring: Collection[str] = ()) -> Differences:
-    before, after = settings_of(old), settings_of(new)
-    changed = [key for key in before if before[key] != after[key] and key not in ignoring]
-    return {key: (before[key], after[key]) for key in changed}
+    pairs = zip(comparable(old, ignoring), comparable(new, ignoring), strict=True)
+    return {key: (before, after) for (key, before), (_, after) in pairs if before != after}
 
 
 def compare_to_resume(stored: Config, new: Config, ignoring: Collection[str] = ()) -> Differences:
