@@ -30,6 +30,7 @@ Batch = Sequence[tuple[Tensor, Layout]]
 class Group:
     """One round's examples of one size and layout."""
 
+    size: tuple[int, ...]
     layout: Layout
     tokens: Tensor  # (examples, prompt and answer), on the device
     indices: npt.NDArray[np.intp]  # row numbers to draw from; a rare label's rows are repeated
@@ -54,7 +55,7 @@ def encode(
     for example in examples:
         by_size[size_class(text, example[0])].append(example)
     groups = []
-    for same_size in by_size.values():
+    for size, same_size in by_size.items():
         for layout, prompts in codec.group([x for x, _ in same_size]).items():
             answers = {i: codec.answer(*same_size[i]) for i in prompts}
             rows = [prompts[i] + a for i, a in answers.items() if len(a) <= layout.answer_length]
@@ -64,7 +65,8 @@ def encode(
             labels = tokens[:, layout.prompt_length :][:, codec.label_class]
             indices = _repeated(labels, rebalance)
             on_device = torch.from_numpy(tokens).to(device)
-            groups.append(Group(layout, on_device, indices, len(rows) / len(same_size), len(rows)))
+            share = len(rows) / len(same_size)
+            groups.append(Group(size, layout, on_device, indices, share, len(rows)))
     if dropped := len(examples) - sum(group.count for group in groups):
         reason = "are too long for the model: labels may grow only in proportion to their problems"
         if not groups:
@@ -94,14 +96,24 @@ def _hold_out(groups: Sequence[Group]) -> tuple[list[Group], Batch]:
     return kept, [(group.tokens[::every].long(), group.layout) for group in large or groups]
 
 
+def _novelty(rounds: Sequence[Sequence[Group]]) -> float:
+    """1, unless the last round holds only a few leftovers of sizes that are already trained."""
+    trained = {group.size for groups in rounds[:-1] for group in groups}
+    if any(group.size not in trained for group in rounds[-1]):
+        return 1
+    counts = [sum(group.count for group in groups) for groups in rounds[1:]]
+    return counts[-1] / max(counts)
+
+
 def _chances(rounds: Sequence[Sequence[Group]], config: Train) -> npt.NDArray[np.float64]:
     """The share of the batches that each group gets."""
     groups = [group for groups in rounds for group in groups]
     chances = np.array([g.share if config.new_share else g.count for g in groups], dtype=float)
     if len(rounds) > 1 and config.new_share:
         old, new = np.split(chances, [-len(rounds[-1])])
-        old *= (1 - config.new_share) / old.sum()
-        new *= config.new_share / new.sum()
+        new_share = config.new_share * _novelty(rounds)
+        old *= (1 - new_share) / old.sum()
+        new *= new_share / new.sum()
     chances /= chances.sum()
     seed, composed = np.split(chances, [len(rounds[0])])
     if len(rounds) > 1 and seed.sum() < config.seed_share:

@@ -1,4 +1,4 @@
-"""The transformer as a kind of learner. Torch is imported only once a model is needed."""
+"""The transformer's `LearnerFactory`. Torch is imported only once a model is needed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +33,12 @@ class TorchFactory(LearnerFactory):
             from neural.hardware import choose_hardware
         return choose_hardware(self.machine.device, self.machine.threads, self.machine.compile)
 
-    def hardware(self) -> str:
+    def _meta(self) -> "Hardware":
+        with importing("neural"):
+            from neural.hardware import META
+        return META
+
+    def hardware(self, config: Config) -> str:
         return str(self._hardware)
 
     def resolve(self, config: Config) -> Config:
@@ -61,9 +66,8 @@ class TransformerFactory(TorchFactory):
 
     def cost(self, config: Config, text: Text, fits: Sequence[Rounds]) -> Cost:
         with importing("neural"):
-            from neural.hardware import META
             from neural.learner import Transformer
-        learner = Transformer.new(config, text, fits[0][0], META)
+        learner = Transformer.new(config, text, fits[0][0], self._meta())
         work = [sum([learner.estimate(rounds)] * config.voters, Work()) for rounds in fits]
         return Cost(config.voters * sum(p.numel() for p in learner.model.parameters()), work)
 
@@ -75,13 +79,14 @@ class TransformerFactory(TorchFactory):
         return CODECS[config.model.codec].pads
 
     def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
-        codec, known = CODECS[config.model.codec], [e for e in examples if e[1] is not None]
+        codec = CODECS[config.model.codec]
         if not isinstance(text, codec.task):
             raise InputError(
                 f"model.codec {config.model.codec!r} cannot write problems of {config.target}"
             )
         if not config.data_hash:  # a sampler's few examples do not show all of its tokens
             return []
+        known = [(x, label) for x, label in examples if label is not None]
         unseen = codec(config.model, text, **codec.survey(text, known)).unseen
         written = (text.write_problem(x) for x, label in examples if label is None)
         if strange := [problem for problem in written if unseen(problem)]:
@@ -99,10 +104,9 @@ class TransformerFactory(TorchFactory):
             raise InputError("model.leading_zero serves the addition codec alone")
         if model.width % (2 * model.heads):
             raise InputError(f"model.width {model.width} must be a multiple of 2 × model.heads")
-        per_width = (
-            16 * model.layers + 2 * model.window
-        ) * model.width + 2 * model.learned_positions
-        if (parameters := config.voters * per_width * model.width) > MOST_PARAMETERS:
+        matrices = (16 * model.layers + 2 * model.window) * model.width**2
+        parameters = config.voters * (matrices + 2 * model.learned_positions * model.width)
+        if parameters > MOST_PARAMETERS:
             raise InputError(
                 f"this run would have about {parameters:,} parameters;"
                 f" the limit is {MOST_PARAMETERS:,}"

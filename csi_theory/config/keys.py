@@ -78,6 +78,9 @@ class Pretrained:
     random_weights: bool = False  # a control: the architecture and tokeniser alone, trained in full
     max_new_tokens: Annotated[int, Between(0, 10**6)] = 0  # 0: going by the labels so far
     revision: str = ""  # a branch, tag or commit; a run keeps the commit, or a folder's SHA-256
+    train_embeddings: bool = True  # false: without LoRA, they and the output layer stay frozen
+    cpu_bf16: bool = False  # compute in bf16 on a processor that has instructions for it
+    merge_adapter: bool = False  # use a LoRA adapter that lies beside the base model's weights
 
 
 @dataclass(frozen=True)

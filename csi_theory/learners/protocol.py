@@ -112,7 +112,7 @@ class LearnerFactory(Protocol):
         """Write a saved model as other libraries read it, if they do."""
         return None
 
-    def hardware(self) -> str:
+    def hardware(self, config: Config) -> str:
         """Where it runs, in words. Raises if that cannot be used."""
         return "this process"
 

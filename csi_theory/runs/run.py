@@ -34,7 +34,7 @@ def run(experiment: Experiment, out: Path, more_observers: Sequence[Observer] = 
     directory = RunDirectory(out)
     directory.refuse_unless_for(config)
     remarks = experiment.check()
-    hardware = experiment.learner.hardware()
+    hardware = experiment.learner.hardware(experiment.config)
     if experiment.inherited:
         print(f"the run {describe_inherited(experiment)}", file=sys.stderr)
 

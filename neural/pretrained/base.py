@@ -1,26 +1,37 @@
-"""The base model, on the hub or in a folder: finding it, pinning it, and loading its pieces."""
+"""The base model, on the hub or in a folder: its weights, its tokeniser and its limits."""
 
 import hashlib
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+import peft
 import torch
 import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from csi_theory.errors import InputError
+from csi_theory.learners.replies import CUT_OFF, UNREADABLE, Reply
 from csi_theory.store.storage import digest
+from neural.hardware import Hardware
 
 MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".txt", ".jinja", ".py")
 NO_LIMIT = 10**9  # a tokeniser that knows of none gives a larger number
+NARROWEST_IN_BF16 = 256  # on a CPU, a narrower model loses more in casts than it gains
+TODAY = re.compile(r"""strftime_now\(\s*["'](.*?)["']\s*\)""")  # in a chat template
+
+Tokens = list[int]
 
 
-class Base:
+class BaseModel:
     """`name` is a folder if there is one, and then `revision` is the SHA-256 of its files."""
 
     def __init__(self, name: str, revision: str, trust_remote_code: bool) -> None:
@@ -42,7 +53,7 @@ class Base:
             )
         else:
             self.name = name
-            with self._loading("is not a folder, and cannot be downloaded"):
+            with self.reporting("is not a folder, and cannot be downloaded"):
                 file = huggingface_hub.hf_hub_download(
                     name, "config.json", revision=revision or None
                 )
@@ -50,14 +61,15 @@ class Base:
 
     @cached_property
     def config(self) -> Any:
-        with self._loading():
+        with self.reporting():
             config = AutoConfig.from_pretrained(self.name, **self._options)
         if config.is_encoder_decoder:
             writes = type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
-        else:  # BERT and its like load as causal models too, and then see the tokens to come
-            masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+        elif type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+            # BERT and its like load as causal models too, and then see the tokens to come.
+            writes = getattr(config, "is_decoder", False)
+        else:
             writes = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-            writes &= not masked or getattr(config, "is_decoder", False)
         if not (writes or hasattr(config, "auto_map")):
             raise InputError(
                 f"{self.name} is a {config.model_type} model, which does not turn text into text;"
@@ -67,30 +79,53 @@ class Base:
 
     @cached_property
     def tokenizer(self) -> Any:
-        with self._loading():
+        with self.reporting():
             tokenizer = AutoTokenizer.from_pretrained(self.name, **self._options)
-        if tokenizer.eos_token_id is None:
-            raise InputError(f"the tokeniser of {self.name} has no eos_token to end an answer with")
+            if tokenizer.chat_template:  # a prompt must not change from day to day
+                tokenizer.chat_template = TODAY.sub(_fixed_date, tokenizer.get_chat_template())
+        if tokenizer.eos_token_id is None or tokenizer.eos_token_id >= self.vocabulary:
+            raise InputError(
+                f"{self.name} has no eos_token with an embedding, to end an answer with"
+            )
         return tokenizer
+
+    @cached_property
+    def vocabulary(self) -> int:
+        """How many tokens have embeddings. A tokeniser may have gained more since."""
+        return int(getattr(self.config.get_text_config(decoder=True), "vocab_size", NO_LIMIT))
+
+    @property
+    def end(self) -> int:
+        return int(self.tokenizer.eos_token_id)
+
+    @property
+    def causal(self) -> bool:
+        return not self.config.is_encoder_decoder
 
     @property
     def chats(self) -> bool:
-        return bool(self.tokenizer.chat_template) and not self.config.is_encoder_decoder
+        return self.causal and bool(self.tokenizer.chat_template)
 
     @cached_property
     def context(self) -> int:
         """The most tokens in one sequence."""
         config = self.config.get_text_config(decoder=True)
-        stated = (
+        stated = [
             getattr(config, key, 0) or 0 for key in ("max_position_embeddings", "n_positions")
-        )
+        ]
         return int(max(0, *stated) or min(self.tokenizer.model_max_length, NO_LIMIT))
 
-    def model(self, dtype: torch.dtype, random_weights: bool = False) -> Any:
-        auto: Any = (
-            AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
-        )
-        with self._loading():
+    def with_bf16(self, hardware: Hardware) -> Hardware:
+        """`hardware`, in bf16 if it is a CPU with instructions for that and this model gains."""
+        width = getattr(self.config.get_text_config(decoder=True), "hidden_size", 0)
+        if hardware.device.type == "cpu" and width >= NARROWEST_IN_BF16:
+            return replace(hardware, bf16=torch.cpu._is_avx512_bf16_supported())
+        return hardware
+
+    def model(self, dtype: torch.dtype, random_weights: bool = False, adapter: bool = True) -> Any:
+        """A LoRA adapter that lies beside the weights is merged into them, if `adapter`."""
+        auto: Any = AutoModelForCausalLM if self.causal else AutoModelForSeq2SeqLM
+        with self.reporting():
             if random_weights:
                 trust = self._options["trust_remote_code"]
                 model = auto.from_config(self.config, dtype=dtype, trust_remote_code=trust)
@@ -99,12 +134,81 @@ class Base:
             model, report = auto.from_pretrained(
                 self.name, dtype=dtype, output_loading_info=True, **self._options
             )
+            if hasattr(model, "peft_config"):
+                model = self._without_adapter(model, merge=adapter)
         if missing := sorted(report["missing_keys"]):  # they would be drawn anew at each load
             raise InputError(f"{self.name} lacks weights that it needs, such as {missing[0]}")
         return model
 
+    def _without_adapter(self, model: Any, merge: bool) -> Any:
+        """Transformers loads an adapter, but cannot merge it, and would save nothing else."""
+        revision = self._options.get("revision")
+        adapted: Any = peft.PeftModel.from_pretrained(model, self.name, revision=revision)
+        weights = (adapted.merge_and_unload() if merge else adapted.unload()).state_dict()
+        options = {"config": model.config, "generation_config": model.generation_config}
+        return type(model).from_pretrained(None, state_dict=weights, dtype=model.dtype, **options)
+
+    def make_greedy(self, model: Any, ends: int | list[int]) -> None:
+        """Drop whatever sampling and penalties the model comes with."""
+        pad = self.tokenizer.pad_token_id
+        if pad is None or pad >= self.vocabulary:
+            pad = self.end
+        start = model.generation_config.decoder_start_token_id
+        if start is None and not self.causal:
+            start = pad
+        model.generation_config = transformers.GenerationConfig(
+            eos_token_id=ends, pad_token_id=pad, decoder_start_token_id=start, use_cache=True
+        )
+
+    def encode(self, text: str, special: bool = False) -> Tokens:
+        tokens: Tokens = self.tokenizer.encode(text, add_special_tokens=special, verbose=False)
+        if max(tokens, default=0) >= self.vocabulary:
+            token = self.tokenizer.convert_ids_to_tokens(max(tokens))
+            raise InputError(
+                f"{self.name} has no embedding for the token {token!r} in {text!r:.60};"
+                " call resize_token_embeddings on the model and save it again"
+            )
+        return tokens
+
+    def decode(self, tokens: Tokens, special: bool = False) -> str:
+        options = {"skip_special_tokens": not special, "clean_up_tokenization_spaces": False}
+        return str(self.tokenizer.decode(tokens, **options))
+
+    def encode_prompt(self, prompt: str, chat: bool) -> Tokens:
+        """A chat template writes its own special tokens."""
+        return self.encode(self.in_chat(prompt)) if chat else self.encode(prompt, special=True)
+
+    def in_chat(self, prompt: str) -> str:
+        turn, options = {"role": "user", "content": prompt}, {"add_generation_prompt": True}
+        return str(self.tokenizer.apply_chat_template([turn], tokenize=False, **options))
+
+    def read(self, generated: Tokens, ends: Sequence[int]) -> Reply:
+        """The text up to the first of `ends`. A token that is not text makes it unreadable."""
+        tokens = list(takewhile(lambda token: token not in ends, generated))
+        known = [token for token in tokens if token < len(self.tokenizer)]
+        text = self.decode(known, special=True)
+        failure = ""
+        if len(tokens) == len(generated):
+            failure = CUT_OFF
+        elif known != tokens or text != self.decode(known):
+            failure = UNREADABLE
+        return Reply(text, failure, reply_tokens=len(tokens))
+
+    def room(self, prompt: Tokens) -> int:
+        """For the answer. An encoder-decoder gives it a context of its own."""
+        return self.context - len(prompt) if self.causal else self.context
+
+    def require_room(self, problem: str, prompt: Tokens, answer: int, about: str = "") -> None:
+        if len(prompt) > self.context or answer > self.room(prompt):
+            raise InputError(
+                f"the problem {problem!r:.60} takes {len(prompt):,} tokens and its answer"
+                f" {about}{answer:,}, but the model's context holds {self.context:,}"
+                f" {'for both' if self.causal else 'for each'}"
+            )
+
     @contextmanager
-    def _loading(self, failure: str = "cannot be loaded") -> Iterator[None]:
+    def reporting(self, failure: str = "cannot be loaded") -> Iterator[None]:
+        """Turn what the libraries raise into one line."""
         try:
             with quiet():
                 yield
@@ -136,6 +240,10 @@ def quiet() -> Iterator[None]:
             log.set_verbosity(level)
         if bars:
             logs[0].enable_progress_bar()
+
+
+def _fixed_date(call: re.Match[str]) -> str:
+    return repr(datetime(2024, 7, 26).strftime(call[1]))  # Llama's own default
 
 
 def _digest(folder: Path) -> str:

@@ -1,23 +1,22 @@
-"""A Hugging Face model as a kind of learner. Its libraries are imported once they are needed."""
+"""A Hugging Face model as a learner. Its libraries are imported only once they are needed."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Text
+from csi_theory.core.contract import Example, Task, Text
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
-from csi_theory.learners.protocol import WEIGHTS, Cost, Trainable
+from csi_theory.learners.protocol import Cost, Trainable
 from csi_theory.store.storage import Files
 from neural.factory import AFTER_THE_SEED, TorchFactory
 
 if TYPE_CHECKING:
     from neural.hardware import Hardware
-    from neural.pretrained.base import Base
+    from neural.pretrained.base import BaseModel
     from neural.pretrained.learner import FineTuned
 
 # A pretrained model needs far fewer examples and steps than the presets give, and each costs more.
@@ -47,17 +46,21 @@ DEFAULTS = {
     "train.weight_decay": 0.0,
     "train.new_share": 2 / 3,
     "train.rebalance": 0.0,
+    "pretrained.cpu_bf16": True,
+    "pretrained.merge_adapter": True,
 }
-PROMPT = "prompt.json"
 
 
 @dataclass
 class PretrainedFactory(TorchFactory):
     name: str
-    _bases: dict[str, "Base"] = field(default_factory=dict)  # by revision
+    _bases: dict[str, "BaseModel"] = field(default_factory=dict)  # by revision
 
     def defaults(self) -> Mapping[str, Any]:
         return DEFAULTS
+
+    def hardware(self, config: Config) -> str:
+        return str(self._hardware_for(config))
 
     def resolve(self, config: Config) -> Config:
         train, ours = super().resolve(config).train, config.pretrained
@@ -82,47 +85,38 @@ class PretrainedFactory(TorchFactory):
         return key.startswith(("pretrained.", "train.")) and key not in AFTER_THE_SEED
 
     def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
-        base = self._base(config)
-        from neural.pretrained.prompts import Prompts
+        # A learner without weights also shows whether the architecture takes adapters.
+        return self._learner(config, text, self._meta()).prompts.check_examples(examples)
 
-        return Prompts(base, config.pretrained, text).check_examples(examples)
-
-    def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable:
-        return self._learner(config, text, self._hardware)
+    def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> "FineTuned":
+        return self._learner(config, text, self._hardware_for(config))
 
     def load(self, config: Config, text: Text, files: Files) -> Trainable:
-        (learner := self._learner(config, text, self._hardware)).load(files)
+        learner = self.new(config, text, [])
+        learner.load(files)
         return learner
 
     def cost(self, config: Config, text: Text, fits: Sequence[Rounds]) -> Cost:
-        with importing("neural"):
-            from neural.hardware import META
-
-        learner = self._learner(config, text, META)
-        return Cost(learner.network.model.num_parameters(), [*map(learner.estimate, fits)])
+        learner = self._learner(config, text, self._meta())
+        return Cost(learner.model.num_parameters(), [learner.estimate(rounds) for rounds in fits])
 
     def export(self, config: Config, files: Files, folder: Path) -> None:
-        base = self._base(config)
-        with importing("neural"):
-            from neural.packing import unpack
-            from neural.pretrained.base import quiet
-            from neural.pretrained.network import Network
-        network = Network(base, config, replace(self._hardware, bf16=False))
-        network.load(unpack(files[WEIGHTS])[0])
-        with quiet():
-            model = network.merged()
-            # Left to itself, `generate` would stop at 20 tokens.
-            model.generation_config.max_length = min(base.context, 100_000)
-            model.save_pretrained(folder)
-            base.tokenizer.save_pretrained(folder)
-        how = {"prompt": config.pretrained.prompt, "chat": config.pretrained.chat and base.chats}
-        (folder / PROMPT).write_text(json.dumps(how, indent=2) + "\n", encoding="utf-8")
+        # No problem is written, so any task's text will do.
+        learner = self._learner(config, Task(), replace(self._hardware, bf16=False))
+        learner.load(files)
+        learner.export(folder)
 
-    def _base(self, config: Config) -> "Base":
-        if (revision := config.pretrained.revision) not in self._bases:
+    def _hardware_for(self, config: Config) -> "Hardware":
+        if config.pretrained.cpu_bf16:
+            return self._base(config).with_bf16(self._hardware)
+        return self._hardware
+
+    def _base(self, config: Config) -> "BaseModel":
+        revision = config.pretrained.revision
+        if revision not in self._bases:
             with importing("neural"):
-                from neural.pretrained.base import Base
-            base = Base(self.name, revision, self.machine.trust_remote_code)
+                from neural.pretrained.base import BaseModel
+            base = BaseModel(self.name, revision, self.machine.trust_remote_code)
             self._bases |= {revision: base, base.revision: base}
         return self._bases[revision]
 

@@ -1,14 +1,21 @@
-"""A Hugging Face model as a `Learner`."""
+"""A Hugging Face model, causal or encoder-decoder, as a `Learner`."""
 
+import inspect
+import json
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import peft
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from csi_theory.config.keys import Config
 from csi_theory.core.contract import Example, Progress, Text
@@ -21,11 +28,13 @@ from neural.codecs.base import Layout
 from neural.hardware import Hardware
 from neural.optimiser import Optimiser, fine_tuning_optimiser
 from neural.packing import pack, unpack
-from neural.pretrained.base import Base
-from neural.pretrained.network import IGNORED, Network
-from neural.pretrained.prompts import Growth, Pair, Prompts, Tokens
+from neural.pretrained.base import BaseModel, quiet
+from neural.pretrained.generation import generate, model_inputs, pad
+from neural.pretrained.prompts import Growth, Pair, Prompts
 from neural.trainer import Output, Trainer
 
+LORA_ALPHA = 32  # the same at every rank, so that one learning rate suits them all
+IGNORED = -100  # a target that the loss leaves out
 MOST_IN_FLOAT64 = 500_000_000  # parameters
 
 
@@ -34,20 +43,54 @@ class FineTuned(Trainer):
     padding = IGNORED
     record_every = 10  # a round of fine-tuning is short
 
-    def __init__(self, base: Base, config: Config, text: Text, hardware: Hardware) -> None:
-        self.text, self.hardware = text, hardware
-        self.prompts = Prompts(base, config.pretrained, text)
-        self.network = Network(base, config, hardware)
-        self.growth = Growth()
-        super().__init__(config, self.network.trained)
+    def __init__(self, base: BaseModel, config: Config, text: Text, hardware: Hardware) -> None:
+        self.base, self.text, self.hardware = base, text, hardware
+        options = config.pretrained
+        self.prompts, self.growth = Prompts(base, options, text), Growth()
+        rank = 0 if options.random_weights else options.lora_rank
+        random_weights = options.random_weights or hardware.device.type == "meta"
+        # Frozen weights can be bf16. Trained ones cannot: small updates would round to nothing.
+        frozen = torch.bfloat16 if hardware.bf16 else torch.float32
+        self._adapted: Any = None
+        with hardware.drawing_weights(config.seed):
+            dtype = frozen if rank else torch.float32
+            self.model = base.model(dtype, random_weights, options.merge_adapter)
+            self._reading, self._writing = _count_weights(self.model)
+            if rank:  # this puts the adapters into `self.model`
+                lora = peft.LoraConfig(r=rank, lora_alpha=LORA_ALPHA, target_modules="all-linear")
+                with base.reporting("takes no LoRA adapters, so set pretrained.lora_rank = 0"):
+                    self._adapted = peft.get_peft_model(self.model, lora)
+        if not options.train_embeddings:
+            self.model.get_input_embeddings().requires_grad_(False)
+            self.model.get_output_embeddings().requires_grad_(False).to(frozen)
+        # Without dropout in training too, so that a resumed run takes the very same steps.
+        self.model.to(hardware.device).eval()
+        base.make_greedy(self.model, base.end)
+        self._keeps_logits = "logits_to_keep" in inspect.signature(self.model.forward).parameters
+        trained = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
+        super().__init__(config, trained)
 
     def save(self) -> Files:
-        return {WEIGHTS: pack(self.network.trained, {"growth": self.growth})}
+        return {WEIGHTS: pack(self.weights, {"growth": self.growth})}
 
     def load(self, files: Files) -> None:
         tensors, notes = unpack(files[WEIGHTS])
-        self.network.load(tensors)
+        for name, weight in self.weights.items():
+            if name not in tensors or tensors[name].shape != weight.shape:
+                raise InputError(f"the run's weights do not fit its base model, at {name}")
+            weight.detach().copy_(tensors[name])
         self.growth = Growth(*notes["growth"])
+
+    def export(self, folder: Path) -> None:
+        """Write the plain model, with the adapters merged into it. This uses the learner up."""
+        with quiet():
+            model = self._adapted.merge_and_unload() if self._adapted else self.model
+            # Left to itself, `generate` would stop at 20 tokens.
+            model.generation_config.max_length = min(self.base.context, 100_000)
+            model.save_pretrained(folder)
+            self.base.tokenizer.save_pretrained(folder)
+        how = {"prompt": self.config.pretrained.prompt, "chat": self.prompts.chat}
+        (folder / "prompt.json").write_text(json.dumps(how, indent=2) + "\n", encoding="utf-8")
 
     def fit(self, rounds: Rounds) -> Iterator[Progress]:
         sampler = self.sampler(rounds)
@@ -58,30 +101,38 @@ class FineTuned(Trainer):
         del self.optimiser  # labelling needs the memory
 
     def predict(self, problems: Sequence[Any]) -> list[Any]:
-        by_length: dict[int, dict[int, Tokens]] = defaultdict(dict)
-        for i, x in enumerate(problems):
-            prompt = self.prompts.question(x, self.growth)
-            by_length[len(prompt)][i] = prompt
-        answers: dict[int, Tokens] = {}
-        for length, prompts in by_length.items():
-            numbers = list(prompts)
-            most = self.prompts.most_new_tokens(prompts[numbers[0]], self.growth)
-            rows = max(self.hardware.tokens_at_once // (length + most), 1)
-            for chunk in (numbers[at : at + rows] for at in range(0, len(numbers), rows)):
-                generated = self.network.generate([prompts[i] for i in chunk], most)
-                answers.update(zip(chunk, generated, strict=True))
+        prompts = [self.prompts.question(x, self.growth) for x in problems]
+        limit = partial(self.prompts.most_new_tokens, growth=self.growth)
+        answers = dict(generate(self.model, prompts, limit, self.hardware))
         return [self.prompts.read(answers[i]) for i in range(len(problems))]
 
     def use_float64(self) -> None:
-        model = self.network.model
-        if self.hardware.device.type == "cpu" and model.num_parameters() <= MOST_IN_FLOAT64:
-            model.double()
+        if self.hardware.device.type == "cpu" and self.model.num_parameters() <= MOST_IN_FLOAT64:
+            self.model.set_experts_implementation("eager")  # the grouped product has no float64
+            self.model.double()
 
     def new_optimiser(self) -> Optimiser:
         return fine_tuning_optimiser(list(self.weights.values()), self.config.train)
 
     def forward(self, tokens: Tensor, layout: Layout) -> Output:
-        logits, targets = self.network.forward(_pairs(tokens, layout))
+        pairs, device = _pairs(tokens, layout), self.hardware.device
+        if self.base.causal:
+            inputs = model_inputs([prompt + answer[:-1] for prompt, answer in pairs], device)
+            first = min(len(prompt) for prompt, _ in pairs)
+            targets = pad([[IGNORED] * (len(p) - first) + a for p, a in pairs], device, IGNORED)
+            if self._keeps_logits:
+                inputs["logits_to_keep"] = targets.shape[1]
+        else:
+            inputs = model_inputs([prompt for prompt, _ in pairs], device)
+            start = self.model.generation_config.decoder_start_token_id
+            inputs["decoder_input_ids"] = pad([[start, *a[:-1]] for _, a in pairs], device)
+            targets = pad([answer for _, answer in pairs], device, IGNORED)
+        # In bf16, the gradient of a CPU's fused attention is several times slower.
+        slow = self.hardware.bf16 and device.type == "cpu"
+        attention = sdpa_kernel(SDPBackend.MATH) if slow else nullcontext()
+        with self.hardware.autocast(), attention, quiet():
+            logits = self.model(**inputs, use_cache=False).logits
+        logits = logits[:, -targets.shape[1] :].float()
         loss = F.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=IGNORED)
         return Output(loss, logits, targets)
 
@@ -103,22 +154,36 @@ class FineTuned(Trainer):
             warnings.warn(
                 f"{len(faults):,} labels of round {round} are left out: {faults[0]}", stacklevel=1
             )
-        return [_group(pairs) for pairs in by_size.values()]
+        return [_group(size, pairs) for size, pairs in by_size.items()]
 
     def work_of(self, tokens: Tensor, layout: Layout) -> Work:
         pairs = _pairs(tokens, layout)
         prompts, answers = (sum(map(len, side)) for side in zip(*pairs, strict=True))
-        return Work(0, len(pairs), prompts + answers, self.network.flops(prompts, answers))
+        forward = 2 * (self._reading * prompts + self._writing * answers)
+        passes = 2 if self._adapted else 3  # frozen weights need no gradients of their own
+        return Work(0, len(pairs), prompts + answers, passes * forward)
 
 
-def _group(pairs: Sequence[Pair]) -> Group:
+def _count_weights(model: Any) -> tuple[int, int]:
+    """Those that a token of the prompt is multiplied by, and those for a token of the answer."""
+
+    def count(part: nn.Module) -> int:
+        layers = (module for module in part.modules() if not isinstance(module, nn.Embedding))
+        return sum(w.numel() for layer in layers for w in layer.parameters(False) if w.dim() > 1)
+
+    if model.config.is_encoder_decoder:
+        return count(model.get_encoder()), count(model) - count(model.get_encoder())
+    return count(model) - count(model.get_output_embeddings()), count(model)
+
+
+def _group(size: tuple[int, ...], pairs: Sequence[Pair]) -> Group:
     """Each row is a prompt that ends at the layout's `prompt_length`, and then its answer."""
     start, most = (max(map(len, side)) for side in zip(*pairs, strict=True))
     tokens = np.full((len(pairs), start + most), IGNORED, np.int32)
     for row, (prompt, answer) in zip(tokens, pairs, strict=True):
         row[start - len(prompt) : start + len(answer)] = prompt + answer
     rows = np.arange(len(pairs))
-    return Group(Layout(start, most, (), ()), torch.from_numpy(tokens), rows, 1.0, len(pairs))
+    return Group(size, Layout(start, most, (), ()), torch.from_numpy(tokens), rows, 1.0, len(pairs))
 
 
 def _pairs(tokens: Tensor, layout: Layout) -> list[Pair]:

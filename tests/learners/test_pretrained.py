@@ -9,6 +9,7 @@ from functools import cache
 from itertools import islice
 
 import huggingface_hub
+import peft
 import pytest
 import torch
 import transformers as hf
@@ -18,9 +19,14 @@ from csi_theory import Task, open_run
 from csi_theory.core.contract import text_of
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import WEIGHTS, Machine
+from csi_theory.learners.replies import CUT_OFF
 from csi_theory.runs.experiment import build_experiment
 from csi_theory.targets.load import load_target
+from neural.hardware import Hardware
 from neural.packing import unpack
+from neural.pretrained.base import BaseModel
+from neural.pretrained.generation import TextGenerator
+from neural.pretrained.learner import _group
 from neural.pretrained.prompts import Growth
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
@@ -103,10 +109,10 @@ def experiment(bases, examples):
 def trained(experiment):
     @cache
     def train(name, rank):
-        kind, config = experiment(name, {"pretrained.lora_rank": rank})
-        learner = kind.new(config, TEXT, EXAMPLES)
+        factory, config = experiment(name, {"pretrained.lora_rank": rank})
+        learner = factory.new(config, TEXT, EXAMPLES)
         list(learner.fit([EXAMPLES]))
-        return kind, config, learner
+        return factory, config, learner
 
     return lambda name, rank=16: train(name, rank)
 
@@ -126,9 +132,9 @@ CASES = [("t5", 16), ("gpt2", 16), ("llama", 16), ("gpt2", 0)]
 
 @pytest.mark.parametrize(("name", "rank"), CASES)
 def test_it_learns_and_answers_alike_alone_in_a_batch_and_once_loaded(trained, name, rank):
-    kind, config, learner = trained(name, rank)
+    factory, config, learner = trained(name, rank)
     assert learner.predict(PROBLEMS) == LABELS
-    loaded, problems = kind.load(config, TEXT, learner.save()), [*PROBLEMS, "j", "ja", "jihgfed"]
+    loaded, problems = factory.load(config, TEXT, learner.save()), [*PROBLEMS, "j", "ja", "jihgfed"]
     loaded.use_float64()
     assert [loaded.predict([x])[0] for x in problems] == learner.predict(problems)
     stored = unpack(learner.save()[WEIGHTS])[0]
@@ -137,8 +143,8 @@ def test_it_learns_and_answers_alike_alone_in_a_batch_and_once_loaded(trained, n
 
 @pytest.mark.parametrize(("name", "rank"), CASES)
 def test_the_export_gives_the_same_answers_in_plain_transformers(trained, tmp_path, name, rank):
-    kind, config, learner = trained(name, rank)
-    kind.export(config, learner.save(), tmp_path)
+    factory, config, learner = trained(name, rank)
+    factory.export(config, learner.save(), tmp_path)
     auto = hf.AutoModelForSeq2SeqLM if name == "t5" else hf.AutoModelForCausalLM
     model, tokenizer = auto.from_pretrained(tmp_path), hf.AutoTokenizer.from_pretrained(tmp_path)
     how = json.loads((tmp_path / "prompt.json").read_text())
@@ -154,15 +160,20 @@ def test_the_export_gives_the_same_answers_in_plain_transformers(trained, tmp_pa
 def test_padding_changes_no_logit(trained, name):
     learner = trained(name)[2]
     pairs = [learner.prompts.pair(*example) for example in EXAMPLES]
-    for pair, logits, targets in zip(pairs, *learner.network.forward(pairs), strict=True):
+
+    def forward(pairs):
+        group = _group((0,), pairs)
+        return learner.forward(group.tokens, group.layout)[1:]
+
+    for pair, logits, targets in zip(pairs, *forward(pairs), strict=True):
         assert targets[targets >= 0].tolist() == pair[1]
-        alone = learner.network.forward([pair])[0][0]
+        alone = forward([pair])[0][0]
         torch.testing.assert_close(logits[targets >= 0], alone, atol=1e-4, rtol=1e-4)
 
 
-def test_a_checkpoint_goes_on_to_the_same_weights(experiment):
-    kind, config = experiment("gpt2", {"train.seed_steps": 6, "train.groups": 2})
-    whole, resumed = (kind.new(config, TEXT, EXAMPLES) for _ in range(2))
+def test_a_checkpoint_resumes_to_the_same_weights(experiment):
+    factory, config = experiment("gpt2", {"train.seed_steps": 6, "train.groups": 2})
+    whole, resumed = (factory.new(config, TEXT, EXAMPLES) for _ in range(2))
     steps = whole.fit([EXAMPLES])
     list(islice(steps, 3))
     resumed.resume(whole.checkpoint())
@@ -172,34 +183,34 @@ def test_a_checkpoint_goes_on_to_the_same_weights(experiment):
 
 
 def test_training_stops_once_the_held_out_examples_are_right(experiment):
-    kind, config = experiment("gpt2", {"train.seed_steps": 900, "train.patience": 20})
-    learner = kind.new(config, TEXT, EXAMPLES)
+    factory, config = experiment("gpt2", {"train.seed_steps": 900, "train.patience": 20})
+    learner = factory.new(config, TEXT, EXAMPLES)
     steps = list(learner.fit([EXAMPLES * 7]))
     assert len(steps) < 200 and learner.history[-1]["held_out"] == 1
 
 
 def test_bf16_keeps_the_trained_weights_in_float32(experiment):
-    kind, config = experiment("llama", {"train.seed_steps": 20})
-    kind._hardware = replace(kind._hardware, bf16=True)
-    learner = kind.new(config, TEXT, EXAMPLES)
+    factory, config = experiment("llama", {"train.seed_steps": 20})
+    factory._hardware = replace(factory._hardware, bf16=True)
+    learner = factory.new(config, TEXT, EXAMPLES)
     list(learner.fit([EXAMPLES[:1]]))
-    dtypes = {(w.requires_grad, w.dtype) for w in learner.network.model.parameters()}
+    dtypes = {(w.requires_grad, w.dtype) for w in learner.model.parameters()}
     assert dtypes == {(True, torch.float32), (False, torch.bfloat16)}
     assert learner.predict(PROBLEMS[:1]) == LABELS[:1]
 
 
 def test_random_weights_are_drawn_from_the_seed_and_all_stored(experiment):
     def weights(**settings):
-        kind, config = experiment("gpt2", {f"pretrained.{k}": v for k, v in settings.items()})
-        return unpack(kind.new(config, TEXT, []).save()[WEIGHTS])[0]["transformer.wte.weight"]
+        factory, config = experiment("gpt2", {f"pretrained.{k}": v for k, v in settings.items()})
+        return unpack(factory.new(config, TEXT, []).save()[WEIGHTS])[0]["transformer.wte.weight"]
 
     assert weights(random_weights=True).equal(weights(random_weights=True))
     assert not weights(random_weights=True).equal(weights(lora_rank=0))
 
 
 def test_an_answer_that_does_not_end_is_no_answer(trained, experiment):
-    kind, config = experiment("t5", {"pretrained.max_new_tokens": 2})
-    learner = kind.load(config, TEXT, trained("t5")[2].save())
+    factory, config = experiment("t5", {"pretrained.max_new_tokens": 2})
+    learner = factory.load(config, TEXT, trained("t5")[2].save())
     learner.growth = Growth()  # so that the limit comes as a surprise
     assert learner.predict(["ab", "cd"]) == [None, "e"]
 
@@ -219,23 +230,23 @@ def test_an_answer_that_does_not_end_is_no_answer(trained, experiment):
     ],
 )
 def test_what_would_be_misread_is_refused(trained, name, example, message):
-    kind, config, learner = trained(name)
+    factory, config, learner = trained(name)
     with pytest.raises(InputError, match=message):
-        kind.check_examples(config, TEXT, [*EXAMPLES, example])
+        factory.check_examples(config, TEXT, [*EXAMPLES, example])
     if example[1] is None:
         with pytest.raises(InputError, match=message):
             learner.predict([example[0]])
 
 
 def test_what_just_fits_is_accepted(trained):
-    kind, config, _ = trained("gpt2")
-    assert kind.check_examples(config, TEXT, [("a" * 15, "a" * 13)]) == []
-    assert kind.check_examples(config, TEXT, [("ab", "a"), ("abc", "b"), ("a" * 27, None)]) == []
+    factory, config, _ = trained("gpt2")
+    assert factory.check_examples(config, TEXT, [("a" * 15, "a" * 13)]) == []
+    assert factory.check_examples(config, TEXT, [("ab", "a"), ("abc", "b"), ("a" * 27, None)]) == []
 
 
 def test_a_bad_pseudo_label_is_left_out_but_a_bad_true_label_is_refused(experiment):
-    kind, config = experiment("gpt2", {"train.steps": 1})
-    learner, bad = kind.new(config, TEXT, EXAMPLES), ("abcdef", "{")
+    factory, config = experiment("gpt2", {"train.steps": 1})
+    learner, bad = factory.new(config, TEXT, EXAMPLES), ("abcdef", "{")
     with pytest.raises(InputError, match="does not survive"):
         next(learner.fit([[*EXAMPLES, bad]]))
     with pytest.raises(RunError, match="none of round 1's labels"):
@@ -354,3 +365,164 @@ def test_a_hub_model_is_pinned_to_its_commit(csi, refused, command, bases, tmp_p
         assert csi(*command("some/model", f"--rounds={int(name == 't5')}")).status == 0
     run = open_run(tmp_path / "run")
     assert (run.config.pretrained.revision, run.round) == ("a" * 40, 1)
+
+
+@pytest.fixture
+def variant(bases, experiment, tmp_path):
+    """Makes a learner from a copy of a base model's folder, which `change` has changed."""
+
+    def make(name, change, settings=()):
+        folder = tmp_path / "variant"
+        if not folder.exists():
+            change(shutil.copytree(bases / name, folder))
+        factory, config = experiment(folder, {"train.seed_steps": 2, **dict(settings)})
+        factory.check_examples(config, TEXT, EXAMPLES)
+        return factory, config, factory.new(config, TEXT, EXAMPLES)
+
+    return make
+
+
+def with_tokens(*words, **special):
+    def change(folder):
+        tokenizer = hf.AutoTokenizer.from_pretrained(folder)
+        tokenizer.add_tokens(list(words))
+        tokenizer.add_special_tokens(special)
+        tokenizer.save_pretrained(folder)
+
+    return change
+
+
+@pytest.mark.parametrize("name", ["t5", "gpt2"])
+def test_a_pad_token_without_an_embedding_is_not_used(variant, trained, name):
+    *_, learner = variant(name, with_tokens(pad_token="[PAD]"))
+    learner.load(trained(name)[2].save())
+    assert learner.predict(PROBLEMS) == LABELS
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            with_tokens("cd"),
+            "no embedding for the token 'cd' in 'cd'; call resize_token_embeddings",
+        ),
+        (with_tokens(eos_token="[END]"), "no eos_token with an embedding"),
+    ],
+)
+def test_any_other_token_without_an_embedding_is_named(variant, change, message):
+    with pytest.raises(InputError, match=message):
+        variant("gpt2", change)
+
+
+@pytest.mark.parametrize("rank", [16, 0])
+def test_an_adapter_beside_the_weights_is_used_and_exported(variant, bases, tmp_path, rank):
+    plain = hf.AutoModelForCausalLM.from_pretrained(bases / "llama")
+    lora = peft.LoraConfig(r=2, target_modules=["v_proj"], init_lora_weights=False)
+    tokens = torch.tensor([[3, 4, 5]])
+    before = plain(tokens).logits
+    adapted = peft.get_peft_model(plain, lora)
+    expected = adapted(tokens).logits
+    assert not expected.allclose(before, atol=0.01)
+
+    factory, config, learner = variant(
+        "llama", adapted.save_pretrained, {"pretrained.lora_rank": rank}
+    )
+    torch.testing.assert_close(learner.model(tokens).logits, expected, atol=1e-4, rtol=1e-4)
+    list(learner.fit([EXAMPLES]))
+    factory.export(config, learner.save(), tmp_path / "out")
+    exported = hf.AutoModelForCausalLM.from_pretrained(tmp_path / "out")(tokens).logits
+    torch.testing.assert_close(exported, learner.model(tokens).logits, atol=1e-4, rtol=1e-4)
+    *_, as_stored_runs_did = variant("llama", None, {"pretrained.merge_adapter": False})
+    torch.testing.assert_close(as_stored_runs_did.model(tokens).logits, before)
+
+
+@pytest.mark.parametrize(
+    "stray", ["<unk>", "<pad>", None], ids=["unk", "pad", "past-the-tokeniser"]
+)
+def test_a_token_that_is_not_text_makes_an_answer_no_label(trained, stray):
+    prompts, a, b, end = trained("t5")[2].prompts, 3, 4, 1
+    token = VOCABULARY.index(stray) if stray else len(VOCABULARY)
+    assert prompts.read([a, b, end, token]) == "ab"
+    assert prompts.read([a, token, b, end]) is None
+
+
+def test_a_chat_template_is_given_a_fixed_date(variant, tmp_path):
+    def dated(folder):
+        (folder / "chat_template.jinja").write_text("{{ strftime_now('%a %b') | lower }}" + CHAT)
+
+    factory, config, learner = variant("llama", dated)
+    assert learner.base.decode(learner.prompts.pair("ab", "ba")[0]) == "fri julu:ab =m:"
+    factory.export(config, learner.save(), tmp_path / "out")
+    assert BaseModel(str(tmp_path / "out"), "", False).in_chat("ab") == "fri julu:ab</s>m:"
+
+
+SMALL = {
+    "vocab_size": len(VOCABULARY),
+    "hidden_size": 16,
+    "num_hidden_layers": 1,
+    "eos_token_id": 1,
+}
+
+
+@pytest.mark.parametrize("rank", [16, 0])
+def test_a_mixture_of_experts_trains_and_answers_in_float64(variant, rank):
+    sizes = {"num_attention_heads": 2, "num_key_value_heads": 2, "moe_intermediate_size": 16}
+    config = hf.Qwen3MoeConfig(**SMALL, **sizes, num_experts=4, num_experts_per_tok=2)
+    change = hf.Qwen3MoeForCausalLM(config).save_pretrained
+    settings = {"pretrained.lora_rank": rank, "train.seed_steps": 30}
+    *_, learner = variant("gpt2", change, settings)
+    list(learner.fit([EXAMPLES[:1]]))
+    learner.use_float64()
+    assert learner.predict(PROBLEMS[:1]) == LABELS[:1]
+
+
+def test_a_model_that_takes_no_adapters_says_so_and_trains_without(variant):
+    change = hf.MambaForCausalLM(hf.MambaConfig(**SMALL, state_size=2)).save_pretrained
+    with pytest.raises(
+        InputError, match=r"takes no LoRA adapters, so set pretrained\.lora_rank = 0"
+    ):
+        variant("gpt2", change)
+    *_, learner = variant("gpt2", change, {"pretrained.lora_rank": 0, "train.seed_steps": 30})
+    list(learner.fit([EXAMPLES[:1]]))
+    learner.use_float64()
+    assert learner.predict(PROBLEMS[:1]) == LABELS[:1]
+
+
+def test_frozen_embeddings_are_neither_trained_nor_stored(experiment):
+    settings = {"pretrained.lora_rank": 0, "pretrained.train_embeddings": False}
+    factory, config = experiment("t5", settings)
+    stored = unpack(factory.new(config, TEXT, EXAMPLES).save()[WEIGHTS])[0]
+    every = {name for name, _ in build("t5").named_parameters()}
+    assert every - {*stored} == {"shared.weight", "lm_head.weight"}
+
+
+@pytest.mark.parametrize(
+    ("capable", "narrowest", "asked", "precision"),
+    [
+        (True, 32, True, "bf16"),
+        (False, 32, True, "float32"),
+        (True, 64, True, "float32"),
+        (True, 32, False, "float32"),
+    ],
+)
+def test_a_processor_computes_in_bf16_where_that_gains(
+    experiment, monkeypatch, capable, narrowest, asked, precision
+):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: capable)
+    monkeypatch.setattr("neural.pretrained.base.NARROWEST_IN_BF16", narrowest)
+    factory, config = experiment("t5", {} if asked else {"pretrained.cpu_bf16": False})
+    assert precision in factory.hardware(config)
+    assert factory.new(config, TEXT, []).hardware.bf16 == (precision == "bf16")
+
+
+@pytest.mark.parametrize("name", ["t5", "llama"])
+def test_a_published_model_replies_or_is_cut_off(trained, tmp_path, name):
+    factory, config, learner = trained(name)
+    factory.export(config, learner.save(), tmp_path)
+    generator = TextGenerator(BaseModel(str(tmp_path), "", False), Hardware(torch.device("cpu")), 4)
+    replies = {}
+    generator.ask([f"{x} =" for x in PROBLEMS], replies.__setitem__)
+    found = [replies[f"{x} ="][:2] for x in PROBLEMS]
+    assert found == [*((label, "") for label in LABELS[:4]), ("edcb", CUT_OFF)]
+    with pytest.raises(InputError, match="context holds 32"):
+        generator.ask(["a" * 40], replies.__setitem__)

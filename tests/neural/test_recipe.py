@@ -194,3 +194,12 @@ def test_the_seed_gets_at_least_its_share_of_the_batches(untrained, share, chanc
     settings = {"train.new_share": 0.5, "train.seed_share": share}
     learner, examples = untrained("addition", settings, count=1, sizes=[3, 4, 5])
     assert learner.sampler([[example] for example in examples]).chances == pytest.approx(chances)
+
+
+@pytest.mark.parametrize(("size", "share"), [(4, 0.05), (5, 0.5)], ids=["trained", "new"])
+def test_a_few_leftovers_do_not_take_half_of_the_batches(untrained, size, share):
+    learner, examples = untrained(
+        "addition", {"train.new_share": 0.5}, count=10, sizes=[3, 4, size]
+    )
+    rounds = [examples[:10], examples[10:20], examples[20:21]]
+    assert learner.sampler(rounds).chances[-1] == pytest.approx(share)
