@@ -25,6 +25,7 @@ class Stored(NamedTuple):
 
     config: Config
     given: Collection[str]  # the keys that the user set, where the preset set the others
+    id: str = ""  # each of the run's rounds carries it; empty if the run began before format 3
 
     @classmethod
     def read(cls, file: Path) -> "Stored":
@@ -32,13 +33,15 @@ class Stored(NamedTuple):
             stored = json.loads(file.read_bytes())
             if stored["format"] <= FORMAT:
                 config = build(Config, flatten(stored["config"]))
-                return cls(config, [*stored.get("given", [])])
+                return cls(config, [*stored.get("given", [])], str(stored.get("id", "")))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{file} is damaged, or is not a run's config ({error})") from None
         raise InputError(f"{file} has format {stored['format']}; upgrade csi, which reads {FORMAT}")
 
     def json(self) -> bytes:
         stored = {"format": FORMAT, "config": asdict(self.config), "given": sorted(self.given)}
+        if self.id:
+            stored["id"] = self.id
         return (json.dumps(stored, indent=2) + "\n").encode()
 
     def inherited(self, config: Config, given: Collection[str]) -> Settings:

@@ -21,6 +21,7 @@ from csi_theory.store.storage import Files
 
 LOCK, CONFIG = ".csi.lock", "config.json"
 EXAMPLES, TABLES = "examples.json.gz", "tables.json"
+ORIGIN = "origin.txt"  # the run and the round that a folder was written for
 UNREACHED = "unreached.txt"
 LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory", ".gitkeep", ".ipynb_checkpoints")
 
@@ -44,6 +45,7 @@ class RunDirectory:
                     storage.remove_temporaries(self.path)
                     if stored := self.stored():
                         self.verify()
+                    run = run._replace(id=stored.id if stored else _new_id(run.config))
                     if not stored or stored.config != run.config:
                         storage.write_file(self.path / CONFIG, run.json())
                     yield
@@ -81,7 +83,7 @@ class RunDirectory:
         stored = Stored.read(self.path / CONFIG)
         ended = replace(stored.config, rounds=self.rounds() - 1)  # a list of problems can run out
         if ended != stored.config:
-            storage.write_file(self.path / CONFIG, Stored(ended, stored.given).json())
+            storage.write_file(self.path / CONFIG, stored._replace(config=ended).json())
 
     def leftovers(self) -> str:
         file = self.path / UNREACHED
@@ -119,6 +121,7 @@ class RunDirectory:
         for number in range(len(names)):
             if not self._round(number).is_dir():
                 raise InputError(f"{self._round(number)} is missing; {self._remedy(number)}")
+            self._require_origin(self._round(number), number, self._remedy(number))
         return len(names)
 
     def save_round(
@@ -127,12 +130,15 @@ class RunDirectory:
         texts = [(text.write_problem(x), text.write_label(label)) for x, label in examples]
         packed = gzip.compress(json.dumps(texts).encode(), compresslevel=1, mtime=0)
         files = {**model, EXAMPLES: packed, TABLES: json.dumps(tables).encode()}
-        storage.write_folder(self._round(number), files)
+        storage.write_folder(self._round(number), files | self._origin(number))
+
+    def read(self, number: int, name: str) -> bytes:
+        return storage.read_checked(self._round(number) / name, self._remedy(number))
 
     def model(self, number: int) -> Files:
         """The files that the learner saved after a round."""
-        folder, remedy = self._round(number), self._remedy(number)
-        return storage.read_folder(folder, remedy, lambda name: name not in (EXAMPLES, TABLES))
+        folder, others = self._round(number), (EXAMPLES, TABLES, ORIGIN)
+        return storage.read_folder(folder, self._remedy(number), lambda name: name not in others)
 
     def written_examples(self, number: int) -> list[tuple[str, str]]:
         return _unpack(self.read(number, EXAMPLES))
@@ -167,14 +173,16 @@ class RunDirectory:
     def save_checkpoint(self, number: int, step: int, files: Mapping[str, bytes]) -> None:
         """Part of a round. The older checkpoint goes only once this one is whole."""
         folder = self.path / f"checkpoint-{number:02}-{step:08}"
-        storage.write_folder(folder, files)
+        storage.write_folder(folder, {**files, **self._origin(number)})
         self.remove_checkpoints(keep=folder)
 
     def checkpoint(self, number: int) -> Files:
         """The round's latest checkpoint; empty if it has none."""
         if (folder := max(self._checkpoints(f"{number:02}"), default=None)) is None:
             return {}
-        return storage.read_folder(folder, f"delete {folder} to start that round again")
+        remedy = f"delete {folder} to start that round again"
+        self._require_origin(folder, number, remedy)
+        return storage.read_folder(folder, remedy, lambda name: name != ORIGIN)
 
     def remove_checkpoints(self, keep: Path | None = None) -> None:
         for folder in self._checkpoints(r"\d+"):
@@ -191,6 +199,15 @@ class RunDirectory:
             ) from None
         storage.write_file(file, (json.dumps(attempts, indent=2) + "\n").encode())
 
+    def _origin(self, number: int) -> Files:
+        run_id = Stored.read(self.path / CONFIG).id
+        return {ORIGIN: f"round {number} of run {run_id}\n".encode()} if run_id else {}
+
+    def _require_origin(self, folder: Path, number: int, remedy: str) -> None:
+        """A folder that was copied in matches its own checksums, so they do not show this."""
+        if storage.read_folder(folder, remedy, lambda name: name == ORIGIN) != self._origin(number):
+            raise InputError(f"{folder} is damaged (it is from another run or round); {remedy}")
+
     def _checkpoints(self, number: str) -> list[Path]:
         return [
             p for p in self.path.iterdir() if re.fullmatch(rf"checkpoint-{number}-\d{{8}}", p.name)
@@ -199,11 +216,13 @@ class RunDirectory:
     def _round(self, number: int) -> Path:
         return self.path / f"round-{number:02}"
 
-    def read(self, number: int, name: str) -> bytes:
-        return storage.read_checked(self._round(number) / name, self._remedy(number))
-
     def _remedy(self, number: int) -> str:
         return f"delete {self._round(number).name} and any later rounds to train them again"
+
+
+def _new_id(config: Config) -> str:
+    """Equal for runs that differ only in their number of rounds, since their rounds are equal."""
+    return storage.digest(Stored(replace(config, rounds=0), ()).json())[:16]
 
 
 def read_examples(packed: bytes, text: Text) -> list[Example]:

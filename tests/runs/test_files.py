@@ -204,3 +204,19 @@ def test_a_hard_part_of_a_labelled_size_is_split_further(csi, folder):
     truth = runpy.run_path(str(EXAMPLES / "data" / "scan.py"))["commands"]()
     examples = open_run(folder.out).examples(1)
     assert len(examples) > 1700 and all(truth[x] == label for x, label in examples)
+
+
+def test_a_round_from_another_run_or_place_is_named_as_damaged(csi, folder):
+    other = folder.path / "other"
+    csi(*folder.command("--seed=1"))
+    folder.out.rename(other)
+    csi(*folder.command())
+    stranger = folder.out / "round-01"
+    export = ["export", folder.out, "--out", folder.path / "export"]
+    for source in (other / "round-01", folder.out / "round-02"):
+        shutil.rmtree(stranger)
+        shutil.copytree(source, stranger)
+        for command in (folder.command(), export, ["certify", folder.out], ["predict", folder.out]):
+            result = csi(*command)
+            assert (result.status, result.err.count("\n")) == (2, 1)
+            assert f"{stranger} is damaged (it is from another run or round)" in result.err
