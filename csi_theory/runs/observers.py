@@ -60,18 +60,17 @@ class Scores(Observer):
         due = step.step * points % step.steps < points if step.steps else False
         if due and 0 < number <= len(schedule.rounds):
             largest = max(schedule.new(number), key=dimensions)
-            for row in self._slices(learner, [largest]):
+            for row in score(self.dataset.truth, learner, self._slices([largest])):
                 tables["curve"].append({"step": step.step, **row})
 
     def after_round(self, trained: TrainedRound, tables: Tables) -> None:
         schedule, truth = self.dataset.schedule, self.dataset.truth
-        model = Memo(trained.learner)
         count = self.dataset.config.test.problems
         sets = [(size, ALL, count) for size in sizes_to_score(self.dataset, trained)]
-        tables["metrics"] = score(truth, model, sets)
         # Without a schedule, any round may be the last.
         last = trained.number >= len(schedule.rounds)
-        tables["metrics"] += self._slices(model, schedule.tested if last else trained.new)
+        sets += self._slices(schedule.tested if last else trained.new)
+        tables["metrics"] = score(truth, Memo(trained.learner), sets)
 
         planned = {size: t for t, sizes in enumerate(schedule.rounds, start=1) for size in sizes}
         first = {**planned, **trained.first_trained}
@@ -84,10 +83,9 @@ class Scores(Observer):
             for size in schedule.tested
         ]
 
-    def _slices(self, model: Predictor, sizes: Iterable[Size]) -> list[Row]:
-        truth = self.dataset.truth
-        sets = [(size, name, n) for size in sizes for name, n in truth.slices(size).items()]
-        return score(truth, model, sets)
+    def _slices(self, sizes: Iterable[Size]) -> list[tuple[Size, str, int]]:
+        slices = self.dataset.truth.slices
+        return [(size, name, count) for size in sizes for name, count in slices(size).items()]
 
 
 def sizes_to_score(dataset: Dataset, trained: TrainedRound) -> Sequence[Size]:
