@@ -12,6 +12,7 @@ import click
 
 from csi_theory.cli import options
 from csi_theory.cli.options import UserPath
+from csi_theory.config.keys import Config
 from csi_theory.core.sizes import write_size
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
@@ -31,7 +32,7 @@ DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:+Z-]+)?")
 def export(folder: Path, round: int, out: Path, parquet: bool, **machine: Any) -> None:
     """Write a run's examples as JSON Lines, and a Hugging Face learner as a plain model folder.
 
-    Round 0 holds the true labels of the seed; the labels of later rounds are the model's.
+    The column `source` says whose each label is: true, noisy, teacher, model or oracle.
     """
     run = options.open_stored(folder, round, **machine)
     examples = "examples.parquet" if parquet else "examples.jsonl"
@@ -40,12 +41,11 @@ def export(folder: Path, round: int, out: Path, parquet: bool, **machine: Any) -
             raise InputError(f"{path} exists; delete it or choose another --out")
     with run.experiment.blaming():
         rows = list(_rows(run))
+        weights = run.directory.model(run.round)
         data = _as_parquet(rows) if parquet else _as_json_lines(rows)
         out.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=storage.TEMPORARY, dir=out) as name:  # whole or not at all
-            run.experiment.learner.export(
-                run.config, run.directory.model(run.round), Path(name, MODEL)
-            )
+            run.experiment.learner.export(run.config, weights, Path(name, MODEL))
             Path(name, examples).write_bytes(data)
             for path in sorted(Path(name).iterdir()):
                 path.rename(out / path.name)
@@ -54,10 +54,24 @@ def export(folder: Path, round: int, out: Path, parquet: bool, **machine: Any) -
 
 def _rows(run: "Run") -> Iterator[dict[str, Any]]:
     for number in range(run.round + 1):
+        source = _source(run.config, number)
         for problem, label in run.directory.written_examples(number):
             size = run.text.size(run.text.read_problem(problem))
             written = write_size(size) if isinstance(size, tuple) else int(size)
-            yield {"problem": problem, "label": label, "size": written, "round": number}
+            yield {
+                "problem": problem,
+                "label": label,
+                "size": written,
+                "round": number,
+                "source": source,
+            }
+
+
+def _source(config: Config, number: int) -> str:
+    """Whose labels a round holds. `data.noise` makes some of the seed's wrong on purpose."""
+    if number > 0:
+        return "oracle" if config.strategy == "oracle" else "model"
+    return "noisy" if config.data.noise else "true"
 
 
 def _as_json_lines(rows: list[dict[str, Any]]) -> bytes:

@@ -24,7 +24,7 @@ from csi_theory.datasets.readers import (
     read_format,
 )
 from csi_theory.errors import InputError
-from csi_theory.text import decode
+from csi_theory.text import UTF8, decode
 
 if TYPE_CHECKING:
     from csi_theory.runs.open import Run
@@ -68,28 +68,30 @@ def predict(
         raise InputError(f"no such option: {unknown[0]}")
     if file and problems:
         raise InputError("give either problems or --file, not both")
-    if (
-        len(problems) == 1
-        and problems[0].lower().endswith(SUFFIXES)
-        and Path(problems[0]).is_file()
-    ):
+    if len(problems) == 1 and _is_file_name(problems[0]) and Path(problems[0]).is_file():
         file, problems = Path(problems[0]), ()
     run = options.open_stored(folder, round, **machine)
     model, task = run.model, run.experiment.dataset.task
     with run.experiment.blaming():
-        queries = _read_queries(run, problems, file, read_format(columns, encoding))
-        _caution(run, queries, compose)
-        labels = run.predict([query.problem for query in queries], compose)
-        answered = list(zip(queries, labels, strict=True))
+        given = _read_all(run, problems, file, read_format(columns, encoding))
+        _caution(run, given, compose)
+        labels = run.predict([each.problem for each in given], compose)
+        answered = list(zip(given, labels, strict=True))
         lines = [NO_ANSWER if y is None else run.text.write_answer(y) for _, y in answered]
-        hits = [matches(task, y, q.expected) for q, y in answered if q.expected is not None]
+        hits = [
+            matches(task, y, each.expected) for each, y in answered if each.expected is not None
+        ]
     for line in lines:
         click.echo("".join(map(_escape_line_break, line)))
-    unread = [query for query, label in answered if label is None]
+    unread = [each for each, label in answered if label is None]
     cause = "the rule composed no answer" if compose else model.no_answer
     _warn_of(unread, f"{cause}, so {NO_ANSWER} stands for the answer")
     if hits:
         click.echo(f"correct: {sum(hits)}/{len(hits)} ({sum(hits) / len(hits):.1%})", err=True)
+
+
+def _is_file_name(text: str) -> bool:
+    return text.lower().endswith(SUFFIXES)
 
 
 def _escape_line_break(character: str) -> str:
@@ -97,7 +99,7 @@ def _escape_line_break(character: str) -> str:
     return character if character.splitlines() == [character] else ascii(character)[1:-1]
 
 
-def _read_queries(
+def _read_all(
     run: "Run", problems: Sequence[str], file: Path | None, format: FileFormat
 ) -> list[GivenProblem]:
     seed = run.directory.written_examples(0)
@@ -106,31 +108,34 @@ def _read_queries(
         own = "".join(x + label for x, label in seed)
         keep_spaces = " " in own and not run.config.data_hash
         rows[:] = [_split_line(row, "=" in own, keep_spaces) for row in rows]
-    noun = "argument" if problems else f"{file}: line" if file else "line"
+    noun = "argument" if problems else "line"
+    if file:
+        noun = f"{file}: line"
     example = run.text.read_label(seed[0][1])
-    queries = [_read_query(run, f"{noun} {row.line}", row, example) for row in rows]
+    given = [_read_one(run, f"{noun} {row.line}", row, example) for row in rows]
     remarks = list(rows.remarks)
     if not problems and not rows.header:
-        written = [run.text.write_problem(query.problem) for query in queries]
+        written = [run.text.write_problem(each.problem) for each in given]
         remarks += check_plain_lines(file or "standard input", written, (x for x, _ in seed))
     for remark in remarks:
         click.echo(remark, err=True)
-    return queries
+    return given
 
 
 def _read_arguments(problems: Sequence[str], seed: Written) -> TextRows:
-    names = [text for text in problems if text.lower().endswith(SUFFIXES)]
-    if names and not any(x.lower().endswith(SUFFIXES) for x, _ in seed):
+    names = list(filter(_is_file_name, problems))
+    if names and not any(_is_file_name(x) for x, _ in seed):
         raise InputError(
             f"{names[0]} looks like a file's name; give one existing file with --file, or give"
             " this text on standard input if it is a problem"
         )
-    texts = [decode(text.encode(errors="replace")).strip("\n") for text in problems]
+    texts = [decode(text.encode(errors="replace"), UTF8).strip("\n") for text in problems]
     return TextRows(TextRow(number, text, None) for number, text in enumerate(texts, start=1))
 
 
 def _read_file(file: Path | None, format: FileFormat, seed: Written) -> TextRows:
-    name, empty_labels = str(file or "standard input"), any(not label for _, label in seed)
+    name = str(file or "standard input")
+    empty_labels = any(label == "" for _, label in seed)
     reader = RowReader(name, format, empty_labels=empty_labels, always_by_position=True)
     if not file and sys.stdin.isatty():
         click.echo("Type one problem on each line, and then Ctrl-D.", err=True)
@@ -153,7 +158,7 @@ def _split_line(row: TextRow, keep_equals: bool, keep_spaces: bool) -> TextRow:
     return TextRow(row.line, problem, None if answer.strip() in ("", "?") else answer)
 
 
-def _read_query(run: "Run", where: str, row: TextRow, example: Any) -> GivenProblem:
+def _read_one(run: "Run", where: str, row: TextRow, example: Any) -> GivenProblem:
     text, most = cast(Task, run.text), run.experiment.target.spec.largest
     try:
         if not row.problem.strip():
@@ -167,27 +172,27 @@ def _read_query(run: "Run", where: str, row: TextRow, example: Any) -> GivenProb
     return GivenProblem(where, x, expected)
 
 
-def _caution(run: "Run", queries: Sequence[GivenProblem], compose: bool) -> None:
+def _caution(run: "Run", given: Sequence[GivenProblem], compose: bool) -> None:
     text, sizes = run.text, run.trained_sizes()
-    if not queries:
+    if not given:
         _warn("no problem was given")
     largest, least = write_size(max(sizes, key=dimensions)), span(sizes)[0]
     if not compose:
-        beyond = [q for q in queries if not covered(text.size(q.problem), sizes)]
+        beyond = [each for each in given if not covered(text.size(each.problem), sizes)]
         _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")
     if not run.experiment.learner.pads(run.config):
-        below = [q for q in queries if min(dimensions(text.size(q.problem))) < least]
+        below = [each for each in given if min(dimensions(text.size(each.problem))) < least]
         _warn_of(below, f"below the trained sizes, which start at {least}")
-    unseen = [(q, run.model.unseen(text.write_problem(q.problem))) for q in queries]
+    unseen = [(each, run.model.unseen(text.write_problem(each.problem))) for each in given]
     if kind := max((kind for _, kind in unseen), default=""):
-        strange = [query for query, found in unseen if found]
+        strange = [each for each, found in unseen if found]
         _warn_of(strange, f"has {kind} that the seed data never held; expect errors")
 
 
-def _warn_of(queries: Sequence[GivenProblem], message: str) -> None:
-    if queries:
-        others = f" and {len(queries) - 1:,} more" if len(queries) > 1 else ""
-        _warn(f"{queries[0].where}{others}: {message}")
+def _warn_of(given: Sequence[GivenProblem], message: str) -> None:
+    if given:
+        others = f" and {len(given) - 1:,} more" if len(given) > 1 else ""
+        _warn(f"{given[0].where}{others}: {message}")
 
 
 def _warn(message: str) -> None:

@@ -152,7 +152,7 @@ def test_datasets_reads_the_export(csi, refused, pointer, tmp_path, monkeypatch)
     assert csi("export", pointer, "--out", file.parent).out == f"{file}\n"
     assert list(file.parent.iterdir()) == [file]
     rows = datasets.load_dataset("json", data_files=str(file), cache_dir=tmp_path)["train"]
-    assert rows.column_names == ["problem", "label", "size", "round"]
+    assert rows.column_names == ["problem", "label", "size", "round", "source"]
     assert [(row["problem"], row["label"]) for row in rows] == open_run(pointer).examples()
     assert all((r["size"], r["round"]) == (len(r["problem"]), r["size"] > 8) for r in rows)
     assert "exists" in refused("export", pointer, "--out", file.parent)
