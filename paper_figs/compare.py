@@ -1,6 +1,7 @@
 """Write a comparison of methods: its tables in CSV, Markdown and LaTeX, and its picture."""
 
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import cycle
@@ -14,17 +15,16 @@ from matplotlib.figure import Figure
 from csi_theory.config.schema import settings_of
 from csi_theory.errors import InputError
 from csi_theory.store.results import Results, Row
-from csi_theory.tables import csv_bytes, latex_table, markdown_table, markdown_text
+from csi_theory.tables import aligned, csv_bytes, latex_table, markdown_table, markdown_text
 from paper_figs import style
 from paper_figs.comparison import ACCURACY, AGREEMENT, WHOLE, Method, compare_methods, largest_side
-from paper_figs.grids import agreement_scores
 from paper_figs.panels import COLOURS, accuracy_axes, spread
 from paper_figs.records import read_runs
-from paper_figs.study import identity, one_per_seed
+from paper_figs.study import Runs, identity, one_per_seed
 
 MOST_EXPERIMENTS = 24
 MOST_TABLE_ROWS = 24  # of the table by size, so that it fits on a page
-SEED_MODEL = " (seed model)"
+BASELINES = {"seed": "seed model", "inference": "composing at inference"}
 COLUMNS = (
     *("method", "size", "mean", "low", "high", "measure", "seeds", "problems"),
     *("difference", "difference_low", "difference_high"),
@@ -38,6 +38,10 @@ class TextTable(NamedTuple):
     heads: list[str]
     rows: list[list[str]]
     caption: str
+
+    def text(self) -> str:
+        lines = aligned([self.heads, *self.rows], "<" + ">" * (len(self.heads) - 1))
+        return "\n".join([*lines, "", *textwrap.wrap(self.caption, 100)])
 
     def markdown(self) -> str:
         heads, *rows = ([*map(markdown_text, row)] for row in (self.heads, *self.rows))
@@ -71,6 +75,11 @@ def methods_under(folder: Path) -> list[Method]:
             " apart; give --runs a folder with fewer"
         )
     methods: dict[str, Method] = {}
+
+    def add_baseline(name: str, runs: Runs, baseline: str) -> None:
+        name = f"{name} ({BASELINES[baseline]})"
+        methods[name] = Method(name, runs, baseline)
+
     for group in groups.values():
         runs = one_per_seed(group.values())
         paths = ["/".join(path.parts) or folder.resolve().name for path in group]
@@ -80,7 +89,9 @@ def methods_under(folder: Path) -> list[Method]:
         methods[name] = Method(name, runs)
         seed_sizes = {row["size"] for row in runs[0].sizes if row["round"] == 0}
         if len(runs[0].rounds) > 1 and any(run.accuracy(0).keys() - seed_sizes for run in runs):
-            methods[name + SEED_MODEL] = Method(name + SEED_MODEL, runs, seed_model=True)
+            add_baseline(name, runs, "seed")
+        if runs[0].inference:
+            add_baseline(name, runs, "inference")
     return list(methods.values())
 
 
@@ -103,7 +114,8 @@ def _main_table(methods: Sequence[Method], rows: Sequence[Row], notes: Sequence[
     for method in methods:
         row, costs = whole.get(method.name, {}), method.costs()
         flops = f"{costs['training_flops']:.2e}" if costs["training_flops"] else "not counted"
-        labels, calls = f"{costs['true_labels']:,.0f}", f"{costs['model_calls']:.4g}"
+        labels = f"{costs['true_labels']:,.0f}"
+        calls = f"{row['model_calls']:.1f}" if row else ""
         lines.append([method.label, score_text(row), difference_text(row), labels, flops, calls])
     caption = ["The whole test set.", _how_scored(rows), "Model calls are those for one answer."]
     if len({row["problems"] for row in whole.values()}) > 1:
@@ -176,7 +188,7 @@ def draw_methods(axes: Axes, methods: Sequence[Method], rows: Sequence[Row]) -> 
                 continue
             sizes = [_middle(row) for row in own]
             means, lows, highs = ([row[key] for row in own] for key in ("mean", "low", "high"))
-            dashes = ":" if measure == AGREEMENT else "--" if method.seed_model else "-"
+            dashes = ":" if measure == AGREEMENT else "--" if method.baseline else "-"
             axes.fill_between(sizes, lows, highs, color=colour, alpha=style.BAND, linewidth=0)
             every = 1 + len(sizes) // 25
             axes.plot(sizes, means, dashes + marker, c=colour, label=label, markevery=every)
@@ -191,13 +203,13 @@ def _single_sizes(methods: Sequence[Method]) -> Iterator[Row]:
     """The rows of compare.csv, which has no bins and gives the range over seeds."""
     for method in methods:
         values: dict[tuple[str, int], dict[int, list[float]]] = defaultdict(dict)
+        own = BASELINES.get(method.baseline, ACCURACY)
         for run in method.runs:
-            own = "seed model" if method.name.endswith(SEED_MODEL) else "accuracy"
-            for measure, rows in ((own, run.metrics), ("agreement", agreement_scores(run))):
-                for row in rows:
-                    if (row["round"], row["slice"]) == (method.last_round(run), "all"):
-                        shapes = values[measure, largest_side(row)].setdefault(run.config.seed, [])
-                        shapes.append(row["correct"] / row["total"])
+            for row in method.last_rows(run):
+                if row["slice"] == "all":
+                    measure = own if row["measure"] == ACCURACY else "agreement"
+                    shapes = values[measure, largest_side(row)].setdefault(run.config.seed, [])
+                    shapes.append(row["correct"] / row["total"])
         for (measure, size), by_seed in sorted(values.items()):
-            keys = {"run": method.name.removesuffix(SEED_MODEL), "measure": measure, "size": size}
+            keys = {"run": method.name.removesuffix(f" ({own})"), "measure": measure, "size": size}
             yield keys | spread([fmean(shapes) for shapes in by_seed.values()])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from csi_theory.core.sizes import dimensions
+from csi_theory.core.sizes import FEWEST_IN_BIN, Size, bins, dimensions, write_bin
 from csi_theory.store.results import Results, Row
 from paper_figs.estimates import Estimate, wilson
 from paper_figs.grids import agreement_scores
@@ -14,18 +14,17 @@ from paper_figs.study import Runs
 
 ACCURACY, AGREEMENT = "accuracy", "agreement (an estimate)"
 WHOLE = "all"  # stands for the whole test set, in place of a size
-FEWEST_PROBLEMS = 30  # a size with fewer shares a bin with its neighbours
 
 
 @dataclass(frozen=True)
 class Method:
     name: str
     runs: Runs
-    seed_model: bool = False  # whether round 0 is scored, in place of the last finished round
+    baseline: str = ""  # "seed" or "inference", to score the runs' seed models in that way
 
     @property
     def strategy(self) -> str:
-        return "seed" if self.seed_model else self.runs[0].config.strategy
+        return self.baseline or self.runs[0].config.strategy
 
     @property
     def label(self) -> str:
@@ -36,29 +35,30 @@ class Method:
         notes = [
             f"seed {run.config.seed} stopped after round {self.last_round(run)}"
             for run in self.runs
-            if not run.finished and not self.seed_model
+            if not run.finished and not self.baseline
         ]
         if self.strategy == "oracle":
             notes.insert(0, "an oracle, trained on true labels that no other method sees")
+        if self.baseline == "inference" and self.runs[0].agreement:
+            notes.append("it agrees with itself by construction, so only test labels can score it")
         return "; ".join(notes)
 
     def last_round(self, run: Results) -> int:
-        return 0 if self.seed_model else len(run.rounds) - 1
+        return 0 if self.baseline else len(run.rounds) - 1
+
+    def last_rows(self, run: Results) -> list[Row]:
+        """The last round's accuracy and agreement, in every slice."""
+        if self.baseline == "inference":
+            return [row | {"measure": ACCURACY} for row in run.inference]
+        rows = [row | {"measure": ACCURACY} for row in run.metrics]
+        rows += [row | {"measure": AGREEMENT} for row in agreement_scores(run)]
+        return [row | {"calls": 1} for row in rows if row["round"] == self.last_round(run)]
 
     def scores(self, run: Results) -> list[Row]:
-        """Those on the test file, if there is one. Otherwise agreement fills in for accuracy."""
-        number = self.last_round(run)
-        metrics = [row | {"measure": ACCURACY} for row in run.metrics if row["round"] == number]
-        test_file = [row for row in metrics if row["slice"] == "test"]
-        if test_file and run.config.data_hash:
-            return test_file
-        scores = [row for row in metrics if row["slice"] == "all"]
-        scored = {row["size"] for row in scores}
-        return scores + [
-            row | {"measure": AGREEMENT}
-            for row in agreement_scores(run)
-            if row["round"] == number and row["size"] not in scored
-        ]
+        """Those on the test file, if there is one."""
+        rows = self.last_rows(run)
+        test_file = [row for row in rows if row["slice"] == "test" and run.config.data_hash]
+        return test_file or [row for row in rows if row["slice"] == "all"]
 
     def costs(self) -> Row:
         """The means over seeds."""
@@ -68,30 +68,30 @@ class Method:
             labelled = rounds if self.strategy == "oracle" else rounds[:1]
             labels.append(sum(row["examples"] for row in labelled))
             flops.append(sum(row["flops"] for row in rounds))
-        calls = self.runs[0].config.voters
-        return {"true_labels": fmean(labels), "training_flops": fmean(flops), "model_calls": calls}
+        return {"true_labels": fmean(labels), "training_flops": fmean(flops)}
 
 
 class SizeBin(NamedTuple):
     name: str
     measure: str
-    sizes: list[int]
+    sizes: list[Size]
 
 
 def compare_methods(methods: Sequence[Method], most_bins: int | None = None) -> list[Row]:
     """For each method, a row for the whole test set and then one for each size or bin of sizes."""
-    bins = _size_bins(methods, most_bins)
+    size_bins = _size_bins(methods, most_bins)
     filtered = [method for method in methods if method.strategy == "filtered"]
     reference = filtered[0] if len(filtered) == 1 else None
-    reference_counts = _counts(reference, bins) if reference else {}
+    reference_counts = _counts(reference, size_bins) if reference else {}
     rows = []
     for method in methods:
         costs_and_note = method.costs() | {"note": method.note}
-        for (name, measure), counts in _counts(method, bins).items():
+        for (name, measure), counts in _counts(method, size_bins).items():
             mean, low, high = _estimate(counts).t_interval()
             row = {"method": method.name, "size": name, "mean": mean, "low": max(low, 0.0)}
             row |= {"high": min(high, 1.0), "measure": measure, "seeds": len(counts)}
             row["problems"] = fmean(count["total"] for count in counts.values())
+            row["model_calls"] = fmean(count["calls"] for count in counts.values())
             if method is not reference:
                 row |= _difference(counts, reference_counts.get((name, measure), {}))
             rows.append(row | costs_and_note)
@@ -104,38 +104,36 @@ def largest_side(row: Row) -> int:
 
 
 def _size_bins(methods: Sequence[Method], most_bins: int | None) -> list[SizeBin]:
-    """The whole test set, and then runs of neighbouring sizes that have enough problems."""
-    problems: dict[str, dict[int, int]] = {ACCURACY: {}, AGREEMENT: {}}
+    """The whole test set, and then groups of neighbouring sizes that have enough problems."""
+    problems: dict[str, dict[Size, int]] = {ACCURACY: {}, AGREEMENT: {}}
     for method in methods:
         for row in method.scores(method.runs[0]):
             problems[row["measure"]].setdefault(largest_side(row), row["total"])
-    fewest = min(FEWEST_PROBLEMS, methods[0].runs[0].config.test.problems)
+    # Where agreement fills in, accuracy would speak for the small sizes alone.
     measure = AGREEMENT if problems[AGREEMENT] else ACCURACY
-    bins = [SizeBin(WHOLE, measure, sorted(problems[measure]))]
+    size_bins = [SizeBin(WHOLE, measure, list(problems[measure]))]
     for measure, by_size in problems.items():
-        enough = max(fewest, sum(by_size.values()) / most_bins) if most_bins else fewest
-        groups: list[list[int]] = [[]]
-        for size in sorted(by_size):
-            groups[-1].append(size)
-            later = sum(count for other, count in by_size.items() if other > size)
-            if sum(by_size[member] for member in groups[-1]) >= enough and later >= fewest:
-                groups.append([])
-        for sizes in filter(None, groups):
-            name = f"{sizes[0]}..{sizes[-1]}" if len(sizes) > 1 else str(sizes[0])
-            bins.append(SizeBin(name, measure, sizes))
-    return bins
+        fewest = min(FEWEST_IN_BIN, methods[0].runs[0].config.test.problems)
+        if most_bins and len(by_size) > most_bins:
+            fewest = max(fewest, sum(by_size.values()) // most_bins)
+        size_bins += [SizeBin(write_bin(sizes), measure, sizes) for sizes in bins(by_size, fewest)]
+    return size_bins
 
 
-def _counts(method: Method, bins: Sequence[SizeBin]) -> dict[tuple[str, str], dict[int, Row]]:
-    """By a bin's name and measure, and then by seed: `correct` and `total` within the bin."""
+def _counts(method: Method, size_bins: Sequence[SizeBin]) -> dict[tuple[str, str], dict[int, Row]]:
+    """By a bin's name and measure, and then by seed: the bin's pooled scores and mean calls."""
     counts: dict[tuple[str, str], dict[int, Row]] = defaultdict(dict)
-    scores = {run.config.seed: method.scores(run) for run in method.runs}
-    for name, measure, sizes in bins:
-        for seed, rows in scores.items():
+    scores = [method.scores(run) for run in method.runs]
+    for name, measure, sizes in size_bins:
+        for run, rows in zip(method.runs, scores, strict=True):
             within = [r for r in rows if r["measure"] == measure and largest_side(r) in sizes]
             if within:
-                sums = {key: sum(row[key] for row in within) for key in ("correct", "total")}
-                counts[name, measure][seed] = sums
+                totals = [row["total"] for row in within]
+                counts[name, measure][run.config.seed] = {
+                    "correct": sum(row["correct"] for row in within),
+                    "total": sum(totals),
+                    "calls": run.config.voters * fmean([r["calls"] or 0 for r in within], totals),
+                }
     return counts
 
 

@@ -9,9 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from csi_theory.config.comparison import BORROWED, comparable, compare
 from csi_theory.config.keys import Config
 from csi_theory.config.presets import PAPER_PRESETS
-from csi_theory.config.schema import flatten, settings_of
+from csi_theory.config.schema import flatten
 from csi_theory.runs.experiment import build_experiment
 from csi_theory.store.results import Results
 from csi_theory.targets.load import load_target
@@ -22,8 +23,11 @@ from paper_figs.simulation import Simulation
 
 PAPER_STRATEGIES = ("direct", "unfiltered", "filtered")
 ABLATIONS = ("run-length", "addition")
-_BOOKKEEPING = {"seed", "seed_model_hash", "adder_hash"}
-_SCORING = {"test.problems", "test.slice_problems", "test.curve_points", "test.more_slices"}
+# Runs that differ in these keys alone repeat one experiment.
+_INCIDENTAL = {
+    *("seed", *BORROWED, "test.problems", "test.slice_problems", "test.curve_points"),
+    *("test.more_slices", "test.baselines"),
+}
 _ABLATED = {"seed_accuracy", "data.examples", "train.steps", "train.seed_steps"}
 
 Runs = list[Results]  # the same experiment under different seeds
@@ -103,14 +107,12 @@ def departures(config: Config) -> dict[str, Any]:
     if config.target not in BUILT_IN or config.preset not in PAPER_PRESETS:
         return {}
     usual = _usual(config.target, config.preset, config.strategy)
-    return {key: value for key, value in identity(config) if value != usual[key]}
+    return {key: value for key, (_, value) in compare(usual, config, _INCIDENTAL).items()}
 
 
 @cache
-def _usual(target: str, preset: str, strategy: str) -> dict[str, Any]:
-    return settings_of(
-        build_experiment(load_target(target), {"preset": preset, "strategy": strategy}).config
-    )
+def _usual(target: str, preset: str, strategy: str) -> Config:
+    return build_experiment(load_target(target), {"preset": preset, "strategy": strategy}).config
 
 
 def _is_main(run: Results) -> bool:
@@ -126,10 +128,9 @@ def _is_ablation(run: Results) -> bool:
     return run.finished and known and config.strategy == "filtered" and config.seed_accuracy > 0
 
 
-def identity(config: Config, ignoring: Iterable[str] = ()) -> tuple[tuple[str, Any], ...]:
+def identity(config: Config, ignoring: Iterable[str] = ()) -> Hashable:
     """Equal for runs that repeat one experiment."""
-    ignored = {*_BOOKKEEPING, *_SCORING, *ignoring}
-    return tuple(item for item in settings_of(config).items() if item[0] not in ignored)
+    return comparable(config, {*_INCIDENTAL, *ignoring})
 
 
 def group_by(runs: Iterable[Results], key: Callable[[Results], Hashable]) -> dict[Any, Runs]:

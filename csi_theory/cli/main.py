@@ -19,6 +19,7 @@ COMMANDS = {
     "predict": "csi_theory.cli.predict",
     "certify": "csi_theory.cli.certify",
     "export": "csi_theory.cli.export",
+    "compare": "csi_theory.cli.compare",
     "sweep": "csi_theory.cli.sweep",
     "reproduce": "csi_theory.cli.reproduce",
     "simulate": "simulations.command",

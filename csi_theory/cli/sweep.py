@@ -1,13 +1,14 @@
-"""`csi sweep`, and the options and steps that `csi reproduce` shares with it."""
+"""`csi sweep`, and the options and steps that `csi reproduce` and `csi compare` share with it."""
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -16,8 +17,10 @@ from csi_theory.cli.options import UserPath, Whole
 from csi_theory.errors import InputError, RunError
 from csi_theory.extras import importing
 from csi_theory.learners.protocol import Machine
+from csi_theory.runs.run import describe_inherited
+from csi_theory.sweeps.cells import Cell
 from csi_theory.sweeps.directory import SweepDirectory
-from csi_theory.sweeps.file import Cell, read_sweep
+from csi_theory.sweeps.file import read_sweep
 from csi_theory.sweeps.jobs import Job
 from csi_theory.sweeps.local import Local, find_devices
 from csi_theory.sweeps.plan import estimate, longest_chains_first, plan
@@ -25,12 +28,13 @@ from csi_theory.sweeps.scheduler import Setback, Workers, execute
 from csi_theory.sweeps.tables import status, status_text, tidy_table
 
 DEFAULT_MINUTES = 240
+MOST_SEEDS = 100
 NOWHERE = Path(os.devnull) / "sweep"  # cannot exist, so a dry run without --out finds nothing done
 OUR_SBATCH = ("job-name", "output", "error", "signal", "array", "wrap")
 say = partial(click.echo, err=True)
 
 sweep_options = options.together(
-    click.option("--out", type=UserPath(), metavar="DIR", help="Holds runs, logs and results."),
+    click.option("--out", type=UserPath(), metavar="DIR", help="The folder for all results."),
     click.option(
         "--device",
         "devices",
@@ -41,13 +45,13 @@ sweep_options = options.together(
     click.option(
         "--jobs",
         type=Whole(1, 10_000),
-        help="Runs at once.  [default: one a core or GPU; 64 on Slurm]",
+        help="How many runs train at once.  [default: one for each core or GPU; 64 on Slurm]",
     ),
     options.threads,
     click.option("--compile", "compiled", is_flag=True, help="Use torch.compile."),
     options.remote_code,
     click.option("--partition", metavar="NAME", help="Run on Slurm, in this partition."),
-    click.option("--gpus", type=Whole(0, 1), metavar="0|1", help="Slurm: GPUs a run."),
+    click.option("--gpus", type=Whole(0, 1), metavar="0|1", help="Slurm: GPUs for each run."),
     click.option(
         "--minutes",
         type=Whole(2, 10**6),
@@ -80,6 +84,36 @@ def words(values: Sequence[str]) -> list[str]:
     return " ".join(values).replace(",", " ").split()
 
 
+def read_numbers(texts: Sequence[str], flag: str, most: int) -> list[int]:
+    """Those of an option that takes lists and ranges.
+
+    >>> read_numbers(["4, 0 .. 2", "7-8"], "--seeds", 10)
+    [0, 1, 2, 4, 7, 8]
+    """
+    numbers: set[int] = set()
+    for word in words([re.sub(r"\s*(\.{2,3}|[-–…])\s*", "-", t) for t in texts]) or [""]:
+        match = re.fullmatch(r"\[?(\d{1,18})(?:-(\d{1,18}))?\]?", word)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not span:
+            raise InputError(f"{flag} takes whole numbers, as in 2,3 or 2..4, not {word!r}")
+        numbers.update(span[: most + 1])
+        if len(numbers) > most:
+            raise InputError(f"{flag} takes at most {most} numbers")
+    return sorted(numbers)
+
+
+def read_seeds(texts: Sequence[str]) -> list[int]:
+    return read_numbers(texts, "--seeds", MOST_SEEDS)
+
+
+class Summary(NamedTuple):
+    """What a command makes of its runs: files, and something to print as text or as JSON."""
+
+    files: Sequence[Path] = ()
+    text: str = ""
+    data: Mapping[str, Any] = {}
+
+
 @dataclass(frozen=True)
 class Sweeper:
     """The values of `sweep_options`."""
@@ -107,27 +141,33 @@ class Sweeper:
         self,
         cells: Sequence[Cell],
         commands: Mapping[str, tuple[str, Sequence[str]]] | None = None,
-        draw: Callable[[Path, Path], list[Path]] | None = None,
+        outputs: Sequence[str] = (),
+        summarise: Callable[[Path, Sequence[Job]], Summary] = lambda out, jobs: Summary(),
+        stalls_are_results: bool = False,
     ) -> None:
-        """`commands` are further jobs and their files, by folder. `draw(runs, out)` comes last."""
+        """Train the cells, and run any further `commands`, each under a folder with its files.
+
+        Last, `summarise` gets the sweep's folder and the cells' jobs, and writes `outputs` there.
+        """
         if self.out is None and not self.dry_run:
             raise InputError("--out DIR is needed, to hold the runs")
         if self.partition is None and (self.sbatch or self.minutes or self.gpus is not None):
             raise InputError("--gpus, --minutes and --sbatch are for Slurm; add --partition NAME")
-        directory = SweepDirectory(self.out or NOWHERE, ["figures"] if draw else [])
+        directory = SweepDirectory(self.out or NOWHERE, outputs)
         jobs = plan(cells, directory)
         for name, (command, makes) in (commands or {}).items():
             jobs.append(Job(name, directory.runs / name, [command], makes=makes))
-        for remark in dict.fromkeys(filter(None, map(_older_settings, jobs))):
+        pending = [job for job in jobs if not job.finished()]
+        older = [job.experiment for job in pending if job.experiment and job.experiment.inherited]
+        for remark in dict.fromkeys(f"{e.config.target} {describe_inherited(e)}" for e in older):
             say(remark)
+        if self.look and not self.dry_run:
+            return self._print([status(job, None) for job in jobs], {})
+        workers = self._workers() if pending and not self.dry_run else None
+        estimate(pending)
         if self.dry_run:
             return self._print_cost(jobs)
-        if self.look:
-            return self._print([status(job, None) for job in jobs], {})
 
-        pending = [job for job in jobs if not job.finished()]
-        workers = self._workers() if pending else None
-        estimate(pending)
         setbacks: dict[Job, Setback] = {}
         with directory.claim():
             try:
@@ -138,14 +178,16 @@ class Sweeper:
                     with workers.open(directory):
                         setbacks = execute(longest_chains_first(pending), workers, say)
             finally:
-                if kept := directory.write_table(tidy_table(directory, say)):
+                kept = directory.write_table(tidy_table(directory, say))
+                if kept:
                     say(f"{directory.table.name} had been edited; that version is now {kept}")
-            files = [directory.table]
-            files += draw(directory.runs, directory.path / "figures") if draw else []
+            summary = summarise(directory.path, jobs[: len(cells)])
+        files = [str(file) for file in (directory.table, *summary.files)]
         rows = [status(job, setbacks.get(job)) for job in jobs]
-        self._print(rows, {"files": list(map(str, files))}, "\n".join(map(str, files)))
-        if setbacks:
-            tally = Counter(setback.state for setback in setbacks.values())
+        self._print(rows, {"files": files, **summary.data}, "\n".join(files), summary.text)
+        faults = [s for s in setbacks.values() if not (stalls_are_results and s.is_stall)]
+        if faults:
+            tally = Counter(setback.state for setback in faults)
             counts = " and ".join(f"{number} {state}" for state, number in tally.items())
             raise RunError(f"of {len(jobs)} jobs, {counts}; the same command tries them again")
 
@@ -164,39 +206,30 @@ class Sweeper:
                 raise InputError(f"--sbatch cannot set {pair!r}")
             extra[key] = value if equals else True
         # A job that was given a GPU must fail rather than train on the CPU.
-        device = devices[0] if devices else "cuda" if self.gpus else None
+        usual = "cuda" if self.gpus else None
         minutes = self.minutes or DEFAULT_MINUTES
         with importing("csi_theory"):
             from csi_theory.sweeps.slurm import Slurm
-        machine = replace(self.machine, device=device)
+        machine = replace(self.machine, device=devices[0] if devices else usual)
         return Slurm(self.partition, minutes, self.gpus or 0, extra, self.jobs, machine, say)
 
     def _print_cost(self, jobs: Sequence[Job]) -> None:
-        estimate(jobs)
         rows = [
             status(job, None) | {"steps": job.steps or None, "flops": job.flops or None}
             for job in jobs
         ]
-        left = sum(row["state"] != "finished" for row in rows)
+        left = sum(not job.finished() for job in jobs)
         steps, flops = sum(job.steps for job in jobs), sum(job.flops for job in jobs)
         self._print(
             rows,
             {"jobs_to_run": left, "steps": steps, "flops": flops},
             f"{left} of {len(jobs)} jobs to run: {steps:,} steps and about {flops:.2e} training"
-            " FLOPs.\nLabelling and scoring are not counted; a weakened seed model stops early.",
+            " FLOPs.\nEarly stopping takes fewer, and labelling and scoring are not counted."
+            "\nOn data files only the seed is counted, as the data decide how many rounds follow.",
         )
 
-    def _print(self, rows: list[dict[str, Any]], summary: dict[str, Any], footer: str = "") -> None:
+    def _print(self, rows: list[dict[str, Any]], data: dict[str, Any], *footers: str) -> None:
         if self.as_json:
-            click.echo(json.dumps({"runs": rows, **summary}, indent=2, allow_nan=False))
+            click.echo(json.dumps({"runs": rows, **data}, indent=2, allow_nan=False))
         else:
-            click.echo("\n\n".join(filter(None, [status_text(rows), footer])))
-
-
-def _older_settings(job: Job) -> str:
-    if job.experiment is None or not job.experiment.inherited or job.finished():
-        return ""
-    kept = ", ".join(f"{key} = {value!r}" for key, value in job.experiment.inherited.items())
-    return (
-        f"{job.experiment.config.target} goes on with the stored settings, not the preset's: {kept}"
-    )
+            click.echo("\n\n".join(filter(None, [status_text(rows), *footers])))

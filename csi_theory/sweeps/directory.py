@@ -28,7 +28,9 @@ class SweepDirectory:
         ours = self._record()
         for name in self._names:
             if name not in ours and ((path / name).exists() or (path / name).is_symlink()):
-                raise InputError(f"{path / name} was not made by csi sweep; choose another --out")
+                raise InputError(
+                    f"{path / name} was not made by this command; choose another --out"
+                )
 
     @contextmanager
     def claim(self) -> Iterator[None]:
@@ -39,11 +41,11 @@ class SweepDirectory:
             yield
 
     def names(self) -> list[str]:
-        """Of every run begun here, whichever sweep file asked for it."""
+        """Of every run in the folder, whichever sweep file asked for it."""
         files = sorted(self.runs.glob(f"*/*/{CONFIG}"))
         return [file.parent.relative_to(self.runs).as_posix() for file in files]
 
-    def begun(self) -> dict[str, Stored]:
+    def stored(self) -> dict[str, Stored]:
         found = {}
         for name in self.names():
             with suppress(InputError):  # a damaged run matters only to a sweep that holds it
@@ -64,10 +66,8 @@ class SweepDirectory:
     def write_table(self, data: bytes) -> Path | None:
         """Returns where the old table now lies, if somebody had edited it."""
         record, kept = self._record(), None
-        if self.table.exists() and storage.digest(self.table.read_bytes()) not in (
-            record[TABLE],
-            storage.digest(data),
-        ):
+        ours = (record[TABLE], storage.digest(data))
+        if self.table.exists() and storage.digest(self.table.read_bytes()) not in ours:
             names = (self.path / f"results-edited-{n}.csv" for n in count(1))
             kept = self.table.rename(next(name for name in names if not name.exists()))
         storage.write_file(self.table, data)

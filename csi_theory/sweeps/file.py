@@ -1,7 +1,6 @@
 """A sweep file, expanded into named configs that have all been checked."""
 
 import difflib
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -13,31 +12,17 @@ from typing import Any, NamedTuple
 from csi_theory.config.keys import Config, Train
 from csi_theory.config.presets import presets
 from csi_theory.config.schema import build, flatten
-from csi_theory.config.settings import read_toml
+from csi_theory.config.settings import Settings, read_toml
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
-from csi_theory.runs.experiment import Experiment, build_experiment
 from csi_theory.store.storage import digest
-from csi_theory.targets.load import load_target, parse_target
+from csi_theory.sweeps.cells import ADDERS, SEED_MODELS, Cell, make_cell, slug
 
 MOST_RUNS = 10_000
 LONGEST_NAME = 150
-SEED_MODELS, ADDERS = "seed-models", "adders"  # folders that no block may take
-
-Settings = dict[str, Any]
 
 
-class Cell(NamedTuple):
-    name: str  # made of its own axis values alone, so it stays when an axis grows
-    command: list[str]  # `run`, its target and its learner, from any working directory
-    experiment: Experiment
-
-    @property
-    def config(self) -> Config:
-        return self.experiment.config
-
-
-class Block(NamedTuple):
+class SweepBlock(NamedTuple):
     name: str
     base: Settings
     axes: list[list[Settings]]
@@ -62,7 +47,8 @@ def read_sweep(
             for block in listed
             if tags is None or {*tags} & {*_tags(block)}
         ]
-        if (count := sum(prod(map(len, block.axes)) for block in blocks)) > MOST_RUNS:
+        count = sum(prod(map(len, block.axes)) for block in blocks)
+        if count > MOST_RUNS:
             raise InputError(f"it has {count:,} runs; the limit is {MOST_RUNS:,}")
         cells: dict[str, Cell] = {}
         groups = _groups(blocks)
@@ -74,11 +60,6 @@ def read_sweep(
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     return list(cells.values())
-
-
-def slug(value: object) -> str:
-    """Text that is safe in a file's name, on a command line and in a Slurm script."""
-    return re.sub(r"[^A-Za-z0-9_.+]+", "-", str(value)).strip("-.") or "_"
 
 
 def _refuse_unknown(table: Mapping[str, Any], known: tuple[str, ...]) -> None:
@@ -97,7 +78,7 @@ def _tags(block: Mapping[str, Any]) -> list[str]:
     return list(map(str, tags if isinstance(tags, list) else [tags]))
 
 
-def _block(*layers: Mapping[str, Any]) -> Block:
+def _block(*layers: Mapping[str, Any]) -> SweepBlock:
     """The file's top level, one of its blocks, and the caller's; later layers win."""
     own = layers[1]
     _refuse_unknown(own, ("name", "tags", "base", "axes"))
@@ -108,10 +89,11 @@ def _block(*layers: Mapping[str, Any]) -> Block:
         base |= fixed
         axes = {k: v for k, v in axes.items() if k not in fixed} | flatten(layer.get("axes", {}))
     points = [_axis(key, values) for key, values in axes.items()]
-    varied = [key for axis in points for key in {key for point in axis for key in point}]
-    if twice := sorted(key for key in varied if varied.count(key) > 1):
+    varied = Counter(key for axis in points for key in {*chain(*axis)})
+    twice = sorted(key for key in varied if varied[key] > 1)
+    if twice:
         raise InputError(f"two axes both set {twice[0]}")
-    return Block(str(own.get("name", "")), base, points)
+    return SweepBlock(str(own.get("name", "")), base, points)
 
 
 def _axis(key: str, values: object) -> list[Settings]:
@@ -120,7 +102,7 @@ def _axis(key: str, values: object) -> list[Settings]:
     return [flatten(value) if isinstance(value, dict) else {key: value} for value in values]
 
 
-def _groups(blocks: list[Block]) -> dict[str, str]:
+def _groups(blocks: list[SweepBlock]) -> dict[str, str]:
     """Each target's folder: its file's name, with its path if another target has that name."""
     layers = [layer for block in blocks for layer in (block.base, *chain(*block.axes))]
     targets = {str(layer["target"]) for layer in layers if "target" in layer}
@@ -132,8 +114,10 @@ def _groups(blocks: list[Block]) -> dict[str, str]:
     }
 
 
-def _cells(block: Block, groups: dict[str, str], folder: Path, machine: Machine) -> Iterator[Cell]:
-    tried = set()
+def _cells(
+    block: SweepBlock, groups: dict[str, str], folder: Path, machine: Machine
+) -> Iterator[Cell]:
+    checked = set()
     for points in product(*block.axes):
         varied = {key: value for point in points for key, value in point.items()}
         settings = block.base | varied
@@ -145,30 +129,14 @@ def _cells(block: Block, groups: dict[str, str], folder: Path, machine: Machine)
         shown = {key: varied.get(f"if.{preset}.{key}", value) for key, value in varied.items()}
         name = _name(block.name, groups[target], shown)
         try:
-            file, _, rule = parse_target(target)
-            if file:
-                target = str((folder / file).absolute()) + (f":{rule}" if rule else "")
-            command, settings = ["run", target], _for_preset(settings)
-            if "learner" in settings:  # a config names no path
-                settings["learner"] = _learner(str(settings["learner"]), folder)
-                command += ["--learner", settings["learner"]]
-            experiment = build_experiment(load_target(target), settings, machine)
-            if (kind := replace(experiment.config, seed=0, train=Train())) not in tried:
-                experiment.check()
-                tried.add(kind)
-            yield Cell(name, command, experiment)
+            cell = make_cell(name, target, _for_preset(settings), folder, machine)
+            kind = replace(cell.config, seed=0, train=Train())
+            if kind not in checked:
+                cell.experiment.check()
+                checked.add(kind)
+            yield cell
         except InputError as error:
             raise InputError(f"in {name}: {error}") from None
-
-
-def _learner(name: str, folder: Path) -> str:
-    """With its file, or its model's folder, found from the sweep file's folder."""
-    file, _, member = name.rpartition(":")
-    if file.endswith(".py"):
-        return f"{(folder / Path(file).expanduser()).absolute()}:{member}"
-    if name.startswith("hf:") and (model := folder / Path(name[3:]).expanduser()).is_dir():
-        return f"hf:{model.resolve()}"
-    return name
 
 
 def _for_preset(settings: Settings) -> Settings:

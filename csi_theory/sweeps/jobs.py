@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +19,7 @@ class Found(NamedTuple):
 
     rounds: Sequence[Tables] = ()  # those that are finished
     damage: str = ""
+    complete: bool = False
 
 
 @dataclass(eq=False)
@@ -32,44 +32,58 @@ class Job:
     needs: dict[str, "Job"] = field(default_factory=dict)  # by the flag that names the lender
     steps: int = 0  # with `flops`, the training that is still to do
     flops: int = 0
+    ended: bool = False  # whether its command has run and ended, in this process
+    _found: Found | None = None
 
     @property
     def config(self) -> Config | None:
         return self.experiment.config if self.experiment else None
 
-    @cached_property
+    @property
     def found(self) -> Found:
-        """Kept until `look_again`, since it checks every round's weights."""
+        """Kept until the job ends, since looking checks every round's weights."""
+        self._found = self._found or self._look()
+        return self._found
+
+    def note_end(self) -> None:
+        self.ended = True
+        self._found = None
+
+    def finished(self) -> bool:
+        """A damaged run is not. Its `csi run` rebuilds the tables, or names what it cannot."""
+        return self.found.complete and not self.found.damage
+
+    def arguments(self, config_file: Path, machine: Machine) -> list[str]:
+        words = [*self.command, "--out", str(self.folder)]
+        if self.experiment is not None:
+            words += ["--config", str(config_file), "--threads", str(machine.threads)]
+            words += ["--device", machine.device] if machine.device else []
+            words += ["--compile"] if machine.compile else []
+            words += ["--trust-remote-code"] if machine.trust_remote_code else []
+        for flag, lender in self.needs.items():
+            words += [flag, str(lender.folder)]
+        return words
+
+    def _look(self) -> Found:
+        if self.experiment is None:
+            return Found(complete=all((self.folder / name).is_file() for name in self.makes))
         directory = RunDirectory(self.folder)
         try:
-            if self.config is None or not directory.stored():
+            stored = directory.stored()
+            if not stored:
                 return Found()
             rounds = directory.all_tables()
             directory.verify()
         except InputError as error:
             return Found(damage=str(error))
-        complete = len(rounds) > self.config.rounds  # until then, its run rewrites the tables
-        return Found(rounds, _damaged_table(directory, rounds) if complete else "")
-
-    def look_again(self) -> None:
-        vars(self).pop("found", None)
-
-    def finished(self) -> bool:
-        """A damaged run is not. Its `csi run` rebuilds the tables, or names what it cannot."""
-        if self.config is None:
-            return all((self.folder / name).is_file() for name in self.makes)
-        return len(self.found.rounds) > self.config.rounds and not self.found.damage
-
-    def arguments(self, config_file: Path, machine: Machine) -> list[str]:
-        words = [*self.command, "--out", str(self.folder)]
-        if self.config is not None:
-            words += ["--config", str(config_file), "--threads", str(machine.threads)]
-            words += ["--device", machine.device] if machine.device else []
-            words += ["--compile"] * machine.compile
-            words += ["--trust-remote-code"] * machine.trust_remote_code
-        for flag, lender in self.needs.items():
-            words += [flag, str(lender.folder)]
-        return words
+        last = self.experiment.config.rounds
+        if "rounds" in self.experiment.dataset.decided_keys:
+            # A run whose problems ran out has lowered the rounds in its stored config.
+            ran_out = self.ended or not directory.leftovers()
+            last = stored.config.rounds if ran_out else last
+        if len(rounds) <= last:
+            return Found(rounds)  # its run will rewrite the tables
+        return Found(rounds, _damaged_table(directory, rounds), complete=True)
 
 
 def environment(threads: int) -> dict[str, str]:

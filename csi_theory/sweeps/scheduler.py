@@ -33,6 +33,11 @@ class Setback(NamedTuple):
     reason: str
     log: Path | None = None
 
+    @property
+    def is_stall(self) -> bool:
+        """Whether the run ended because a round accepted no label, which a retry cannot change."""
+        return self.log is not None and " accepted none of " in _tail(self.log)
+
 
 def execute(
     jobs: Sequence[Job], workers: Workers, say: Callable[[str], None]
@@ -63,7 +68,7 @@ def execute(
         time.sleep(workers.pause if waiting or running else 0)
         for job, fault in workers.ended().items():
             log, began = running.pop(job)
-            job.look_again()
+            job.note_end()
             if fault:
                 setbacks[job] = Setback("failed", fault, log)
                 report(job, "failed", f": {fault}. The end of {log}:\n{_tail(log)}")

@@ -140,7 +140,7 @@ class Slurm:
         for job, number in list(self._running.items()):
             if number in queue.stdout.split():
                 continue
-            job.look_again()
+            job.note_end()
             waited = time.monotonic() - self._gone.setdefault(job, time.monotonic())
             if job.finished() or waited > PATIENCE_SECONDS:
                 faults[job] = "" if job.finished() else f"Slurm job {number} ended unfinished"

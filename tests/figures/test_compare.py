@@ -64,7 +64,7 @@ def test_one_seed_gets_wilsons_interval_and_other_problems_no_difference(run):
 
 
 def test_sparse_sizes_share_bins_that_add_up_to_the_test_file(run):
-    scores = {5: (40, 40), 6: (10, 20), 9: (5, 10), 20: (0, 29), 21: (1, 1), 98: (1, 2)}
+    scores = {5: (40, 40), 6: (6, 12), 9: (9, 18), 20: (0, 29), 21: (1, 1), 98: (1, 2)}
     rows = table(Method("m", [run(scores, slice_="test", data_hash="1")]))
     assert [(size, row["mean"], row["problems"]) for (_, size), row in rows.items()] == [
         ("all", 57 / 102, 102),
@@ -77,7 +77,7 @@ def test_sparse_sizes_share_bins_that_add_up_to_the_test_file(run):
 def test_costs_count_the_rounds_that_a_method_uses(run):
     runs = [run({8: (1, 100)})]
     oracle = Method("oracle", [run({8: (1, 100)}, strategy="oracle")])
-    rows = table(Method("seed", runs, seed_model=True), Method("filtered", runs), oracle)
+    rows = table(Method("seed", runs, "seed"), Method("filtered", runs), oracle)
     keys = ("mean", "true_labels", "training_flops", "model_calls")
     found = [[row[key] for key in keys] for row in rows.values() if row["size"] == "all"]
     assert found == [[0, 50, 1000, 1], [0.01, 50, 1200, 1], [0.01, 57, 1200, 1]]

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from csi_theory.cli.main import csi as group
-from csi_theory.errors import InputError
+from csi_theory.errors import InputError, RunError
 from csi_theory.sweeps.local import Local
 
 ROOT = Path(__file__).parents[2]
@@ -158,7 +158,7 @@ def inline(monkeypatch):
                 with redirect_stderr(output):
                     group.main(given[-1], standalone_mode=False)
                 status = 0
-            except InputError as error:
+            except (InputError, RunError) as error:
                 print(error)
                 status = 2
         self._running[job] = SimpleNamespace(poll=lambda: status), self._free.pop()

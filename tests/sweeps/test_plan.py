@@ -8,12 +8,13 @@ import pytest
 from csi_theory.config.presets import preset
 from csi_theory.config.settings import Stored, read_settings
 from csi_theory.errors import InputError
-from csi_theory.learners.custom import CustomFactory
+from csi_theory.learners.custom import CustomFactory, factory_in_file
 from csi_theory.learners.protocol import Machine
 from csi_theory.runs.experiment import build_experiment
 from csi_theory.sweeps import local
+from csi_theory.sweeps.cells import Cell
 from csi_theory.sweeps.directory import SweepDirectory
-from csi_theory.sweeps.file import Cell, read_sweep
+from csi_theory.sweeps.file import read_sweep
 from csi_theory.sweeps.jobs import Job
 from csi_theory.sweeps.local import Local, find_devices
 from csi_theory.sweeps.plan import longest_chains_first, plan
@@ -77,7 +78,7 @@ def test_different_learners_never_share_a_seed_model(project, directory):
 
 def test_a_pretrained_model_and_the_trust_in_it_reach_the_jobs(project, directory, monkeypatch):
     trusted, machine = [], Machine(trust_remote_code=True)
-    maker = CustomFactory.in_file(project.path / "learners/reverser.py", "Reverser").make
+    maker = factory_in_file(machine, str(project.path / "learners/reverser.py"), "Reverser").make
 
     def make_factory(name, machine):
         trusted.append(machine.trust_remote_code)
