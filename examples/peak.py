@@ -17,6 +17,10 @@ class Peak(Task):
         heights = list(accumulate((1 if step == "+" else -1 for step in x), initial=0))
         return heights[-1], max(heights)
 
+    def read_label(self, text):
+        end, peak = text.strip("()").split(",")  # any other text raises ValueError
+        return int(end), int(peak)
+
     def write_answer(self, label):
         return str(label[1])
 
@@ -26,7 +30,5 @@ class Halves(Rule):
         return x[: len(x) // 2], x[len(x) // 2 :]
 
     def combine(self, parts, labels):
-        if any(len(label) != 2 for label in labels):
-            return None  # a model's label may be any tuple
         (left_end, left_peak), (right_end, right_peak) = labels
         return left_end + right_end, max(left_peak, left_end + right_peak)

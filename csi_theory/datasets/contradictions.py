@@ -7,7 +7,7 @@ every contradiction involves a wrong row: the row itself, or one of its parts.
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, NamedTuple
@@ -98,19 +98,24 @@ def check_rows(task: Task, rule: Rule, items: Items) -> RowCheck:
     return found
 
 
+def compose_each(
+    task: Task, rule: Rule, problems: Iterable[Any], solve: Callable[[Any], Any], rng: Random
+) -> Iterator[Composition]:
+    """Each problem that is large enough to split, smallest first, from its parts' labels."""
+    for x in sorted(problems, key=lambda x: dimensions(task.size(x))):
+        size = max(dimensions(task.size(x)))
+        if size >= smallest(task):
+            yield compose_one(as_in_training(task, rule, size), x, rng, solve)
+
+
 def _compose_rows(
     task: Task, rule: Rule, items: Items, labels: Mapping[str, Any], rng: Random
 ) -> Iterator[tuple[str, Composition]]:
-    """Each row that can be split, smallest first, composed from the `labels` of its parts."""
-
-    def look_up(part: Any) -> Any:
-        return labels.get(task.write_problem(part))
-
-    for text in sorted(items, key=lambda text: dimensions(items[text].size)):
-        size = max(dimensions(items[text].size))
-        if size >= smallest(task):
-            sized_rule = as_in_training(task, rule, size)
-            yield text, compose_one(sized_rule, items[text].problem, rng, look_up)
+    problems = [item.problem for item in items.values()]
+    for step in compose_each(
+        task, rule, problems, lambda x: labels.get(task.write_problem(x)), rng
+    ):
+        yield task.write_problem(step.problem), step
 
 
 class _Evidence(NamedTuple):

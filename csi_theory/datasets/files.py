@@ -231,7 +231,7 @@ class FileTruth(Truth):
         rng = stream(seed, "certify")
         rng.shuffle(problems)
         rng.shuffle(unlabelled)
-        return Population(problems, share, unlabelled if tests else ())
+        return Population(problems, share, unlabelled)
 
     def is_scored(self, size: Size) -> bool:
         return size in self._test or bool(self._solved(size, self._config.test.problems))

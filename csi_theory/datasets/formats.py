@@ -36,19 +36,19 @@ def positions(width: int) -> list[str]:
 
 
 def table_records(
-    text: str, skipped: int, names: Sequence[str], delimiter: str, quoted: bool
+    text: str, skipped: int, names: Sequence[str], delimiter: str, quoted: bool, verbatim: bool
 ) -> Records:
     reader = csv.reader(
         islice(lines_of(text), skipped, None),
         delimiter=delimiter if len(names) > 1 else "\x1f",  # in a lone column, a comma is text
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
+        skipinitialspace=not verbatim,
         strict=True,
     )
     line = skipped + 1
     try:
         for record in reader:
-            cells = [cell.strip() for cell in record]
+            cells = record if verbatim else [cell.strip() for cell in record]
             if any(cells[len(names) :]):
                 raise ValueError(
                     f"line {line}: {len(cells)} cells under {len(names)} columns;"

@@ -93,6 +93,7 @@ class RowReader:
     labelled: bool = False  # every row must have a label
     empty_labels: bool = False  # an empty cell is a label
     always_by_position: bool = False  # even where the lines could be problems that hold commas
+    verbatim: bool = False  # cells keep the white space around them
     rows: TextRows = field(default_factory=TextRows)
 
     def read(self, stream: BinaryIO) -> TextRows:
@@ -219,15 +220,16 @@ class RowReader:
                 f"quotes such as those of {cells[0][:30]!r} were read as {reading}; if that is"
                 " wrong, save the file as CSV or JSON"
             )
-        return formats.table_records(text, skipped, names, delimiter, quoted)
+        return formats.table_records(text, skipped, names, delimiter, quoted, self.verbatim)
 
     def _rows(self, records: Records) -> Iterator[TextRow]:
         columns = None
         for line, record in records:
             columns = columns or self._use(self.rows.header or list(record))
             problem, label = record.get(columns[0]), record.get(columns[1])
-            problem = "" if problem is None else str(problem).strip()
-            label = None if label is None else str(label).strip()
+            clean = str if self.verbatim else str.strip
+            problem = "" if problem is None else clean(str(problem))
+            label = None if label is None else clean(str(label))
             if not problem:
                 raise ValueError(f"line {line}: the problem is empty")
             if self.labelled and label is None:

@@ -14,7 +14,7 @@ class Population(NamedTuple):
 
     problems: Sequence[Any]  # chosen independently of the model
     covered: float = 1.0  # the share of the user's problems that they stand for
-    unlabelled: Sequence[Any] = ()  # the file itself, where test rows outweigh it in `problems`
+    unlabelled: Sequence[Any] = ()  # the rows of the unlabelled file, trained on or not
 
 
 class Truth(Protocol):
