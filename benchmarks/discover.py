@@ -225,8 +225,8 @@ def measure(name, task, seed):
     acceptance, wrong = validate(task, source, size, Random(seed))
     wrong += validate(task, source, size, Repetitive(seed))[1]
     verdict = "wrong" if wrong else "right" if acceptance >= LEAST_ACCEPTANCE else "rare"
-    print(f"{line}  {verdict}  {acceptance:.2f}  {rule.cut.name}: {rule.combine}", end="")
-    print(f"  where {rule.accept}" * (rule.accept != "True"), flush=True)
+    print(f"{line}  {verdict}  {acceptance:.2f}  {rule.splitter.name}: {rule.combine}", end="")
+    print("" if rule.accept == "True" else f"  where {rule.accept}", flush=True)
     return verdict
 
 

@@ -3,9 +3,9 @@
 import json
 import tokenize
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,24 +24,20 @@ from csi_theory.targets.blame import blaming
 from csi_theory.targets.load import UserFile, Words, load_file, parse_target
 from csi_theory.tasks import BUILT_IN
 
-if TYPE_CHECKING:
-    from csi_theory.discover.audit import Verdict
-    from csi_theory.discover.discovery import Discovery
-
 SIZES, LARGEST_SEED = "3..10", 64
-CAUTION = (
-    "A rule found on small problems can fail on large ones: a digit sum modulo 100 looks like a"
-    " plain sum until it reaches 100. Read the rule, and test it on any large labels that you have."
-)
 
 
 @click.command()
 @click.argument("target", metavar="[TASK]", required=False)
-@click.option("--seed-sizes", metavar="A..B", help=f"[default: {SIZES}, or all of a file]")
-@click.option("--labelled", type=UserPath(), metavar="FILE", help="Small problems, with labels.")
+@click.option(
+    "--seed-sizes", metavar="A..B", help=f"The sizes to use.  [default: {SIZES}, or all of FILE]"
+)
+@click.option("--labelled", type=UserPath(), metavar="FILE", help="Read the examples from a file.")
 @options.file_format
-@click.option("--seed-model", type=UserPath(), metavar="RUN", help="Labels parts that FILE lacks.")
-@click.option("--learner", metavar="NAME", help="Or is trained to.  [default: transformer]")
+@click.option(
+    "--seed-model", type=UserPath(), metavar="RUN", help="Use RUN to label missing parts."
+)
+@click.option("--learner", metavar="NAME", help="Train this model instead.  [default: transformer]")
 @click.option("--out", type=UserPath(), metavar="RULE.py", help="Write the task and the rule here.")
 @click.option("--force", is_flag=True, help="Replace RULE.py if it exists.")
 @click.option("--seed", type=Whole(0, 2**32 - 1), default=0, help="The random seed.  [default: 0]")
@@ -59,11 +55,12 @@ def discover(
     seed: int,
     as_json: bool,
 ) -> int:
-    """Find a rule from small labelled examples. Exit 0 if there is one, 1 if not.
+    """Find a rule from small labelled examples.
 
     TASK is addition, run-length, multiplication or FILE.py. With --labelled it may be left out.
+    The exit status is 0 if a rule is found, and 1 if not.
     """
-    from csi_theory.discover import discovery, models
+    from csi_theory.discover import discovery, models, report
     from csi_theory.discover.seed import Seed
     from csi_theory.discover.writing import write_target
     from csi_theory.learners.registry import make_factory
@@ -78,52 +75,46 @@ def discover(
     file, loaded = _load(target)
     if out:
         _check_out(out, force, file, loaded)
-    kind = make_factory(learner, Machine()) if learner else None
+    factory = make_factory(learner, Machine()) if learner else None
 
-    with blaming(file, kind.file if kind else None):
+    with blaming(file, factory.file if factory else None):
         if labelled:
             format = read_format(columns, encoding)
             task, examples, words = _read(labelled, format, loaded.task, sizes)
-            model = models.Borrowed(seed_model, task) if seed_model else None
+            model = models.BorrowedModel(seed_model, task) if seed_model else None
             known = Seed(task, examples, model=model)
-            if (result := discovery.discover(known, Random(seed))).scarce:
-                click.echo(f"{result.reason}; training a seed model to label the rest", err=True)
-                kind = kind or make_factory(Config.learner, Machine())
-                known.model = models.train(kind, task, examples, words, seed)
-                result = discovery.discover(known, Random(seed))
-        else:
-            assert sizes
-            if loaded.task is None:
-                raise InputError(f"{file} has no Task with sample and solve")
+        elif sizes and loaded.task is not None:
             require_task(loaded.task)
             known = Seed.sampled(loaded.task, sizes, Random(seed))
+        else:
+            raise InputError(f"{file} has no Task with sample and solve")
+        result = discovery.discover(known, Random(seed))
+        if result.needs_model:
+            click.echo(f"note: {result.reason}; training a seed model to label the rest", err=True)
+            factory = factory or make_factory(Config.learner, Machine())
+            known.model = models.train(factory, task, examples, words, seed)
             result = discovery.discover(known, Random(seed))
         source = None
         if result.found:
             theirs = _source(file) if file else ""
             source = write_target(result.found.candidate, theirs, loaded.rules.keys())
-    replaced = bool(out and source and out.exists())
+
+    reach = span(known.sizes)
+    answers = report.describe(result) | {"source": source, "out": None, "replaced": False}
+    answers |= {"seed_sizes": [reach[0], reach[-1]], "seed_model": known.model is not None}
     if out and source:
         _check_out(out, force, file, loaded)  # it may have appeared meanwhile
+        answers |= {"out": str(out), "replaced": out.exists()}
         write_file(out, source.encode())
-    reach = span(known.sizes)
-    report = _report(result) | {
-        "seed_sizes": [reach[0], reach[-1]],
-        "seed_model": known.model is not None,
-        "source": source,
-        "out": str(out) if out and source else None,
-        "replaced": replaced,
-    }
-    click.echo(json.dumps(report, indent=2) if as_json else _as_text(report))
+    click.echo(json.dumps(answers, indent=2) if as_json else report.as_text(answers))
     return 0 if result.found else 1
 
 
 def _read_sizes(text: str) -> range:
-    try:
-        if (sizes := read_range(text))[-1] <= LARGEST_SEED:
+    with suppress(InputError):
+        sizes = read_range(text)
+        if sizes[-1] <= LARGEST_SEED:
             return sizes
-    except InputError:
-        pass
     raise InputError(f"--seed-sizes must rise to at most {LARGEST_SEED}, as in 3..10, not {text!r}")
 
 
@@ -166,58 +157,3 @@ def _read(
     items = read_items(file, rows, task).values()
     chosen = [i for i in items if not sizes or max(dimensions(i.size)) in sizes]
     return task, [(i.problem, i.label) for i in chosen if i.label is not None], words
-
-
-def _report(result: "Discovery") -> dict[str, Any]:
-    from csi_theory.checks.measure import CONFIDENCE, Rate
-
-    def describe(verdict: "Verdict") -> dict[str, Any]:
-        rule, wrong, rows = verdict.candidate, verdict.wrong, verdict.accepted
-        return {
-            "split": rule.cut.name,
-            "accept": rule.accept,
-            "combine": rule.combine,
-            "acceptance": verdict.acceptance,
-            "error": {"wrong": wrong, "rows": rows, "interval": Rate(wrong, rows).interval},
-            "refusal": verdict.refusal,
-        }
-
-    return {
-        "found": result.found is not None,
-        "rule": result.found and describe(result.found),
-        "runners_up": [describe(verdict) for verdict in result.runners_up],
-        "reason": result.reason,
-        "missing": result.missing,
-        "guessed_parts": result.guessed,
-        "confidence": CONFIDENCE,
-        "caution": CAUTION if result.found else None,
-    }
-
-
-def _as_text(report: dict[str, Any]) -> str:
-    legend = "x and y are the parts, and L and R their labels"
-    lines = [f"no rule: {report['reason']}"]
-    if rule := report["rule"]:
-        error, (low, high) = rule["error"], rule["error"]["interval"]
-        lines = [
-            f"found a rule; {legend}",
-            *(f"  {key:12}{rule[key]}" for key in ("split", "accept", "combine")),
-            "  acceptance  {:.3f} at sizes {}..{}".format(
-                rule["acceptance"], *report["seed_sizes"]
-            ),
-            f"  error       {error['wrong']} of {error['rows']:,} true-labelled rows that the"
-            f" search did not see; {report['confidence']:.0%} interval {low:g} to {high:.4f}",
-        ]
-        if report["guessed_parts"]:
-            lines.append(f"{'':14}(the seed model labelled their parts)")
-    if report["runners_up"]:
-        lines += ["", "runners-up" if rule else f"the nearest candidates; {legend}"]
-    for other in report["runners_up"]:
-        where = "" if other["accept"] == "True" else f", accepted if {other['accept']}"
-        fate = other["refusal"] or f"passes too, with acceptance {other['acceptance']:.3f}"
-        lines.append(f"  {other['combine']}{where}\n      {fate}")
-    if rule:
-        done = "replaced" if report["replaced"] else "wrote"
-        saved = f"{done} {report['out']}" if report["out"] else "add --out RULE.py to save the rule"
-        lines += ["", report["caution"], saved]
-    return "\n".join(lines)

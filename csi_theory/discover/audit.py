@@ -2,20 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 from random import Random
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from csi_theory.discover.expressions import attempt, function, names
-from csi_theory.discover.rows import Row, Rows
+from csi_theory.discover.expressions import function, names
+from csi_theory.discover.grammar import evaluate
+from csi_theory.discover.rows import CutRow, CutRows
 from csi_theory.discover.search import Candidate
 
 LEAST_ACCEPTANCE = 0.2
 LEAST_NEWS = 0.05  # the share of a filtered rule's labels that no trivial rule would give
 REACH, TRIALS = 8, 200  # a large problem is REACH times the largest seed problem
-Leaf = tuple[Any, Any]  # a problem and its label
 
 
 class Verdict(NamedTuple):
@@ -26,9 +26,9 @@ class Verdict(NamedTuple):
     refusal: str | None
 
 
-def audit(candidate: Candidate, rows: Rows, rng: Random) -> Verdict:
-    rule, equal = _compile(candidate), candidate.cut.seed.label.equal
-    answers = [(row, attempt(rule, *row[:4])) for row in rows.checked]
+def audit(candidate: Candidate, rows: CutRows, rng: Random) -> Verdict:
+    equal = candidate.splitter.seed.label.equal
+    answers = list(zip(rows.checked, evaluate(candidate.source, rows.checked), strict=True))
     kept = [row for row, answer in answers if answer is not None]
     wrong = sum(not equal(answer, row.whole) for row, answer in answers if answer is not None)
     natural = [answer is not None for row, answer in answers if row.natural]
@@ -38,36 +38,31 @@ def audit(candidate: Candidate, rows: Rows, rng: Random) -> Verdict:
     elif acceptance < LEAST_ACCEPTANCE:
         refusal = "accepts too little"
     else:
-        refusal = _trivial(candidate, kept, rows.checked) or _large(candidate, rule, rows, rng)
+        refusal = _trivial(candidate, kept, rows.checked) or _fails_large(candidate, rows, rng)
     return Verdict(candidate, acceptance, len(kept), wrong, refusal)
 
 
-def within_reach(candidate: Candidate, rows: Rows) -> Candidate:
-    """`csi check` also tries parts below the seed sizes. If the rule errs there, filter them."""
-    cut, rule = candidate.cut, _compile(candidate)
-    truth = partial(cut.seed.truth, or_smaller=True)
-    least = min(map(cut.length, cut.seed.problem.values))
-    for row, n, k in product(rows.checked[:TRIALS], range(2, 2 * least), (0, 1)):
-        whole = cut.split(cut.join(row.x, row.y[bool(cut.carry) :]), -n)[0]
-        x, y = cut.split(whole, max(1, n // 2 - k))
-        y = attempt(cut.lead, x, truth(x), y)
-        labels = [truth(x), truth(y), truth(whole)]
-        if not any(label is None for label in labels):
-            answer = attempt(rule, x, y, *labels[:2])
-            if answer is not None and not cut.seed.label.equal(answer, labels[2]):
-                floor = f"min({', '.join(cut.lengths)}) >= {least}"
-                return candidate._replace(tests=(*candidate.tests, floor))
+def filter_small_parts(candidate: Candidate, rows: CutRows) -> Candidate:
+    """`csi check` also tries parts below the seed sizes. Reject them if the rule errs there."""
+    splitter, seed = candidate.splitter, candidate.splitter.seed
+    rule = function("x, y, L, R", candidate.source)
+    truth = partial(seed.truth, or_smaller=True)
+    least = min(map(splitter.length, seed.problem.values))
+    for row, n, shift in product(rows.checked[:TRIALS], range(2, 2 * least), (0, 1)):
+        joined = splitter.join(row.x, splitter.without_carry(row.y))
+        whole, _ = splitter.split(joined, -n)  # its first n symbols
+        answer = splitter.apply(whole, max(1, n // 2 - shift), rule, truth)
+        label = None if answer is None else truth(whole)
+        if label is not None and not seed.label.equal(answer, label):
+            floor = f"min({', '.join(splitter.part_lengths)}) >= {least}"
+            return candidate._replace(tests=(*candidate.tests, floor))
     return candidate
 
 
-def _compile(candidate: Candidate) -> Callable[..., Any]:
-    return function("x, y, L, R", f"({candidate.combine}) if {candidate.accept} else None")
-
-
-def _trivial(candidate: Candidate, kept: Sequence[Row], rows: Sequence[Row]) -> str | None:
+def _trivial(candidate: Candidate, kept: Sequence[CutRow], rows: Sequence[CutRow]) -> str | None:
     """A filter can make anything exact by passing only the easy cases, which teach nothing."""
 
-    def variety(rows: Sequence[Row]) -> float:
+    def variety(rows: Sequence[CutRow]) -> float:
         return 1 - max(Counter(repr(row.whole) for row in rows).values()) / len(rows)
 
     if variety(kept) <= min(LEAST_NEWS, variety(rows) / 2):
@@ -82,49 +77,44 @@ def _trivial(candidate: Candidate, kept: Sequence[Row], rows: Sequence[Row]) -> 
     return None
 
 
-def _large(candidate: Candidate, rule: Callable[..., Any], rows: Rows, rng: Random) -> str | None:
+def _fails_large(candidate: Candidate, rows: CutRows, rng: Random) -> str | None:
     """Build large problems from labelled parts. A true rule agrees with itself on them."""
-    cut = candidate.cut
+    splitter = candidate.splitter
+    rule = function("x, y, L, R", candidate.source)
     unfiltered = function("x, y, L, R", candidate.combine)
-
-    def fold(leaves: list[Leaf], inner: Callable[..., Any], middle: int = 0) -> Leaf:
-        """Compose in a random bracketing. A given `middle` is cut by the whole rule."""
-        if len(leaves) == 1:
-            return leaves[0]
-        k = middle or rng.randrange(1, len(leaves))
-        (x, left), rest = fold(leaves[:k], inner), leaves[k:]
-        if left is None:
-            return x, None
-        if cut.carry:
-            start = attempt(cut.lead, x, left, rest[0][0])
-            rest[0] = start, cut.seed.truth(start)
-        y, right = fold(rest, inner)
-        if right is None:
-            return x, None
-        label = attempt(rule if middle else inner, x, y, left, right)
-        return cut.join(x, y[1:] if cut.carry else y), label
-
+    known = {}
     groups = defaultdict(list)  # parts can be joined only if their uncut fields are equal
     for row in rows.checked:
-        groups[cut.kept(row.x), row.natural].append(row)
+        known |= {repr(row.x): row.L, repr(row.y): row.R}
+        groups[splitter.uncut(row.x), row.natural].append(row)
 
-    def leaves(first: Row, count: int) -> list[Leaf]:
-        others = rng.choices(groups[cut.kept(first.x), first.natural], k=count - 1)
-        return [(first.x, first.L), *((r.y[1:] if cut.carry else r.y, r.R) for r in others)]
+    def build(first: CutRow, count: int) -> tuple[Any, list[int]]:
+        """A problem of `count` labelled parts, and their lengths."""
+        others = rng.choices(groups[splitter.uncut(first.x), first.natural], k=count - 1)
+        parts = [first.x, *(splitter.without_carry(row.y) for row in others)]
+        return reduce(splitter.join, parts), list(map(splitter.length, parts))
+
+    def label(z: Any, lengths: list[int], combine: Callable[..., Any], middle: int = 0) -> Any:
+        """Compose in a random bracketing. A cut at a given `middle` uses the whole rule."""
+        if len(lengths) == 1:
+            return known[repr(z)] if repr(z) in known else splitter.seed.truth(z)
+        i = middle or rng.randrange(1, len(lengths))
+        sides = iter([lengths[:i], lengths[i:]])
+        top = rule if middle else combine
+        return splitter.apply(z, sum(lengths[i:]), top, lambda x: label(x, next(sides), combine))
 
     for first in rng.choices(rows.checked, k=3 * TRIALS):
-        some = leaves(first, rng.randint(3, 8))
-        one, two = (fold(some, rule)[1] for _ in range(2))
+        z, lengths = build(first, rng.randint(3, 8))
+        one, two = label(z, lengths, rule), label(z, lengths, rule)
         if one is not None and two is not None and one != two:
             return "gives two labels for one large problem, depending on where it is cut"
     if not candidate.tests:
         return None
     natural = [row for row in rows.checked if row.natural]
-    largest = max(map(cut.length, cut.seed.problem.values))
-    half = max(1, round(REACH * largest / 2 / fmean(cut.length(row.y) for row in natural)))
-    labels = [
-        fold(leaves(r, 2 * half), unfiltered, half)[1] for r in rng.choices(natural, k=TRIALS)
-    ]
-    if rows.valid * fmean(label is not None for label in labels) < LEAST_ACCEPTANCE:
+    largest = max(map(splitter.length, splitter.seed.problem.values))
+    half = max(1, round(REACH * largest / 2 / fmean(splitter.length(row.y) for row in natural)))
+    firsts = rng.choices(natural, k=TRIALS)
+    accepted = [label(*build(first, 2 * half), unfiltered, half) is not None for first in firsts]
+    if rows.valid * fmean(accepted) < LEAST_ACCEPTANCE:
         return "accepts too little past the seed sizes"
     return None

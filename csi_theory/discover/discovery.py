@@ -1,14 +1,21 @@
-"""Try each cut in turn, until a candidate passes its audit."""
+"""Try each way of cutting in turn, until a candidate passes its audit."""
 
 from random import Random
 from typing import NamedTuple
 
-from csi_theory.discover.audit import LEAST_ACCEPTANCE, Verdict, audit, within_reach
-from csi_theory.discover.cuts import Cut, cuts
+from csi_theory.discover.audit import LEAST_ACCEPTANCE, Verdict, audit, filter_small_parts
 from csi_theory.discover.missing import diagnose
-from csi_theory.discover.rows import Foreign, Rows, Scarce, Unusable, gather
+from csi_theory.discover.rows import (
+    NARROW,
+    CutRows,
+    InvalidParts,
+    TooFewLabels,
+    UnusableSplit,
+    gather,
+)
 from csi_theory.discover.search import Candidate, search
 from csi_theory.discover.seed import Seed
+from csi_theory.discover.splitters import Splitter, splitters
 
 AUDITED, RUNNERS_UP = 40, 3
 
@@ -19,59 +26,59 @@ class Discovery(NamedTuple):
     reason: str | None = None  # why nothing was found
     missing: str | None = None  # what the label lacks
     guessed: bool = False  # whether a model labelled parts of the checked rows
-    scarce: bool = False  # whether a seed model would help
+    needs_model: bool = False
 
 
 def discover(seed: Seed, rng: Random) -> Discovery:
-    failures = []
-    for cut in cuts(seed):
+    """If every way of cutting fails, the result explains the first."""
+    failure = None
+    for splitter in splitters(seed):
         try:
-            rows = gather(cut, rng)
-        except Unusable as error:
-            failures.append(Discovery(None, [], str(error), scarce=isinstance(error, Scarce)))
-            if isinstance(error, Foreign) or seed.problem.record:
+            rows = gather(splitter, rng)
+        except UnusableSplit as error:
+            needs_model = isinstance(error, TooFewLabels)
+            failure = failure or Discovery(None, [], str(error), needs_model=needs_model)
+            if isinstance(error, InvalidParts) or seed.problem.record:
                 continue
             break  # the later cuts of a single field need as many rows
-        found, others = _judge(search(cut, rows.searched), rows, rng)
+        found, others = _judge(search(splitter, rows.searched), rows, rng)
         if found:
-            found = found._replace(candidate=within_reach(found.candidate, rows))
+            found = found._replace(candidate=filter_small_parts(found.candidate, rows))
             return Discovery(found, others, guessed=rows.guessed)
-        failure = Discovery(None, others, guessed=rows.guessed)
-        failures.append(failure if failures else _explain(failure, cut, rows))
-    return failures[0] if failures else Discovery(None, [], _UNCUT)
-
-
-_UNCUT = "the seed sizes are too narrow to tell: no field of the problems varies in length"
+        failure = failure or Discovery(None, others, *_explain(splitter, rows), rows.guessed)
+    return failure or Discovery(None, [], f"{NARROW}: no field of the problems varies in length")
 
 
 def _judge(
-    candidates: list[Candidate], rows: Rows, rng: Random
+    candidates: list[Candidate], rows: CutRows, rng: Random
 ) -> tuple[Verdict | None, list[Verdict]]:
     """The first that passes, and runners-up that each combine in another way."""
-    found, firsts = None, dict[str, Verdict]()
+    found = None
+    by_combine: dict[str, Verdict] = {}
     for i, candidate in enumerate(candidates):
-        if (found or i >= AUDITED) and len(firsts) > RUNNERS_UP:
+        searching = found is None and i < AUDITED
+        if not searching and len(by_combine) > RUNNERS_UP:
             break
-        if candidate.combine not in firsts or not (found or i >= AUDITED):
+        if searching or candidate.combine not in by_combine:
             verdict = audit(candidate, rows, rng)
-            firsts.setdefault(candidate.combine, verdict)
-            found = found or (None if verdict.refusal else verdict)
-    others = [v for key, v in firsts.items() if not found or key != found.candidate.combine]
-    return found, others[:RUNNERS_UP]
+            by_combine.setdefault(candidate.combine, verdict)
+            if found is None and verdict.refusal is None:
+                found = verdict
+    if found:
+        del by_combine[found.candidate.combine]
+    return found, list(by_combine.values())[:RUNNERS_UP]
 
 
-def _explain(failure: Discovery, cut: Cut, rows: Rows) -> Discovery:
+def _explain(splitter: Splitter, rows: CutRows) -> tuple[str, str | None]:
+    """Why no candidate passed, and what the label lacks."""
     if rows.guessed:
-        return failure._replace(
-            reason="no candidate is free of errors on true-labelled rows. A seed model labelled"
-            " their parts, and its errors count against the rule"
-        )
-    lacking, missing = diagnose(cut, rows.checked)
-    reason = (
-        f"no short program is exact on {LEAST_ACCEPTANCE:.0%} of the problems, trivial cases aside"
-    )
+        why = "A seed model labelled their parts, and its errors count against the rule"
+        return f"no candidate is free of errors on true-labelled rows. {why}", None
+    lacking, missing = diagnose(splitter, rows.checked)
+    reason = f"no short program is exact on {LEAST_ACCEPTANCE:.0%} of the problems"
+    reason += ", trivial cases aside"
     if lacking:
         reason += ". The label says too little: equal labels of parts go with different wholes"
     if missing:
         reason += f". They would not if the label also gave {missing}"
-    return failure._replace(reason=reason, missing=missing)
+    return reason, missing

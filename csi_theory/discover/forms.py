@@ -6,6 +6,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import product
 from os.path import commonprefix
 from typing import Any
 
@@ -101,8 +102,8 @@ class Form:
                 self.record = self._step(*_splitting(mark))
                 break
         texts = [text for value in self.values for text in value] if self.record else self.values
-        for gap in _marks(texts)[:1]:
-            if any(self._step(*self._each(*_splitting(gap, cast))) for cast in ("int", "str")):
+        for gap, cast in product(_marks(texts)[:1], ("int", "str")):
+            if self._step(*self._each(*_splitting(gap, cast))):
                 break
 
     def _each(self, read: Wrap, write: Wrap) -> tuple[Wrap, Wrap]:
@@ -126,10 +127,11 @@ def _marks(texts: Sequence[str]) -> list[str]:
 
 
 def _splitting(mark: str, cast: str = "") -> tuple[Wrap, Wrap]:
-    symbol = "int(s)" if cast == "int" else "s"
+    """Without a `cast` the pieces are fields, which may be empty; with one they are symbols."""
+    if not cast:
+        return lambda v: f"{v}.split({mark!r})", lambda v: f"{mark!r}.join({v})"
+    symbol, texts = ("int(s)", "map(str, {})") if cast == "int" else ("s", "{}")
     return (
-        lambda v: (
-            f"[{symbol} for s in {v}.split({mark!r}) if s]" if cast else f"{v}.split({mark!r})"
-        ),
-        lambda v: f"{mark!r}.join(map(str, {v}))" if cast == "int" else f"{mark!r}.join({v})",
+        lambda v: f"[{symbol} for s in {v}.split({mark!r}) if s]",
+        lambda v: f"{mark!r}.join({texts.format(v)})",
     )

@@ -5,14 +5,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from csi_theory.discover.cuts import Cut
 from csi_theory.discover.expressions import MALFORMED, attempt, function, names
-from csi_theory.discover.rows import Row
+from csi_theory.discover.rows import CutRow
+from csi_theory.discover.splitters import Splitter
 
 MOST_NODES, MOST_TERMS = 5, 200_000
 PROBED = 40  # terms that agree on this many rows count as one
@@ -49,7 +50,7 @@ class Clause(NamedTuple):
     mask: Mask
 
 
-def evaluate(source: str, rows: Sequence[Row]) -> list[Any]:
+def evaluate(source: str, rows: Sequence[CutRow]) -> list[Any]:
     """The value on each row, or None where it raises."""
     term = function("x, y, L, R, *_", source)
     return attempt(lambda: [term(*row) for row in rows]) or [attempt(term, *row) for row in rows]
@@ -59,18 +60,18 @@ def is_numeric(column: Sequence[Any]) -> bool:
     return all(re.fullmatch(r"-?[0-9]{1,200}", str(value)) for value in column)
 
 
-def _edges(cut: Cut) -> Iterator[tuple[str, list[Any]]]:
+def _edges(splitter: Splitter) -> Iterator[tuple[str, list[Any]]]:
     """The symbols next to the cut, each with all that it can be."""
-    form = cut.seed.problem
-    for i in cut.chosen:
+    form = splitter.seed.problem
+    for i in splitter.chosen:
         symbols = {s for field in form.columns[i] for s in field if type(s) in (int, str)}
         for edge in (f"{form.fields('x')[i]}[-1]", f"{form.fields('y')[i]}[0]"):
             yield edge, sorted(symbols, key=str)
 
 
-def _leaves(cut: Cut, columns: Sequence[Sequence[Any]]) -> Iterator[str]:
+def _leaves(splitter: Splitter, columns: Sequence[Sequence[Any]]) -> Iterator[str]:
     """Those that a row cannot evaluate are dropped later."""
-    label = cut.seed.label
+    label = splitter.seed.label
     for column, *pair in zip(columns, label.fields("L"), label.fields("R"), strict=True):
         yield from pair
         if isinstance(column[0], str) and is_numeric(column):
@@ -80,19 +81,20 @@ def _leaves(cut: Cut, columns: Sequence[Sequence[Any]]) -> Iterator[str]:
         if isinstance(column[0], list):
             yield from (f"{pair[0]}[-1]", f"{pair[1]}[0]")
         counts = Counter(map(repr, column))
-        yield from (v for v, n in counts.most_common(4) if len(counts) <= 4 or n > len(column) / 8)
-    yield from ("0", "1", *cut.lengths)
-    for edge, symbols in _edges(cut):
+        least = 0 if len(counts) <= 4 else len(column) / 8
+        yield from (constant for constant, n in counts.most_common(4) if n > least)
+    yield from ("0", "1", *splitter.part_lengths)
+    for edge, symbols in _edges(splitter):
         yield from (edge, f"int({edge})") if is_numeric(symbols) else (edge,)
 
 
-def _operators(cut: Cut, columns: Sequence[Sequence[Any]]) -> Iterator[Operator]:
+def _operators(splitter: Splitter, columns: Sequence[Sequence[Any]]) -> Iterator[Operator]:
     for template in ("({} + {})", "max({}, {})", "min({}, {})", "({} * {})", "math.gcd({}, {})"):
         yield Operator(int, (int, int), template, commutes=True)
     yield Operator(int, (int, int), "({} - {})")
     yield Operator(int, (int, int), "({} ^ {})", commutes=True)
-    radix = len(next(_edges(cut))[1])
-    for base, length in product(dict.fromkeys([10, min(radix, 36), -1]), cut.lengths):
+    radix = len(next(_edges(splitter))[1])
+    for base, length in product(dict.fromkeys([10, min(radix, 36), -1]), splitter.part_lengths):
         yield Operator(int, (int,), f"({{}} * ({base}) ** {length})")
     for modulus in sorted({max(map(int, c)) + 1 for c in columns if is_numeric(c)}):
         if 1 < modulus <= 1000:  # the labels' range suggests it
@@ -106,22 +108,23 @@ def _operators(cut: Cut, columns: Sequence[Sequence[Any]]) -> Iterator[Operator]
             yield Operator(kind, (kind, kind), gather.format(template))
         yield Operator(kind, (kind,), gather.format("dict.fromkeys({})"))
         yield from (Operator(kind, (kind,), "{}" + end) for end in ("[1:]", "[:-1]"))
-        if (longest := max(map(len, fields))) <= sum(len(f) for f in fields) / len(fields) + 0.5:
+        longest = max(map(len, fields))
+        if longest <= fmean(map(len, fields)) + 0.5:  # the labels have about one length
             yield Operator(kind, (kind,), f"{{}}[:{longest}]")
             yield Operator(kind, (kind,), f"{{}}[-{longest}:]")
         if kind is str:
             yield from (Operator(str, (str, str), f + "({}, {})", True) for f in ("max", "min"))
-            yield from (Operator(str, (str,), f"{{}}.zfill({n})") for n in cut.lengths)
+            yield from (Operator(str, (str,), f"{{}}.zfill({n})") for n in splitter.part_lengths)
         else:
             for each in ("v + {1}", "max(v, {1})", "min(v, {1})"):
                 yield Operator(list, (list, int), f"[{each} for v in {{0}}]")
             yield Operator(list, (list, list), "[v + w for v, w in zip({}, {})]", True)
 
 
-def enumerate_terms(cut: Cut, rows: Sequence[Row]) -> list[Term]:
+def enumerate_terms(splitter: Splitter, rows: Sequence[CutRow]) -> list[Term]:
     """Bottom-up, keeping the smallest term of each behaviour."""
-    labels = [*cut.seed.label.values, *(row.whole for row in rows if not cut.seed.model)]
-    columns = list(zip(*labels, strict=True)) if cut.seed.label.record else [labels]
+    labels = [*splitter.seed.label.values, *(row.whole for row in rows if not splitter.seed.model)]
+    columns = list(zip(*labels, strict=True)) if splitter.seed.label.record else [labels]
     rows = rows[:PROBED]
     bank: dict[tuple[type, int], list[Term]] = defaultdict(list)
     seen: set[tuple[Any, ...] | str] = set()
@@ -131,13 +134,13 @@ def enumerate_terms(cut: Cut, rows: Sequence[Row]) -> list[Term]:
         seen.add(repr(values) if kind is list else values)
         return len(seen) > before
 
-    for source in _leaves(cut, columns):
+    for source in _leaves(splitter, columns):
         values = tuple(evaluate(source, rows))
         for kind in (int, str, list):
             if all(isinstance(value, kind) for value in values) and is_new(kind, values):
                 bank[kind, 1].append(Term(kind, 1, source, values))
     xs, ys = [row.x for row in rows], [row.y for row in rows]
-    for nodes, op in product(range(2, MOST_NODES + 1), list(_operators(cut, columns))):
+    for nodes, op in product(range(2, MOST_NODES + 1), list(_operators(splitter, columns))):
         loop = "p, q in zip(P, Q)" if len(op.takes) == 2 else "p, x, y in zip(P, xs, ys)"
         body = f"tuple([{op.template.format('p', 'q')} for {loop}])"
         apply = function("P, Q=None", body, xs=xs, ys=ys)
@@ -157,25 +160,28 @@ def enumerate_terms(cut: Cut, rows: Sequence[Row]) -> list[Term]:
     return sorted((term for terms in bank.values() for term in terms), key=lambda t: t.nodes)
 
 
-def enumerate_tests(cut: Cut, terms: Sequence[Term], rows: Sequence[Row]) -> list[Clause]:
+def enumerate_tests(
+    splitter: Splitter, terms: Sequence[Term], rows: Sequence[CutRow]
+) -> list[Clause]:
     """`True`, then the smallest comparison of each behaviour."""
     tests = [Clause(0, "True", np.ones(len(rows), bool))]
     for kind in (str, int):
-        small = _sides(cut, terms, rows, kind)
+        small = _sides(splitter, terms, rows, kind)
         for (p, u, blind), (q, v, also_blind) in combinations(small, 2):
-            if (nodes := p.nodes + q.nodes + 1) <= 4 and not (blind and also_blind):
+            nodes = p.nodes + q.nodes + 1
+            if nodes <= 4 and not (blind and also_blind):
                 tests += [
                     Clause(nodes, f"{p.source} {sign} {q.source}", relation(u, v))
                     for sign, relation in RELATIONS.items()
                 ]
-    sides = [(f"{length} % 2", 0) for length in cut.lengths]
-    sides += [(edge, s) for edge, symbols in _edges(cut) if len(symbols) <= 30 for s in symbols]
+    sides = [(f"{length} % 2", 0) for length in splitter.part_lengths]
+    sides += [
+        (edge, s) for edge, symbols in _edges(splitter) if len(symbols) <= 30 for s in symbols
+    ]
     for side, value in sides:
         equal = np.array([found == value for found in evaluate(side, rows)])
-        tests += [
-            Clause(4, f"{side} == {value!r}", equal),
-            Clause(4, f"{side} != {value!r}", ~equal),
-        ]
+        tests.append(Clause(4, f"{side} == {value!r}", equal))
+        tests.append(Clause(4, f"{side} != {value!r}", ~equal))
     distinct: dict[bytes, Clause] = {}
     for test in sorted(tests, key=lambda test: test.nodes):
         if test.mask.any():
@@ -184,7 +190,7 @@ def enumerate_tests(cut: Cut, terms: Sequence[Term], rows: Sequence[Row]) -> lis
 
 
 def _sides(
-    cut: Cut, terms: Sequence[Term], rows: Sequence[Row], kind: type
+    splitter: Splitter, terms: Sequence[Term], rows: Sequence[CutRow], kind: type
 ) -> list[tuple[Term, NDArray[np.int_], bool]]:
     """Small terms, their values as ranks, and whether they read lengths alone.
 
@@ -196,12 +202,9 @@ def _sides(
     if kind is str:  # '9' < '10' fails only past the seed sizes, so numbers compare as numbers
         small = [(t, v) for t, v in small if not (names(t.source) & {*"LR"} and is_numeric(v))]
     rank = {v: i for i, v in enumerate(sorted({v for _, values in small for v in values}))}
-    left, right = cut.lengths
-    return [
-        (
-            term,
-            np.array([rank[value] for value in values]),
-            not names(term.source.replace(left, "0").replace(right, "0")) & {*"xyLR"},
-        )
-        for term, values in small
-    ]
+    left, right = splitter.part_lengths
+    sides = []
+    for term, values in small:
+        others = names(term.source.replace(left, "0").replace(right, "0")) & {*"xyLR"}
+        sides.append((term, np.array([rank[value] for value in values]), not others))
+    return sides

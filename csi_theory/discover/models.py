@@ -7,27 +7,27 @@ from typing import Any
 from csi_theory.config.keys import Config
 from csi_theory.config.presets import preset
 from csi_theory.config.settings import build_config
-from csi_theory.core.contract import Example, Predictor, Task, text_of
+from csi_theory.core.contract import Example, Predictor, Task, fitting, text_of
 from csi_theory.discover.expressions import attempt
 from csi_theory.learners.protocol import LearnerFactory
 from csi_theory.runs.open import Run
 
 
 def train(
-    kind: LearnerFactory, task: Task, examples: Sequence[Example], words: bool, seed: int
+    factory: LearnerFactory, task: Task, examples: Sequence[Example], words: bool, seed: int
 ) -> Predictor:
     """As `csi run` trains its seed model by default."""
-    defaults = preset(Config.preset, "file") | dict(kind.defaults())
+    defaults = preset(Config.preset, "file") | dict(factory.defaults())
     if words and defaults.get("model.codec", "characters") == "characters":
         defaults["model.codec"] = "words"
-    config = kind.resolve(build_config(defaults, {"seed": seed}))
-    model = kind.new(config, text_of(task, examples[0]), examples)
-    for _ in model.fit([examples]):
+    config = factory.resolve(build_config(defaults, {"seed": seed}))
+    model = factory.new(config, text_of(task, examples[0]), examples)
+    for _ in fitting(model, [examples]):
         pass
     return model
 
 
-class Borrowed:
+class BorrowedModel:
     """A run's seed model. It is asked in text, since its task may be another than ours."""
 
     def __init__(self, folder: Path, task: Task) -> None:

@@ -1,132 +1,138 @@
 """Seed problems cut into two parts of seed sizes, with the three labels."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
-from csi_theory.discover.cuts import Cut
+from csi_theory.core.composing import Oracle, Steps, compose_all
+from csi_theory.core.contract import Predictor, Rule
 from csi_theory.discover.expressions import attempt
+from csi_theory.discover.splitters import Splitter
 
 SEARCHED, CHECKED, FEWEST = 1000, 3000, 100  # rows
 MOST_WHOLES, MOST_CUTS = 20_000, 10  # of a large file, and of each whole
+NARROW = "the seed sizes are too narrow to tell"
 
 
-class Row(NamedTuple):
+class Site(NamedTuple):
+    whole: Any
+    k: int  # the length of the right part
+    natural: bool  # whether the whole is one of the examples, and not a hardened one
+
+
+class CutRow(NamedTuple):
     x: Any
     y: Any
     L: Any
     R: Any
     whole: Any  # the label of the whole
-    natural: bool  # whether the whole is one of the examples
+    natural: bool
 
 
-class Rows(NamedTuple):
-    searched: list[Row]
-    checked: list[Row]  # of other wholes, with true labels
+class CutRows(NamedTuple):
+    searched: list[CutRow]
+    checked: list[CutRow]  # of other wholes, with true labels
     valid: float  # the share of cuts whose parts keep the task's order
     guessed: bool  # whether the checked rows needed the model for their parts
 
 
-class Unusable(Exception):
-    """This cut can show nothing; the message says why."""
+class UnusableSplit(Exception):
+    """This way of cutting can show nothing; the message says why."""
 
 
-class Scarce(Unusable):
+class TooFewLabels(UnusableSplit):
     """Too few parts have labels; a seed model would help."""
 
 
-class Foreign(Unusable):
+class InvalidParts(UnusableSplit):
     """The parts are no problems of the task."""
 
 
-Site = tuple[Any, int, bool]  # a whole, where to cut it, and whether it is natural
-
-
-def gather(cut: Cut, rng: Random) -> Rows:
-    seed = cut.seed
-    natural = _sites(cut, seed.problem.values, True, rng)
-    places = {(cut.length(z) - k, k) for z, k, _ in natural}
-    if min(len({place[side] for place in places}) for side in (0, 1)) < 2:
-        found = "no seed problem has two parts of seed sizes"
-        if places:
-            found = "the parts hardly vary in length, so a rule could hold for those lengths alone"
-        raise Unusable(f"the seed sizes are too narrow to tell: {found}")
-    valid = [site for site in natural if all(attempt(cut.valid, p) for p in cut.split(*site[:2]))]
+def gather(splitter: Splitter, rng: Random) -> CutRows:
+    seed = splitter.seed
+    natural = _sites(splitter, seed.problem.values, True, rng)
+    if not natural:
+        raise UnusableSplit(f"{NARROW}: no seed problem has two parts of seed sizes")
+    lefts = {splitter.length(z) - k for z, k, _ in natural}
+    if len(lefts) < 2 or len({site.k for site in natural}) < 2:
+        why = "the parts hardly vary in length, so a rule could hold for those lengths alone"
+        raise UnusableSplit(f"{NARROW}: {why}")
+    valid = [s for s in natural if all(attempt(splitter.valid, p) for p in splitter.split(*s[:2]))]
     sites = valid
     if seed.solve or seed.model:
-        wholes = [_harden(cut, z, rng) for z, _, _ in rng.choices(natural, k=CHECKED)]
-        hard = _sites(cut, wholes, False, rng)[: CHECKED * 3 // 4]
-        sites = valid[: CHECKED * 3 // 4] + hard
+        wholes = [_harden(splitter, site.whole, rng) for site in rng.choices(natural, k=CHECKED)]
+        each = CHECKED * 3 // 4
+        sites = valid[:each] + _sites(splitter, wholes, False, rng)[:each]
         rng.shuffle(sites)
 
-    def divide(sites: list[Site], searched: bool) -> list[Site]:
-        return [s for s in sites if (zlib.crc32(ascii(s[0]).encode()) % 4 == 0) == searched]
-
-    searched = _label(cut, divide(sites, True), seed.guesses if seed.model else seed.truths)
-    unseen = divide(sites if seed.solve else valid, False)
-    checked = _label(cut, unseen, seed.truths)
-    if guessed := bool(seed.model and len(checked) < 3 * FEWEST):
-        checked = _label(cut, unseen[:CHECKED], seed.guesses)
-    if min(len(searched), len(checked) / 3) < FEWEST:
-        found = f"only {len(searched) + len(checked)} cuts have labels for both parts"
-        if seed.solve or seed.model:
-            raise Unusable(f"the seed sizes are too narrow to tell: {found}")
-        raise Scarce(found)
-    return Rows(searched[:SEARCHED], checked[:CHECKED], len(valid) / len(natural), guessed)
+    searched = _label(splitter, [site for site in sites if _is_searched(site)], seed)
+    unseen = [site for site in (sites if seed.solve else valid) if not _is_searched(site)]
+    checked = _label(splitter, unseen, Oracle(seed.truth))
+    guessed = seed.model is not None and len(checked) < 3 * FEWEST
+    if guessed:
+        checked = _label(splitter, unseen[:CHECKED], seed)
+    if len(searched) < FEWEST or len(checked) < 3 * FEWEST:
+        why = f"only {len(searched) + len(checked)} cuts have labels for both parts"
+        raise UnusableSplit(f"{NARROW}: {why}") if seed.solve or seed.model else TooFewLabels(why)
+    return CutRows(searched[:SEARCHED], checked[:CHECKED], len(valid) / len(natural), guessed)
 
 
-def _sites(cut: Cut, wholes: Sequence[Any], natural: bool, rng: Random) -> list[Site]:
-    lengths = {cut.length(z) for z in cut.seed.problem.values} - {0}
-    distinct = list({repr(z): z for z in wholes if attempt(cut.valid, z)}.values())
+def _is_searched(site: Site) -> bool:
+    """The search sees a quarter of the wholes, and the audit sees the rest."""
+    return zlib.crc32(ascii(site.whole).encode()) % 4 == 0
+
+
+def _sites(splitter: Splitter, wholes: Sequence[Any], natural: bool, rng: Random) -> list[Site]:
+    lengths = {splitter.length(z) for z in splitter.seed.problem.values} - {0}
+    carried = 1 if splitter.carry else 0
+    distinct = list({repr(z): z for z in wholes if attempt(splitter.valid, z)}.values())
     sites = []
     for z in rng.sample(distinct, min(len(distinct), MOST_WHOLES)):
-        n = cut.length(z)
-        ks = [n - left for left in lengths if left < n and n - left + bool(cut.carry) in lengths]
-        sites += [(z, k, natural) for k in rng.sample(ks, min(len(ks), MOST_CUTS))]
+        n = splitter.length(z)
+        ks = [n - left for left in lengths if left < n and n - left + carried in lengths]
+        sites += [Site(z, k, natural) for k in rng.sample(ks, min(len(ks), MOST_CUTS))]
     rng.shuffle(sites)
     return sites
 
 
-def _harden(cut: Cut, z: Any, rng: Random) -> Any:
+def _harden(splitter: Splitter, z: Any, rng: Random) -> Any:
     """A problem with ties, runs or order, where a nearly right rule fails most."""
-    fields = list(z) if cut.seed.problem.record else [z]
-    first, kind = fields[cut.chosen[0]], rng.randrange(4)
+    record = splitter.seed.problem.record
+    fields = list(z) if record else [z]
+    first = fields[splitter.chosen[0]]
+    kind = rng.choice(["few symbols", "sorted", "runs", "repeated start"])
     few = rng.choices(first, k=rng.randint(2, 3))
-    for i in cut.chosen:
+    for i in splitter.chosen:
         symbols = list(fields[i])
-        if kind == 0:
+        if kind == "few symbols":
             symbols = rng.choices(few, k=len(symbols))
-        elif kind == 1:
+        elif kind == "sorted":
             symbols = attempt(sorted, symbols) or symbols
             symbols = rng.choice([symbols, symbols[::-1]])
-        elif kind == 2:
+        elif kind == "runs":
             symbols = [s for s in symbols for _ in range(rng.randint(1, 4))][: len(symbols)]
         else:  # the fields begin alike, or the only one repeats itself
             shared = rng.randint(1, len(symbols))
-            start = 0 if i != cut.chosen[0] else len(symbols) - shared
+            start = 0 if i != splitter.chosen[0] else len(symbols) - shared
             symbols[start : start + len(first[:shared])] = first[:shared]
         fields[i] = "".join(symbols) if isinstance(first, str) else type(fields[i])(symbols)
-    return tuple(fields) if cut.seed.problem.record else fields[0]
+    return tuple(fields) if record else fields[0]
 
 
-def _label(cut: Cut, sites: list[Site], ask: Callable[[list[Any]], list[Any]]) -> list[Row]:
-    seed = cut.seed
+def _label(splitter: Splitter, sites: list[Site], labeller: Predictor) -> list[CutRow]:
+    """The rows for which `labeller` gives all three labels."""
 
-    def labels(problems: list[Any]) -> list[Any]:
-        sizes = {i: seed.size(z) for i, z in enumerate(problems) if z and attempt(cut.valid, z)}
-        fit = [i for i, size in sizes.items() if size in seed.sizes]
-        found = dict(zip(fit, ask([problems[i] for i in fit]), strict=True))
-        for i, size in sizes.items():
-            unsolved = seed.solve and i in found and found[i] is None
-            if sites[i][2] and (size is None or unsolved):
-                raise Foreign(f"the task cannot read or solve the part {problems[i]!r:.60}")
-        return [found.get(i) for i in range(len(problems))]
+    def row(site: Site) -> Steps:
+        labelled = yield from splitter.compose(site.whole, site.k, lambda *labelled: labelled)
+        if labelled is None:
+            return None
+        (whole,) = yield [site.whole]
+        return CutRow._make([*labelled, whole, site.natural])
 
-    parts = [cut.split(z, k) for z, k, _ in sites]
-    xs = [x for x, _ in parts]
-    lefts = labels(xs)
-    ys = [attempt(cut.lead, x, L, y) for (x, y), L in zip(parts, lefts, strict=True)]
-    columns = xs, ys, lefts, labels(ys), labels([z for z, _, _ in sites]), [s[2] for s in sites]
-    rows = map(Row._make, zip(*columns, strict=True))
-    return [row for row in rows if not any(value is None for value in row)]
+    results = compose_all(Rule(), sites, [partial(row, site) for site in sites], labeller)
+    for site, result in zip(sites, results, strict=True):
+        if site.natural and result.unreadable and splitter.seed.is_invalid(result.parts[-1]):
+            raise InvalidParts(f"the task cannot read or solve the part {result.parts[-1]!r:.60}")
+    return [result.label for result in results if result.label]

@@ -8,27 +8,40 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from csi_theory.discover.cuts import Cut
 from csi_theory.discover.expressions import tidy
-from csi_theory.discover.grammar import Clause, Term, enumerate_terms, enumerate_tests, evaluate
-from csi_theory.discover.rows import Row
+from csi_theory.discover.grammar import (
+    Clause,
+    Mask,
+    Term,
+    enumerate_terms,
+    enumerate_tests,
+    evaluate,
+)
+from csi_theory.discover.rows import CutRow
+from csi_theory.discover.splitters import Splitter
 
 NODE_COST = 0.004  # the share of rows that one more node must win
 BEAM = 40
 MODEL_NOISE = 0.05  # the share of rows that a seed model may spoil without hiding the rule
+Tests = tuple[str, ...]  # the comparisons of a filter
 
 
 class Candidate(NamedTuple):
-    cut: Cut
-    tests: tuple[str, ...]
+    splitter: Splitter
+    tests: Tests
     combine: str
 
     @property
     def accept(self) -> str:
-        return tidy(" and ".join([*self.cut.demands, *self.tests]) or "True")
+        return tidy(" and ".join([*self.splitter.demands, *self.tests]) or "True")
+
+    @property
+    def source(self) -> str:
+        """An expression for the label of the whole, or for None if the filter rejects it."""
+        return f"({self.combine}) if {self.accept} else None"
 
 
-class Tests:
+class Comparisons:
     """All comparisons as one matrix, so that a product scores them at once."""
 
     def __init__(self, clauses: list[Clause]) -> None:
@@ -37,12 +50,12 @@ class Tests:
         self.cost = np.array([clause.nodes for clause in clauses], np.float32) * NODE_COST
 
 
-def search(cut: Cut, rows: Sequence[Row]) -> list[Candidate]:
+def search(splitter: Splitter, rows: Sequence[CutRow]) -> list[Candidate]:
     """The most promising first."""
-    label = cut.seed.label
-    terms = enumerate_terms(cut, rows)
-    tests = Tests(enumerate_tests(cut, terms, rows))
-    beam: list[tuple[int, list[str], NDArray[np.bool_]]] = [(0, [], np.ones(len(rows), bool))]
+    label = splitter.seed.label
+    terms = enumerate_terms(splitter, rows)
+    tests = Comparisons(enumerate_tests(splitter, terms, rows))
+    beam: list[tuple[int, list[str], Mask]] = [(0, [], np.ones(len(rows), bool))]
     for i in range(len(label.columns)):
         target = [row.whole[i] if label.record else row.whole for row in rows]
         options = _with_branches(_closest(terms, target, rows), tests)
@@ -52,15 +65,17 @@ def search(cut: Cut, rows: Sequence[Row]) -> list[Candidate]:
             for option in options
         ]
         beam = sorted(beam, key=lambda entry: NODE_COST * entry[0] - entry[2].mean())[:BEAM]
+    noise = MODEL_NOISE if splitter.seed.model else 0
     scored = [
-        (score - NODE_COST * nodes, Candidate(cut, chosen, tidy(label.assemble(fields))))
+        (score - NODE_COST * nodes, Candidate(splitter, chosen, tidy(label.assemble(fields))))
         for nodes, fields, right in beam
-        for score, chosen in _filters(right, tests, MODEL_NOISE if cut.seed.model else 0)
+        for score, chosen in _filters(right, tests, noise)
     ]
-    return list(dict.fromkeys(c for _, c in sorted(scored, key=lambda pair: -pair[0])))
+    scored.sort(key=lambda pair: -pair[0])
+    return list(dict.fromkeys(candidate for _, candidate in scored))
 
 
-def _closest(terms: Sequence[Term], target: list[Any], rows: Sequence[Row]) -> list[Clause]:
+def _closest(terms: Sequence[Term], target: list[Any], rows: Sequence[CutRow]) -> list[Clause]:
     """The terms that hit `target` most often, and the best of the small ones."""
     kind = type(target[0])
     casts: dict[type, tuple[Any, str]] = {kind: (None, "{}")}
@@ -70,9 +85,10 @@ def _closest(terms: Sequence[Term], target: list[Any], rows: Sequence[Row]) -> l
     for term in terms:
         if term.kind in casts:
             cast, template = casts[term.kind]
-            hits = tuple(map(operator.eq, map(cast, term.values) if cast else term.values, target))
-            entry = sum(hits), term.nodes, template.format(term.source)
-            best.setdefault(entry[2] if term.nodes == 1 else hits, entry)
+            values = map(cast, term.values) if cast else term.values
+            hits = tuple(map(operator.eq, values, target))
+            source = template.format(term.source)
+            best.setdefault(source if term.nodes == 1 else hits, (sum(hits), term.nodes, source))
     ranked = sorted(best.values(), key=lambda entry: entry[1] - entry[0])
     chosen = ranked[:BEAM] + [entry for entry in ranked[BEAM:] if entry[1] <= 3][:BEAM]
     return [
@@ -81,7 +97,7 @@ def _closest(terms: Sequence[Term], target: list[Any], rows: Sequence[Row]) -> l
     ]
 
 
-def _with_branches(plain: list[Clause], tests: Tests) -> list[Clause]:
+def _with_branches(plain: list[Clause], tests: Comparisons) -> list[Clause]:
     """Join each pair by its best test, and keep what is right more often than all smaller."""
     found = list(plain)
     if not plain:
@@ -100,15 +116,13 @@ def _with_branches(plain: list[Clause], tests: Tests) -> list[Clause]:
     return kept
 
 
-def _filters(
-    right: NDArray[np.bool_], tests: Tests, noise: float
-) -> Iterator[tuple[float, tuple[str, ...]]]:
+def _filters(right: Mask, tests: Comparisons, noise: float) -> Iterator[tuple[float, Tests]]:
     """The best filters of none, one and two comparisons. A wrong row costs many right ones."""
 
     def gains(penalty: float) -> NDArray[np.float32]:
         return (np.where(right, 1, -penalty) / len(right)).astype(np.float32)
 
-    def sources(*indices: int) -> tuple[str, ...]:
+    def sources(*indices: int) -> Tests:
         return tuple(tests.clauses[i].source for i in sorted({*indices} - {0}))
 
     gain = gains(1 / (2 * noise + 1 / len(right)))

@@ -58,25 +58,31 @@ class Seed:
     def truth(self, fields: Any, or_smaller: bool = False) -> Any:
         """The true label, or None if it is not to be had."""
         size = self.size(fields)
-        if size not in self.sizes and not (or_smaller and size and covered(size, self.sizes)):
+        allowed = covered(size, self.sizes) if or_smaller and size else size in self.sizes
+        if not allowed:
             return None
         problem = self.problem.write(fields)
         with suppress(Exception):
-            if (text := self.task.write_problem(problem)) not in self.known and self.solve:
+            text = self.task.write_problem(problem)
+            if text not in self.known and self.solve:
                 self.known[text] = self._read(self.solve(problem))
             return self.known.get(text)
         return None
 
-    def truths(self, problems: Sequence[Any]) -> list[Any]:
-        return [self.truth(fields) for fields in problems]
+    def is_invalid(self, fields: Any) -> bool:
+        """For `fields` without a label: whether the task could not read or solve them."""
+        size = self.size(fields)
+        return size is None or (self.solve is not None and size in self.sizes)
 
-    def guesses(self, problems: Sequence[Any]) -> list[Any]:
-        """True labels where there are some, and the model's elsewhere."""
-        assert self.model
-        labels = self.truths(problems)
-        missing = [i for i, label in enumerate(labels) if label is None]
-        guessed = ask(self.model, [self.problem.write(problems[i]) for i in missing])
-        for i, label in zip(missing, guessed, strict=True):
+    def predict(self, problems: Sequence[Any]) -> list[Any]:
+        """True labels where there are some, and the model's for others of the seed sizes."""
+        labels = [self.truth(fields) for fields in problems]
+        if self.model is None:
+            return labels
+        unknown = [i for i, label in enumerate(labels) if label is None]
+        asked = [i for i in unknown if self.size(problems[i]) in self.sizes]
+        guesses = ask(self.model, [self.problem.write(problems[i]) for i in asked])
+        for i, label in zip(asked, guesses, strict=True):
             labels[i] = attempt(self._read, label)
         return labels
 

@@ -29,27 +29,28 @@ TOLERANT = "with contextlib.suppress(ArithmeticError, LookupError, TypeError, Va
 
 def write_target(rule: Candidate, task_source: str = "", old_rules: Set[str] = frozenset()) -> str:
     """A user's task is copied, less its `old_rules`, so that the file stands alone."""
-    seed = rule.cut.seed
-    swap = len(rule.cut.chosen) == 1 and _commutes(seed)
-    methods = [_compose(rule)] if rule.cut.carry else _split_and_combine(rule, swap)
+    seed = rule.splitter.seed
+    swap = len(rule.splitter.chosen) == 1 and _commutes(seed)
+    methods = [_compose(rule)] if rule.splitter.carry else _split_and_combine(rule, swap)
     blocks = [_block("class Discovered(Rule):", "\n\n".join(methods))]
     name = type(seed.task).__name__
-    overrides = [ANSWERS] * (seed.has_scratchpad and seed.solve is not None)
-    overrides += [STAGES] * (swap and isinstance(min(seed.sizes), tuple))
+    overrides = []
+    if seed.has_scratchpad and seed.solve:
+        overrides.append(ANSWERS)
+    if swap and isinstance(min(seed.sizes), tuple):
+        overrides.append(STAGES)
     if "task" in names(blocks[0]):
         blocks.insert(0, f"task = {'Adapted' if overrides else name}()")
     if overrides:
         blocks.insert(0, _block(f"class Adapted({name}):", "\n\n".join(overrides)))
     used = names("\n".join(blocks))
-    standard = [f"import {module}" for module in MODULES if module in used]
+    standard = "\n".join(f"import {module}" for module in MODULES if module in used)
     theirs, body = _copy(task_source, old_rules)
     ours = [] if "Rule" in re.findall(r"\w+", theirs) else ["from csi_theory import Rule"]
     if not task_source and name in tasks.__all__:
         ours.append(f"from csi_theory.tasks import {name}")
-    imports = ["\n".join(standard), theirs, "\n".join(ours)]
-    if "__future__" in theirs:
-        imports.insert(0, imports.pop(1))
-    head = "\n\n".join(filter(None, [HEADER, *imports]))
+    imports = [theirs, standard] if "__future__" in theirs else [standard, theirs]
+    head = "\n\n".join(filter(None, [HEADER, *imports, "\n".join(ours)]))
     return "\n\n\n".join(filter(None, [head, body, *blocks])) + "\n"
 
 
@@ -58,7 +59,8 @@ def _copy(source: str, old_rules: Set[str]) -> tuple[str, str]:
     module, lines, gone = ast.parse(source), source.split("\n"), set(old_rules)
     imports, rest, start = "", "", 0
     for i, node in enumerate(module.body):
-        text, start = "\n".join(lines[start : node.end_lineno]) + "\n", node.end_lineno or 0
+        text = "\n".join(lines[start : node.end_lineno]) + "\n"
+        start = node.end_lineno or 0
         if isinstance(node, ast.ClassDef):
             if node.name in gone or any(names(ast.unparse(base)) & gone for base in node.bases):
                 gone.add(node.name)
@@ -81,85 +83,87 @@ def _block(head: str, *lines: str) -> str:
     return head + "\n" + indent("\n".join(lines), "    ")
 
 
-def _opening(rule: Candidate) -> list[str]:
-    reading = rule.cut.seed.problem.reading("problem")
-    return [] if reading == "problem" else [f"z = {tidy(reading)}"]
+def _method(name: str, rule: Candidate, *lines: str) -> str:
+    """`split` or `compose`, which begins by reading the problem into z."""
+    form = rule.splitter.seed.problem
+    if not form.steps:
+        return _block(f"def {name}(self, z, rng):", *lines)
+    return _block(
+        f"def {name}(self, problem, rng):", f"z = {tidy(form.reading('problem'))}", *lines
+    )
 
 
 def _middle(rule: Candidate) -> str:
-    extent = f"({rule.cut.extent} - 1)" if rule.cut.carry else rule.cut.extent
+    length = rule.splitter.whole_length
+    if rule.splitter.carry:
+        length = f"({length} - 1)"
     if any("% 2" in test for test in rule.tests):
-        return f"k = min({extent} // 2 + rng.randrange(2), {extent} - 1)  # odd or even"
-    return f"k = {extent} // 2"
-
-
-def _unpack(form: Form, targets: str, one: str, many: str) -> str:
-    reading = tidy(form.reading(one))
-    return (
-        f"{targets} = {many}" if reading == one else f"{targets} = ({reading} for {one} in {many})"
-    )
+        return f"k = min({length} // 2 + rng.randrange(2), {length} - 1)  # odd or even"
+    return f"k = {length} // 2"
 
 
 def _split_and_combine(rule: Candidate, swap: bool) -> list[str]:
-    cut, problem, label = rule.cut, rule.cut.seed.problem, rule.cut.seed.label
-    lines = _opening(rule)
-    if swap:
-        longer = "z = sorted(z, key=len" + (", reverse=True)" if cut.chosen[0] == 0 else ")")
-        lines.append(f"{longer}  # the order does not matter, so cut the longer")
-    lines.append(_middle(rule))
+    splitter, seed = rule.splitter, rule.splitter.seed
     # A file's problems may be of any length, and one that cannot be cut is its own only part.
-    if atoms := not cut.seed.solve or min(map(cut.length, problem.values)) < 2:
-        lines.append(_block("if k == 0:", "return (problem,)"))
-    if problem.steps:
-        lines.append(f"parts = {tidy(cut.left)}, {tidy(cut.right)}")
-        lines.append(f"return [{tidy(problem.writing('part'))} for part in parts]")
+    atoms = not seed.solve or min(map(splitter.length, seed.problem.values)) < 2
+    lines = []
+    if swap:
+        order = "key=len, reverse=True" if splitter.chosen[0] == 0 else "key=len"
+        lines.append(f"z = sorted(z, {order})  # the order does not matter, so cut the longer")
+    lines.append(_middle(rule))
+    if atoms:
+        lines.append(_block("if k == 0:", f"return ({'problem' if seed.problem.steps else 'z'},)"))
+    if seed.problem.steps:
+        lines.append(f"parts = {tidy(splitter.left)}, {tidy(splitter.right)}")
+        lines.append(f"return [{tidy(seed.problem.writing('part'))} for part in parts]")
     else:
-        lines.append(f"return {cut.left}, {cut.right}")
-    methods = [_block(f"def split(self, {'problem' if problem.steps else 'z'}, rng):", *lines)]
-    if not problem.steps:
-        methods[0] = methods[0].replace("(problem,)", "(z,)")
+        lines.append(f"return {splitter.left}, {splitter.right}")
 
-    def method(name: str, source: str, result: str) -> str:
-        lines = [_unpack(problem, "x, y", "part", "parts")] * bool(names(source) & {"x", "y"})
-        lines += [_unpack(label, "L, R", "label", "labels")] * bool(names(source) & {"L", "R"})
-        lines.append(f"return {result}")
-        if atoms or _may_raise(label, source, result):
-            lines = [
-                _block(TOLERANT, *lines),
-                "return " + str(None if name == "combine" else False),
-            ]
-        return _block(f"def {name}(self, parts, labels):", *lines)
+    def on_parts(name: str, source: str, result: str, fallback: bool | None) -> str:
+        used = names(source)
+        body = []
+        if used & {"x", "y"}:
+            body.append(f"x, y = {_read_each(seed.problem, 'part')}")
+        if used & {"L", "R"}:
+            body.append(f"L, R = {_read_each(seed.label, 'label')}")
+        body.append(f"return {result}")
+        if atoms or (used & {"L", "R"} and _may_raise(seed.label, result)):
+            body = [_block(TOLERANT, *body), f"return {fallback}"]
+        return _block(f"def {name}(self, parts, labels):", *body)
 
+    methods = [_method("split", rule, *lines)]
     if rule.accept != "True":
-        methods.append(method("accept", rule.accept, rule.accept))
-    return [*methods, method("combine", rule.combine, tidy(label.writing(f"({rule.combine})")))]
+        methods.append(on_parts("accept", rule.accept, rule.accept, False))
+    return [*methods, on_parts("combine", rule.combine, _written_label(rule), None)]
 
 
-def _may_raise(label: Form, source: str, result: str) -> bool:
+def _read_each(form: Form, noun: str) -> str:
+    return f"({tidy(form.reading(noun))} for {noun} in {noun}s)" if form.steps else f"{noun}s"
+
+
+def _written_label(rule: Candidate) -> str:
+    return tidy(rule.splitter.seed.label.writing(f"({rule.combine})"))
+
+
+def _may_raise(label: Form, result: str) -> bool:
     """A label that is a plain string or number raises only if it is indexed or converted."""
     plain = not label.steps and isinstance(label.values[0], str | int)
-    risky = not plain or re.search(r"\bint\(|[LR]\[", result)
-    return bool(risky and names(source) & {"L", "R"})
+    return not plain or re.search(r"\bint\(|[LR]\[", result) is not None
 
 
 def _compose(rule: Candidate) -> str:
-    cut, problem, label = rule.cut, rule.cut.seed.problem, rule.cut.seed.label
-    answer = tidy(label.writing(f"({rule.combine})"))
-    lines = [f"x = {cut.left}"]
-    for part, side in ("xL", "yR"):
-        reading = tidy(label.reading("label"))
-        got = side if reading == "label" else "label"
-        lines.append(f"({got},) = yield [{tidy(problem.writing(part))}]")
-        lines += [f"{side} = {reading}"] * (got == "label")
-        lines += [f"y = {cut.carry} + {cut.right}"] * (part == "x")
-    lines.append(f"return {answer}")
+    splitter, seed = rule.splitter, rule.splitter.seed
+
+    def ask(part: str, side: str) -> str:
+        question = f"yield [{tidy(seed.problem.writing(part))}]"
+        if not seed.label.steps:
+            return f"({side},) = {question}"
+        return f"(label,) = {question}\n{side} = {tidy(seed.label.reading('label'))}"
+
+    answer = f"return {_written_label(rule)}"
     if rule.accept != "True":
-        lines[-1] = _block(f"if {rule.accept}:", lines[-1])
-    return _block(
-        f"def compose(self, {'problem' if problem.steps else 'z'}, rng):",
-        *_opening(rule),
-        _middle(rule),
-        _block("if k == 0:", "return None"),
-        _block(TOLERANT, *lines),
-        "return None",
-    )
+        answer = _block(f"if {rule.accept}:", answer)
+    right = f"y = {splitter.carry} + {splitter.right}"
+    body = _block(TOLERANT, f"x = {splitter.left}", ask("x", "L"), right, ask("y", "R"), answer)
+    too_short = _block("if k == 0:", "return None")
+    return _method("compose", rule, _middle(rule), too_short, body, "return None")

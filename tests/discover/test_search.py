@@ -79,7 +79,7 @@ def test_solve_is_never_asked_above_the_seed_sizes():
         asked.append(len(x))
         return x[1:] + x[0]
 
-    assert search(Made("abcdefghij", solve)).found.candidate.cut.carry  # every cut was tried
+    assert search(Made("abcdefghij", solve)).found.candidate.splitter.carry  # every cut was tried
     assert max(asked) == SIZES[-1]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from csi_theory.cli.bounds import latex, text
-from csi_theory.cli.bounds.options import Query
+from csi_theory.cli.bounds.options import BoundsQuery
 from csi_theory.cli.bounds.quantities import Quantities
 from csi_theory.cli.bounds.report import caveat
 from csi_theory.cli.bounds.text import Rounding, Value, down, join, paragraph, up
@@ -26,7 +26,7 @@ class Statement(NamedTuple):
     table: Sequence[Sequence[str]] = ()
 
 
-def of_bounds(query: Query, quantities: Quantities) -> list[Statement]:
+def of_bounds(query: BoundsQuery, quantities: Quantities) -> list[Statement]:
     values = {key: _equals(q.value, q.rounding) for key, q in quantities.items() if q.label}
     rows = quantities["by_round"].value
     margins = {row["margin"] for row in rows[1:]}
@@ -42,7 +42,7 @@ def of_bounds(query: Query, quantities: Quantities) -> list[Statement]:
     return [_setting(query, query.inputs()), *_statements("bounds", values)]
 
 
-def of_plan(query: Query, answers: dict[str, Any]) -> list[Statement]:
+def of_plan(query: BoundsQuery, answers: dict[str, Any]) -> list[Statement]:
     unused = ("rounds", "n") if answers["fixed_m"] else ("rounds", "n", "m")
     inputs = {name: value for name, value in answers["inputs"].items() if name not in unused}
     schedule = Statement("Schedule", "No schedule is feasible here.")
@@ -58,7 +58,11 @@ def of_plan(query: Query, answers: dict[str, Any]) -> list[Statement]:
 
 
 def render(
-    query: Query, answers: dict[str, Any], statements: list[Statement], tex: bool, as_json: bool
+    query: BoundsQuery,
+    answers: dict[str, Any],
+    statements: list[Statement],
+    tex: bool,
+    as_json: bool,
 ) -> str:
     if as_json:
         shared = {key: answers[key] for key in ("inputs", "estimate", "assumptions")}
@@ -82,7 +86,7 @@ def _statements(command: str, values: dict[str, str]) -> Iterator[Statement]:
         yield Statement(title, fill(entry["words"]), [*map(fill, entry["formulas"])], after.strip())
 
 
-def _setting(query: Query, inputs: dict[str, str]) -> Statement:
+def _setting(query: BoundsQuery, inputs: dict[str, str]) -> Statement:
     values = []
     for name, value in inputs.items():
         items = [re.sub(r"ln\((.+)\^(.+)\)", r"\2*ln(\1)", item) for item in value.split(", ")]

@@ -37,7 +37,7 @@ READERS: dict[str, Reader] = {
 }
 
 
-class Query(NamedTuple):
+class BoundsQuery(NamedTuple):
     setting: Setting
     acceptance: Fraction
     n: int | None
@@ -88,7 +88,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def read_query(rule: str | None, **flags: str | None) -> Query:
+def read_query(rule: str | None, **flags: str | None) -> BoundsQuery:
     values = {key: READERS[key](text, flag(key)) for key, text in flags.items() if text is not None}
     if "hypotheses" in values:
         if "log_h" in values:
@@ -106,7 +106,7 @@ def read_query(rule: str | None, **flags: str | None) -> Query:
     n = values.pop("n", None)
     size = values.pop("size", 256)
     try:
-        return Query(Setting(**values), acceptance, n, size, sources, estimate)
+        return BoundsQuery(Setting(**values), acceptance, n, size, sources, estimate)
     except InputError as error:  # its message begins with the argument's name
         typed = "hypotheses" if flags["hypotheses"] else "log-h"
         raise InputError("--" + str(error).replace("log_h", typed)) from None

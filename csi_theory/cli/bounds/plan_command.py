@@ -8,7 +8,7 @@ import click
 from csi_theory import bounds
 from csi_theory.bounds.assumptions import ASSUMPTIONS
 from csi_theory.cli.bounds import formulas, text
-from csi_theory.cli.bounds.options import Query, read_query, shared_options
+from csi_theory.cli.bounds.options import BoundsQuery, read_query, shared_options
 from csi_theory.cli.bounds.report import NO_LIMIT, PROPOSALS, footer, remedy
 from csi_theory.cli.bounds.text import down, exact, join, paragraph, rounds, show, table, up
 from csi_theory.errors import InputError
@@ -67,7 +67,9 @@ def _constants(setting: bounds.Setting) -> dict[str, Any]:
     return rates | {"xi": setting.xi[0], "log_h": setting.log_h[0]}
 
 
-def _work_out(query: Query, fixed: int | None, bound: Literal["fast", "paper"]) -> dict[str, Any]:
+def _work_out(
+    query: BoundsQuery, fixed: int | None, bound: Literal["fast", "paper"]
+) -> dict[str, Any]:
     from csi_theory.bounds import planner
 
     setting, m = query.setting, query.setting.m[0]
@@ -107,14 +109,14 @@ def _work_out(query: Query, fixed: int | None, bound: Literal["fast", "paper"]) 
     }
 
 
-def _no_plan(query: Query, fixed: int | None) -> str:
+def _no_plan(query: BoundsQuery, fixed: int | None) -> str:
     easiest = bounds.Setting(m=fixed or 2, rounds=1, **_constants(query.setting))
     if bounds.margin(easiest.stretches[0].noise) <= 0:
         return paragraph(f"There is no plan. {remedy(easiest, easiest.stretches[0])}")
     return f"There is no plan: the size is infeasible with --rounds {query.setting.rounds}."
 
 
-def _schedule(query: Query, answers: dict[str, Any]) -> str:
+def _schedule(query: BoundsQuery, answers: dict[str, Any]) -> str:
     steps = answers["rounds"]
     bound = "our fast-rate bound" if answers["bound"] == "fast" else "the paper's bound"
     headline = (
@@ -145,7 +147,7 @@ def _schedule(query: Query, answers: dict[str, Any]) -> str:
     return join(paragraph(headline) + "\n", table(rows, ">" * len(rows[0])), paragraph(notes, "  "))
 
 
-def _baseline(query: Query, answers: dict[str, Any]) -> str:
+def _baseline(query: BoundsQuery, answers: dict[str, Any]) -> str:
     base = answers["baseline"]
     words = (
         f"With {base['m']} parts in each of {rounds(base['rounds'])} instead, the number of"

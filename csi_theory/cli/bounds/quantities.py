@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from csi_theory import bounds
 from csi_theory.bounds.sharper import SAMPLE_BOUNDS
-from csi_theory.cli.bounds.options import Query
+from csi_theory.cli.bounds.options import BoundsQuery
 from csi_theory.cli.bounds.text import Rounding, down, log10, rounds, show, up
 
 SINGLE_ROUNDS = 10  # after these, rounds that are alike share a row
@@ -33,7 +33,7 @@ class Quantity(NamedTuple):
 Quantities = dict[str, Quantity]
 
 
-def work_out(query: Query) -> Quantities:
+def work_out(query: BoundsQuery) -> Quantities:
     rows = [*_one_round(query), *_many_rounds(query.setting), *_given_n(query.setting, query.n)]
     return {row.key: row for row in rows}
 
@@ -49,7 +49,7 @@ def nested(quantities: Quantities) -> dict[str, Any]:
     return root
 
 
-def _one_round(query: Query) -> Iterator[Quantity]:
+def _one_round(query: BoundsQuery) -> Iterator[Quantity]:
     setting, first = query.setting, query.setting.stretches[0]
     goal = (setting.alpha, setting.delta, first.log_h)
     independent = bounds.noise_independent(first.m, setting.eps, first.xi)

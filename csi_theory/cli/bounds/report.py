@@ -3,7 +3,7 @@
 from csi_theory.bounds import Setting, eps_limit, largest_m
 from csi_theory.bounds.precise import HALF
 from csi_theory.bounds.rounds import Stretch
-from csi_theory.cli.bounds.options import Query, flag
+from csi_theory.cli.bounds.options import BoundsQuery, flag
 from csi_theory.cli.bounds.quantities import Quantities
 from csi_theory.cli.bounds.text import GLUE, down, exact, join, paragraph, rounds, show, table, up
 
@@ -11,7 +11,7 @@ NO_LIMIT = "no limit"
 PROPOSALS = "The proposals fall short with a further chance of at most delta."
 
 
-def report(query: Query, quantities: Quantities, show_all: bool) -> str:
+def report(query: BoundsQuery, quantities: Quantities, show_all: bool) -> str:
     results = _all_results(query, quantities) if show_all else _main_results(query, quantities)
     comparison = paragraph(_comparison(query.setting, quantities), "  ")
     return join(_headline(query, quantities), join(results, comparison), gap="\n\n")
@@ -35,7 +35,9 @@ def remedy(setting: Setting, stretch: Stretch) -> str:
     )
 
 
-def footer(query: Query, inputs: dict[str, str], assumed: dict[str, str], show_all: bool) -> str:
+def footer(
+    query: BoundsQuery, inputs: dict[str, str], assumed: dict[str, str], show_all: bool
+) -> str:
     """The inputs and the assumptions, of which the first screen names only the chief one."""
     if show_all:
         rows = [(flag(name), x, query.sources.get(name, "default")) for name, x in inputs.items()]
@@ -58,7 +60,7 @@ def footer(query: Query, inputs: dict[str, str], assumed: dict[str, str], show_a
     )
 
 
-def caveat(query: Query) -> str:
+def caveat(query: BoundsQuery) -> str:
     if query.estimate is None:
         return ""
     words = (
@@ -70,7 +72,7 @@ def caveat(query: Query) -> str:
     return paragraph(words.format(**query.estimate), "  ")
 
 
-def _headline(query: Query, quantities: Quantities) -> str:
+def _headline(query: BoundsQuery, quantities: Quantities) -> str:
     setting = query.setting
     sentences = []
     if quantities["one_round.fast"].value:
@@ -88,7 +90,7 @@ def _headline(query: Query, quantities: Quantities) -> str:
     return paragraph(" ".join(sentences))
 
 
-def _main_results(query: Query, quantities: Quantities) -> str:
+def _main_results(query: BoundsQuery, quantities: Quantities) -> str:
     pairs = [
         ("noise_bound", "independent.noise_bound"),
         ("one_round.paper", "one_round.fast"),
@@ -110,7 +112,7 @@ def _main_results(query: Query, quantities: Quantities) -> str:
     return table(rows, "<>><")
 
 
-def _all_results(query: Query, quantities: Quantities) -> str:
+def _all_results(query: BoundsQuery, quantities: Quantities) -> str:
     rows = [(row.label, str(row), row.note) for row in quantities.values() if row.label]
     notes = [
         "The average-noise bound needs an alpha above twice the noise; the other two need"
