@@ -82,7 +82,7 @@ def _fails_large(candidate: Candidate, rows: CutRows, rng: Random) -> str | None
     splitter = candidate.splitter
     rule = function("x, y, L, R", candidate.source)
     unfiltered = function("x, y, L, R", candidate.combine)
-    known = {}
+    known: dict[str, Any] = {}
     groups = defaultdict(list)  # parts can be joined only if their uncut fields are equal
     for row in rows.checked:
         known |= {repr(row.x): row.L, repr(row.y): row.R}

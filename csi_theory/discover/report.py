@@ -1,5 +1,6 @@
 """What `csi discover` prints, as data and as text."""
 
+from textwrap import fill
 from typing import Any
 
 from csi_theory.checks.measure import CONFIDENCE, Rate
@@ -49,9 +50,9 @@ def as_text(report: dict[str, Any]) -> str:
         lines += [f"  {other['combine']}{where}", f"      It {fate}."]
     if report["out"]:
         done = "replaced" if report["replaced"] else "wrote"
-        lines += ["", CAUTION, f"The command {done} {report['out']}."]
+        lines += ["", fill(CAUTION, 80), f"The command {done} {report['out']}."]
     elif rule:
-        lines += ["", CAUTION, "Add --out RULE.py to save the rule."]
+        lines += ["", fill(CAUTION, 80), "Add --out RULE.py to save the rule."]
     return "\n".join(lines)
 
 
@@ -63,7 +64,7 @@ def _found(report: dict[str, Any]) -> list[str]:
         f"A rule was found. {LEGEND}",
         *(f"  {key:12}{rule[key]}" for key in ("split", "accept", "combine")),
         f"  acceptance  {rule['acceptance']:.3f} at sizes {smallest}..{largest}",
-        f"  error       {error['wrong']} of {error['rows']:,} rows with true labels that the search"
+        f"  error       {error['wrong']} of {error['rows']:,} rows that the search"
         f" did not see ({CONFIDENCE:.0%} interval {low:g} to {high:.4f})",
     ]
     if report["guessed_parts"]:

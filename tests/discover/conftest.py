@@ -6,7 +6,7 @@ from csi_theory.discover import audit, grammar, rows, seed
 @pytest.fixture(autouse=True)
 def smaller_search(monkeypatch):
     """For speed. benchmarks/discover.py runs the whole search."""
-    monkeypatch.setattr(seed, "SAMPLED", 800)
-    monkeypatch.setattr(rows, "CHECKED", 800)
+    monkeypatch.setattr(seed, "SAMPLED", 1200)
+    monkeypatch.setattr(rows, "CHECKED", 1200)
     monkeypatch.setattr(audit, "TRIALS", 30)
     monkeypatch.setattr(grammar, "MOST_NODES", 4)

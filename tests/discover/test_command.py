@@ -113,7 +113,7 @@ def test_missing_parts_come_from_a_trained_or_a_borrowed_model(csi):
         (["task.py", "--out=task.py", "--force"], "part of the task"),
         (["task.py", "--out=rule.txt"], "a Python file"),
         (["task.py", "--out=absent/rule.py"], "no such folder"),
-        (["task.py", "--seed-model=run"], "--labelled alone"),
+        (["task.py", "--seed-model=run"], "need --labelled"),
         (["--labelled=absent.csv"], "absent.csv"),
         (["broken.py"], "broken.py:9: ZeroDivisionError"),
     ],
