@@ -11,7 +11,11 @@ import time
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 
+from suspects import corrupt, write_scan
+from timing import ROOT
+
 from csi_theory import open_run
+from csi_theory.store.results import Results
 from paper_figs import style
 from paper_figs.panels import COLOURS
 
@@ -31,19 +35,38 @@ def cpu_seconds():
     return time.process_time() + sum(getrusage(RUSAGE_CHILDREN)[:2])
 
 
+def train(run, *arguments):
+    if not (run / "heatmap.png").exists():
+        csi("run", *arguments, "--out", run)
+    return run
+
+
+def certify(run, *flags):
+    began = cpu_seconds()
+    found = json.loads(csi("certify", run, *flags, "--json"))["all"]
+    return found | {"cpu_seconds": round(cpu_seconds() - began, 1)}
+
+
 def measure(folder):
     for task, rule, strategies, sizes in CASES:
         for strategy in strategies:
-            run = folder / f"{task}-{strategy}"
-            if not (run / "heatmap.png").exists():
-                lean = ["--set=test.ahead=false", "--set=test.slice_problems=0"]
-                csi("run", task, "--strategy", strategy, *lean, "--out", run)
+            lean = ["--set=test.ahead=false", "--set=test.slice_problems=0"]
+            run = train(folder / f"{task}-{strategy}", task, "--strategy", strategy, *lean)
             for size in sizes:
-                began = cpu_seconds()
-                found = json.loads(csi("certify", run, "--rule", rule, "--sizes", size, "--json"))
-                took = {"cpu_seconds": round(cpu_seconds() - began, 1)}
                 keys = {"task": task, "rule": rule, "strategy": strategy}
-                yield keys | found["sizes"][0] | {"accuracy": open_run(run).accuracy()[size]} | took
+                found = certify(run, "--rule", rule, "--sizes", size)
+                yield keys | found | {"accuracy": open_run(run).accuracy()[size]}
+    scan = folder / "scan-data"
+    write_scan(scan)
+    files = ["--unlabelled", scan / "long.txt", "--test", scan / "test.csv"]
+    for task, labelled in (("scan", scan / "short.csv"), ("scan-noisy", corrupt(scan, 0)[0])):
+        run = train(folder / task, ROOT / "examples" / "scan.py", "--labelled", labelled, *files)
+        results = Results.read(run)
+        last = (results.config.rounds, "test")
+        rows = [row for row in results.metrics if (row["round"], row["slice"]) == last]
+        accuracy = sum(row["correct"] for row in rows) / sum(row["total"] for row in rows)
+        keys = {"task": task, "rule": "Clauses", "strategy": "filtered"}
+        yield keys | certify(run) | {"accuracy": accuracy}
 
 
 @style.styled()
@@ -52,12 +75,13 @@ def draw(rows, stem):
     axes = figure.subplots()
     for strategy in CASES[0][2]:
         own = [row for row in rows if (row["rule"], row["strategy"]) == (CASES[0][1], strategy)]
-        for key, name, dashes in (("accuracy", "true", "-"), ("certified", "certified", "--")):
-            points = zip(*((int(row["size"]), float(row[key])) for row in own), strict=True)
-            label = f"{strategy}: {name}"
-            axes.plot(*points, dashes, marker="o", color=COLOURS[strategy], label=label)
+        sizes, accuracy, low, high = (
+            [float(row[key]) for row in own] for key in ("size", "accuracy", "certified", "upper")
+        )
+        axes.fill_between(sizes, low, high, color=COLOURS[strategy], alpha=0.35)
+        axes.plot(sizes, accuracy, "o", color=COLOURS[strategy], label=strategy)
     axes.set(xlabel="digits", ylabel="accuracy", xticks=CASES[0][3])
-    axes.set_title("Addition: the certified lower bound beside the accuracy on true labels")
+    axes.set_title("Addition: certified intervals (bands) and test accuracy (dots)")
     figure.legend(loc="outside right center")
     style.save(figure, stem, rows)
 

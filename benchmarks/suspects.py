@@ -16,6 +16,10 @@ from timing import ROOT
 NOISE = 0.05
 
 
+def write_scan(folder):
+    subprocess.run([sys.executable, ROOT / "examples" / "data" / "scan.py", folder], check=True)
+
+
 def corrupt(folder, seed):
     """The noisy file, and the lines on which its labels are wrong."""
     with (folder / "short.csv").open(newline="") as file:
@@ -33,7 +37,7 @@ def corrupt(folder, seed):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
-    subprocess.run([sys.executable, ROOT / "examples" / "data" / "scan.py", folder], check=True)
+    write_scan(folder)
     for seed in range(3):
         noisy, wrong = corrupt(folder, seed)
         flags = ["--labelled", noisy, "--only=exact", "--json"]

@@ -321,7 +321,7 @@ CHECKS = {
         ),
         Check(
             "bracketings",
-            "cutting the parts further gives the same label",
+            "cutting the parts down to the leaves gives the same label",
             laws.bracketings_agree,
             excuse=_unless_exact,
             effort=Effort.LIGHT,

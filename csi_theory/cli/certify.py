@@ -127,7 +127,7 @@ def _table(report: dict[str, Any]) -> str:
     if len(rows) > 1 or report["file"]:
         rows.append(report["all"] | {"size": "all"})
     if report["file"]:
-        rows.append(report["file"])
+        rows.append(report["file"] | {"size": "file"})
         legend += (
             "\nfile:      any rows of the unlabelled file; the bounds of all hold for these too"
         )

@@ -6,17 +6,21 @@ is the problem's true label, so it proves or refutes the model's answer. See doc
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from csi_theory.checks.measure import lower_bound
-from csi_theory.core.composing import Oracle, ask
-from csi_theory.core.contract import Predictor, Rule
+from csi_theory.core.composing import Oracle, ask, is_atom
+from csi_theory.core.contract import Example, Predictor, Rule, Task, defines
 from csi_theory.core.members import smallest
 from csi_theory.core.recursion import Leaves, resolve_all
 from csi_theory.core.sizes import Size, covered, dimensions
-from csi_theory.datasets.items import matches
+from csi_theory.core.streams import stream
+from csi_theory.datasets.contradictions import compose_each, same_label
+from csi_theory.datasets.items import Answer, matches
 from csi_theory.datasets.truth import Truth
+from csi_theory.errors import InputError
 
 
 class Finding(NamedTuple):
@@ -105,6 +109,46 @@ class Prover:
             Finding(x, answer, label, lacking, label is not None and matches(task, answer, label))
             for x, answer, label, lacking in rows
         ]
+
+    def test_assumptions(
+        self, known: Sequence[Any], tests: Sequence[Example], findings: Iterable[Finding]
+    ) -> int:
+        """Compare composed labels with true ones wherever there are any, and say how often.
+
+        Only this reads labels above the seed sizes, so they can withdraw a bound but not raise it.
+        """
+        task, rng = self.truth.task, stream(self.seed, "assumptions")
+        cases = []
+        for step in compose_each(task, self.rules[0], known, self.true_label, rng):
+            if not is_atom(step.problem, step.parts):
+                cases.append((step.problem, step.label, self.true_label(step.problem)))
+        for (x, truth), label in zip(tests, self.compose([x for x, _ in tests]), strict=True):
+            cases.append((x, label, truth))
+        for each in findings:
+            if each.reached and self.true_label(each.problem) is None:
+                with suppress(Exception):  # a solver need not cope with large problems
+                    cases.append((each.problem, each.composed, self.truth.solve(each.problem)))
+        cases = [case for case in cases if case[1] is not None and case[2] is not None]
+        wrong = [(x, label, truth) for x, label, truth in cases if not _fits(task, label, truth)]
+        if wrong:
+            x, label, truth = wrong[0]
+            raise InputError(
+                f"nothing is certified: composed labels contradict {len(wrong):,} of {len(cases):,}"
+                f" true ones ({len(wrong) / len(cases):.2%}), so the rule is not exact or a label"
+                f" is wrong. For example, {task.write_problem(x)!r:.80} is composed as"
+                f" {label!r:.80}, but is labelled {truth!r:.80}"
+            )
+        return len(cases)
+
+
+def _fits(task: Task, label: Any, truth: Any) -> bool:
+    """On the whole label, unless `truth` is only an answer."""
+    if isinstance(truth, Answer):
+        return matches(task, label, truth)
+    is_answer = defines(task, "write_answer") and task.write_label(truth) == task.write_answer(
+        label
+    )
+    return is_answer or same_label(task, label, truth)
 
 
 def summarise(findings: Sequence[Finding], delta: float) -> dict[str, Any]:

@@ -144,7 +144,7 @@ def test_numbers_as_people_type_them(csi, sizes):
         (["addition", "--trials", "0"], "of 1 or more"),
         (["addition", "--trials", "many"], "--trials"),
         (["addition", "--seed", "1.5"], "--seed"),
-        (["addition", "--columns", "a,b"], "needs --labelled or --unlabelled"),
+        (["addition", "--columns", "a,b"], "need --labelled or --unlabelled"),
         (["addition", "--labelled", "missing.csv"], "missing.csv"),
         (["addition", "--labelled", "small.csv", "--sizes", "2..4"], "leave out --sizes"),
         (["addition", "--parts", "1"], "--parts"),
