@@ -1,5 +1,7 @@
 """Where a run executes. None of this is config: a run may move between devices."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +10,8 @@ import torch
 
 from csi_theory.core.streams import stream
 from csi_theory.errors import InputError
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,18 @@ def count_gpus() -> int:
     return torch.cuda.device_count()
 
 
+def _reuse_freed_memory() -> None:
+    """Left alone, glibc returns each step's tensors to the kernel, which must clear them again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.mallopt(M_MMAP_THRESHOLD, 2**25)
+
+
 def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = False) -> Hardware:
     """The named device or an error, never another one. Unnamed, CUDA where there is one."""
     torch.set_num_threads(threads)
-    # Once glibc has freed so large a block, it reuses smaller ones without going to the kernel.
-    torch.empty(31 * 2**20, dtype=torch.uint8)
+    _reuse_freed_memory()
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)

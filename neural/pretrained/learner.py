@@ -35,6 +35,7 @@ from neural.trainer import Output, Trainer
 
 LORA_ALPHA = 32  # the same at every rank, so that one learning rate suits them all
 IGNORED = -100  # a target that the loss leaves out
+LOGITS_AT_ONCE = 2**21
 MOST_IN_FLOAT64 = 500_000_000  # parameters
 
 
@@ -60,6 +61,9 @@ class FineTuned(Trainer):
                 lora = peft.LoraConfig(r=rank, lora_alpha=LORA_ALPHA, target_modules="all-linear")
                 with base.reporting("takes no LoRA adapters, so set pretrained.lora_rank = 0"):
                     self._adapted = peft.get_peft_model(self.model, lora)
+        for module in self.model.modules():
+            if isinstance(module, peft.tuners.lora.LoraLayer):
+                module.cast_input_dtype_enabled = False  # autocast would only cast it back
         if not options.train_embeddings:
             self.model.get_input_embeddings().requires_grad_(False)
             self.model.get_output_embeddings().requires_grad_(False).to(frozen)
@@ -132,9 +136,8 @@ class FineTuned(Trainer):
         attention = sdpa_kernel(SDPBackend.MATH) if slow else nullcontext()
         with self.hardware.autocast(), attention, quiet():
             logits = self.model(**inputs, use_cache=False).logits
-        logits = logits[:, -targets.shape[1] :].float()
-        loss = F.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=IGNORED)
-        return Output(loss, logits, targets)
+        logits = logits[:, -targets.shape[1] :]
+        return Output(_loss(logits, targets), logits, targets)
 
     def encode(self, examples: Sequence[Example], round: int) -> list[Group]:
         """A group for each size, so that a batch needs little padding."""
@@ -162,6 +165,17 @@ class FineTuned(Trainer):
         forward = 2 * (self._reading * prompts + self._writing * answers)
         passes = 2 if self._adapted else 3  # frozen weights need no gradients of their own
         return Work(0, len(pairs), prompts + answers, passes * forward)
+
+
+def _loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """The mean, a few rows at a time: over a whole vocabulary, each copy of the logits is large."""
+    rows = max(LOGITS_AT_ONCE // logits[0].numel(), 1)
+    total = (targets != IGNORED).sum()
+    losses = []
+    for scores, wanted in zip(logits.split(rows), targets.split(rows), strict=True):
+        mean = F.cross_entropy(scores.flatten(0, 1).float(), wanted.flatten(), ignore_index=IGNORED)
+        losses.append(mean * ((wanted != IGNORED).sum() / total))
+    return torch.stack(losses).sum()
 
 
 def _count_weights(model: Any) -> tuple[int, int]:

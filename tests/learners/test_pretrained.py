@@ -171,6 +171,14 @@ def test_padding_changes_no_logit(trained, name):
         torch.testing.assert_close(logits[targets >= 0], alone, atol=1e-4, rtol=1e-4)
 
 
+def test_the_loss_is_the_same_a_row_at_a_time(trained, monkeypatch):
+    learner = trained("gpt2")[2]
+    group = _group((0,), [learner.prompts.pair(x, x) for x in PROBLEMS])
+    monkeypatch.setattr("neural.pretrained.learner.LOGITS_AT_ONCE", 1)
+    loss, logits, targets = learner.forward(group.tokens, group.layout)
+    torch.testing.assert_close(loss, torch.nn.functional.cross_entropy(logits.mT, targets))
+
+
 def test_a_checkpoint_resumes_to_the_same_weights(experiment):
     factory, config = experiment("gpt2", {"train.seed_steps": 6, "train.groups": 2})
     whole, resumed = (factory.new(config, TEXT, EXAMPLES) for _ in range(2))
