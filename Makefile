@@ -3,8 +3,10 @@
 #   DEVICE=cpu   any torch device
 PYTHON ?= python3
 VENV ?= .venv
-OUT ?= out
+# Only the command line sets this: an OUT in the environment may be emptied between two calls.
+OUT = out
 MINUTES ?= 30
+COMPILE ?= auto
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --no-compile --constraint constraints.txt
 ON_DEVICE := $(if $(DEVICE),--device "$(DEVICE)")
@@ -35,7 +37,7 @@ bench: $(VENV)/.installed
 
 # This one installs nothing: it uses the packages that PYTHON has.
 gpu:
-	$(PYTHON) benchmarks/gpu.py --out "$(OUT)/gpu" --minutes "$(MINUTES)" $(ON_DEVICE) $(if $(RUNS),--runs "$(RUNS)")
+	$(PYTHON) benchmarks/gpu.py --out "$(OUT)/gpu" --minutes "$(MINUTES)" --compile "$(COMPILE)" $(ON_DEVICE) $(if $(RUNS),--runs "$(RUNS)")
 
 # venv keeps the links that it finds, so those to another interpreter have to go.
 IDENTIFY := -c 'import sys; print(sys.base_prefix, sys.version)' 2>/dev/null

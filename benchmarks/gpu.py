@@ -1,10 +1,12 @@
 """The GPU tests, the benchmark, then the runs, all within a time limit. `make gpu` calls this.
 
-It installs nothing. It stops before the limit, and the same command goes on. Each call leaves
+It installs nothing. It stops before the limit, and the same command resumes. Each call leaves
 results.tar.gz, with the logs and every run's tables but no weights.
 """
 
 import argparse
+import json
+import math
 import os
 import shlex
 import signal
@@ -17,9 +19,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-RUNS = "reproduce --preset paper --only 2 --jobs 3"  # one labels while another trains
+RUNS = "reproduce --preset paper --only 2 --jobs 4"  # the three tasks, and an adder
 NEEDED = ("click", "filelock", "matplotlib", "rich", "safetensors", "scipy", "torch")
 MARGIN_SECONDS = 15  # to stop the runs and to write the archive
+STEP_SHARE = 1 / 6  # of a call: the most that each step before the runs may take
+MOST_SHAPES, MOST_STEPS = 6, 39_000  # that one `paper` run compiles and takes
 ARCHIVED = (".csv", ".json", ".log", ".md", ".txt")
 ARCHIVE, SWEEP = "results.tar.gz", "sweep"
 TRY_DEVICE = """
@@ -36,27 +40,39 @@ class Loan:
     """The time that is left, and the folder that remembers which steps are done."""
 
     def __init__(self, out: Path, minutes: float) -> None:
-        self.out, self.deadline = out, time.monotonic() + 60 * minutes - MARGIN_SECONDS
+        self.out, self.seconds = out, 60 * minutes - MARGIN_SECONDS
+        self.deadline = time.monotonic() + self.seconds
         paths = os.pathsep.join(filter(None, [str(ROOT), os.getenv("PYTHONPATH")]))
         compiled = {"TORCHINDUCTOR_CACHE_DIR": str(out / "compiled")}  # for the next call too
         self.environment = compiled | os.environ | {"PYTHONPATH": paths}
 
-    def once(self, name: str, *arguments: object) -> bool:
-        """Whether the step passed, in this call or an earlier one. A failed one is not repeated."""
-        passed, failed = self.out / f"{name}.txt", self.out / f"{name}-failed.txt"
-        if not (passed.exists() or failed.exists()):
+    def once(self, name: str, *arguments: object) -> str:
+        """How the step ended, in this call or an earlier one. None may hold up a second call."""
+        logs = {
+            "done": self.out / f"{name}.txt",
+            "failed": self.out / f"{name}-failed.txt",
+            "too slow": self.out / f"{name}-too-slow.txt",
+        }
+        verdict = next((verdict for verdict, log in logs.items() if log.exists()), None)
+        if verdict is None:
             print(f"{name}: running", flush=True)
-            with (log := self.out / f"{name}-unfinished.txt").open("w") as output:
-                status = self.python(*arguments, output=output.fileno())
-            print(log.replace(failed if status else passed).read_text(errors="replace")[-3000:])
-        verdict = "done" if passed.exists() else f"FAILED; delete {failed} to try again"
-        print(f"{name}: {verdict}", flush=True)
-        return passed.exists()
+            log, limit = self.out / f"{name}-unfinished.txt", STEP_SHARE * self.seconds
+            with log.open("w") as output:
+                try:
+                    status = self.python(*arguments, output=output.fileno(), limit=limit)
+                    verdict = "failed" if status else "done"
+                except subprocess.TimeoutExpired:
+                    verdict = "too slow"
+            print(log.replace(logs[verdict]).read_text(errors="replace")[-3000:])
+        advice = "" if verdict == "done" else f"; delete {logs[verdict]} to try again"
+        print(f"{name}: {verdict}{advice}", flush=True)
+        return verdict
 
-    def python(self, *arguments: object, output: int | None = None) -> int:
+    def python(self, *arguments: object, output: int | None = None, limit: float = math.inf) -> int:
         """Its exit status. Raises TimeoutExpired once the time is up and all of it has stopped."""
         command = [sys.executable, *map(str, arguments)]
-        if (left := self.deadline - time.monotonic()) <= 0:
+        left = min(self.deadline - time.monotonic(), limit)
+        if left <= 0:
             raise subprocess.TimeoutExpired(command, 0)
         process = subprocess.Popen(
             command,
@@ -81,31 +97,44 @@ class Loan:
     def archive(self) -> Path:
         patterns = ["*.txt", *(f"{SWEEP}/{p}" for p in ("*", "logs/*/*", "runs/*/*", "runs/*/*/*"))]
         files = sorted(f for p in patterns for f in self.out.glob(p) if f.suffix in ARCHIVED)
-        with tarfile.open(partial := self.out / f"{ARCHIVE}.partial", "w:gz") as archive:
+        partial = self.out / f"{ARCHIVE}.partial"
+        with tarfile.open(partial, "w:gz") as archive:
             for file in (file for file in files if not file.name.startswith(".")):
                 archive.add(file, Path("results", file.relative_to(self.out)), recursive=False)
         return partial.replace(self.out / ARCHIVE)
 
 
-def work(loan: Loan, device: str, runs: list[str]) -> int:
+def compiling_repays(loan: Loan, device: str) -> bool:
+    """Each call starts the runs afresh, so the gain must repay the compiling within one call."""
+    if loan.once("compiling", ROOT / "benchmarks/compiling.py", "--device", device) != "done":
+        return False
+    lines = (loan.out / "compiling.txt").read_text(errors="replace").splitlines()
+    seconds = json.loads(next(line for line in lines if line.startswith('{"step"')))
+    steps = min(loan.seconds / seconds["step"], MOST_STEPS)
+    gain = steps * (seconds["step"] - seconds["compiled_step"])
+    cost = MOST_SHAPES * seconds["compiling"]
+    print(f"in this call, compiling would save a run {gain:.0f} s and cost it up to {cost:.0f} s")
+    return gain > cost
+
+
+def work(loan: Loan, device: str, runs: list[str], compile: str) -> int:
     on_gpu, where = device.startswith("cuda"), ["--device", device]
     sweep = ["-m", "csi_theory", *runs, "--out", loan.out / SWEEP, *where]
     # A slip in the command, or a device that is not there, shows before any time is spent.
     if status := loan.python(*sweep, "--status") or loan.python("-c", TRY_DEVICE, device):
         return status
-    tested = True
+    verdicts = []
     if find_spec("pytest"):
-        tests = [ROOT / "tests/neural/test_devices.py", "-k", "cuda or gpu"]
-        tested = loan.once("tests", "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests)
+        tests = [ROOT / "tests/neural/test_devices.py", "-k", "(cuda or gpu) and not compiled"]
+        verdicts.append(loan.once("tests", "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests))
     else:
         print("tests: skipped, since pytest is not installed")
-    measure = ["--preset=paper", *where, "--compile" if on_gpu else "--repeats=1"]
-    measured = loan.once("benchmark", ROOT / "benchmarks/throughput.py", *measure)
-    if on_gpu and tested and measured:
+    measure = ["--preset=paper", *where, f"--repeats={7 if on_gpu else 1}"]
+    verdicts.append(loan.once("benchmark", ROOT / "benchmarks/throughput.py", *measure))
+    if compile == "yes" or (compile == "auto" and on_gpu and compiling_repays(loan, device)):
         sweep.append("--compile")
-    elif on_gpu:
-        print("the runs go without --compile, since a step before them failed", flush=True)
-    return loan.python(*sweep) or int(not (tested and measured))
+    print(f"runs: {'compiled' if '--compile' in sweep else 'not compiled'}", flush=True)
+    return loan.python(*sweep) or int("failed" in verdicts)
 
 
 def main() -> int:
@@ -114,6 +143,12 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=30, help="the time limit; default: 30")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--runs", default=RUNS, help=f"the words after csi; default: {RUNS}")
+    parser.add_argument(
+        "--compile",
+        choices=["auto", "yes", "no"],
+        default="auto",
+        help="auto compiles the runs on a GPU if a measured gain repays it",
+    )
     options = parser.parse_args()
     if not MARGIN_SECONDS < 60 * options.minutes < 10**8:
         parser.exit(2, f"error: the time limit must be above {MARGIN_SECONDS / 60} minutes\n")
@@ -121,12 +156,13 @@ def main() -> int:
         parser.exit(2, f"error: {sys.executable} lacks {', '.join(missing)}\n")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves an archive
 
-    (out := options.out.expanduser().absolute()).mkdir(parents=True, exist_ok=True)
+    out = options.out.expanduser().absolute()
+    out.mkdir(parents=True, exist_ok=True)
     loan, status = Loan(out, options.minutes), 0
     try:
-        status = work(loan, options.device, shlex.split(options.runs))
+        status = work(loan, options.device, shlex.split(options.runs), options.compile)
     except subprocess.TimeoutExpired:
-        print("stopped before the time limit; the same command goes on")
+        print("stopped before the time limit; the same command resumes")
     except KeyboardInterrupt:
         status = 130
     print(f"archive: {loan.archive()}")

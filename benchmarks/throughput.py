@@ -32,15 +32,18 @@ class Ours:
     def __init__(self, preset: str, digits: int, batch: int, hardware: Hardware) -> None:
         settings = {"preset": preset, "train.seed_batch": batch, "train.seed_steps": 10**6}
         experiment, rng = build_experiment(load_target("addition"), settings), Random(0)
-        self.problems = [experiment.dataset.task.sample(digits, rng) for _ in range(1000)]
-        self.examples = [(x, experiment.dataset.task.solve(x)) for x in self.problems]
-        self.learner = Transformer.new(
-            experiment.config, experiment.dataset.text, self.examples, hardware
-        )
+        task, text = experiment.dataset.task, experiment.dataset.text
+        self.problems = [task.sample(digits, rng) for _ in range(1000)]
+        self.examples = [(x, task.solve(x)) for x in self.problems]
+        self.learner = Transformer.new(experiment.config, text, self.examples, hardware)
         self._steps, self.batch = iter(self.learner.fit([self.examples])), batch
 
     def step(self) -> None:
         next(self._steps)
+
+    def loss(self) -> float:
+        group = self.learner.encoded[0][0]
+        return self.learner.forward(group.tokens[: self.batch].long(), group.layout).loss.item()
 
     def labels(self) -> None:
         """From problems to labels, so that encoding and reading count against us."""
@@ -166,7 +169,8 @@ def main() -> None:
 
     if options.preset != "laptop":
         ways = {"": hardware}
-        ways |= {" compiled": replace(hardware, compile=True)} if options.compile else {}
+        if options.compile:
+            ways[" compiled"] = replace(hardware, compile=True)
         for way, where in ways.items():
             paper = Ours("paper", 23, 256 if cuda else 32, where)
             compare_training(f"paper model{way}, 23 digits", paper, 10 if cuda else 1, 1)

@@ -184,7 +184,8 @@ def _adder_settings(config: Config) -> dict[str, object]:
     if not config.data.shifted_sums:
         return settings
     # The rule's sums have at least 2 digits, and three rounds reach the 12 digits of 6×6.
-    return settings | {"data.shifted_sums": True, "seed_sizes": "2..7", "rounds": 3}
+    sizes = {"seed_sizes": "2..7", "rounds": 3}
+    return settings | sizes | {"data.shifted_sums": True, "propose": "cut"}
 
 
 SPEC = Spec(

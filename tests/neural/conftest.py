@@ -5,7 +5,7 @@ import torch
 
 from csi_theory.runs.experiment import build_experiment
 from csi_theory.targets.load import load_target
-from neural.hardware import Hardware
+from neural.hardware import Hardware, choose_hardware
 from neural.learner import Transformer
 
 SIZES = {"addition": [3, 5], "run-length": [6, 9], "multiplication": [(2, 1), (2, 3)]}
@@ -22,9 +22,9 @@ def untrained():
         sizes = sizes or SIZES.get(target, [4, 6])
         problems = [task.sample(size, rng) for size in sizes for _ in range(count)]
         examples = [(x, task.solve(x)) for x in problems]
-        where = Hardware(torch.device(device), **hardware)
-        return Transformer.new(
-            experiment.config, experiment.dataset.text, examples, where
-        ), examples
+        if device == "cuda":
+            choose_hardware(device)  # which chooses the kernels of attention, as in a run
+        where, text = Hardware(torch.device(device), **hardware), experiment.dataset.text
+        return Transformer.new(experiment.config, text, examples, where), examples
 
     return make

@@ -164,8 +164,15 @@ def test_bf16_is_asked_of_the_chosen_card(monkeypatch):
     assert [choose_hardware(f"cuda:{index}").bf16 for index in (0, 1)] == [False, True]
 
 
+def test_float64_is_left_to_the_cpu(untrained):
+    for device, dtype in (("cpu", torch.float64), ("meta", torch.float32)):
+        learner, _ = untrained("addition", {}, device, count=1)
+        learner.use_float64()
+        assert learner.model.head.weight.dtype == dtype
+
+
 @gpu
-def test_cuda_graphs_train_as_plain_steps_do(untrained):
+def test_compiled_steps_on_a_gpu_train_as_plain_steps_do(untrained):
     settings = SMALL | {"train.seed_steps": 30, "train.seed_warmup": 5, "train.seed_rate": 0.001}
     losses = []
     for compile in (False, True):

@@ -1,5 +1,6 @@
 """The Makefile's choices, and how `make gpu` keeps to its time."""
 
+import json
 import runpy
 import shutil
 import subprocess
@@ -10,7 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from csi_theory.sweeps.directory import SweepDirectory
+from csi_theory.sweeps.file import read_sweep
+from csi_theory.sweeps.plan import plan
+from paper_figs import PAPER_SWEEP
+
 ROOT = Path(__file__).parents[2]
+GPU = runpy.run_path(str(ROOT / "benchmarks/gpu.py"))
 needs_make = pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 
 
@@ -41,22 +48,65 @@ def test_another_python_replaces_the_environments_interpreter(tmp_path):
     assert f'rm -f "{tmp_path}/bin"/python' in recipe(*same)
 
 
+@needs_make
+def test_only_the_command_line_moves_the_output(monkeypatch):
+    monkeypatch.setenv("OUT", "emptied")
+    assert '--out "out/gpu"' in recipe("gpu")
+    assert '--out "mine/gpu"' in recipe("gpu", "OUT=mine")
+
+
 @pytest.fixture
 def loan(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    return runpy.run_path(str(ROOT / "benchmarks/gpu.py"))["Loan"](tmp_path, 5)
+    return GPU["Loan"](tmp_path, 5)
 
 
-def test_a_step_that_ran_out_of_time_is_repeated_and_a_finished_one_is_not(loan, tmp_path):
+def test_a_step_gets_a_share_of_one_call_and_is_never_repeated(loan, tmp_path):
     note = f"open({str(tmp_path / 'calls')!r}, 'a').write('x')"
-    loan.deadline = time.monotonic() + 0.5
-    with pytest.raises(subprocess.TimeoutExpired):
-        loan.once("step", "-c", "import time; time.sleep(60)")
-    assert time.monotonic() < loan.deadline + 15
-    loan.deadline += 300
-    assert loan.once("step", "-c", note) and loan.once("step", "-c", note)
+    assert loan.once("step", "-c", note) == loan.once("step", "-c", note) == "done"
+    assert loan.once("other", "-c", "raise SystemExit(1)") == "failed"
+    loan.seconds, began = 1, time.monotonic()
+    assert loan.once("slow", "-c", "import time; time.sleep(60)") == "too slow"
+    assert time.monotonic() < began + 15
+    assert loan.once("slow", "-c", note) == "too slow"
     assert (tmp_path / "calls").read_text() == "x"
-    assert not loan.once("other", "-c", "raise SystemExit(1)")
+
+
+def test_the_runs_stop_at_the_deadline(loan):
+    loan.deadline = time.monotonic() + 0.2
+    with pytest.raises(subprocess.TimeoutExpired):
+        loan.python("-c", "import time; time.sleep(60)")
+    assert time.monotonic() < loan.deadline + 15
+
+
+@pytest.mark.parametrize(
+    ("switch", "compiled_step", "compiling", "compiled"),
+    [
+        ("auto", 0.005, 20, True),
+        ("auto", 0.005, 60, False),
+        ("auto", 0.02, 1, False),
+        ("yes", 0.02, 60, True),
+        ("no", 0.005, 1, False),
+    ],
+)
+def test_runs_are_compiled_where_the_gain_repays_it(
+    loan, tmp_path, switch, compiled_step, compiling, compiled
+):
+    seconds = {"step": 0.02, "compiled_step": compiled_step, "compiling": compiling}
+    (tmp_path / "compiling.txt").write_text(f"a warning\n{json.dumps(seconds)}\n")
+    commands = []
+    loan.python = lambda *arguments, **_: commands.append(arguments) or 0
+    assert GPU["work"](loan, "cuda", ["reproduce"], switch) == 0
+    assert ("--compile" in commands[-1]) == compiled
+
+
+def test_all_three_paper_tasks_train_from_the_start_and_none_waits_for_another(tmp_path):
+    cells = read_sweep(PAPER_SWEEP, tags=["2"], base={"preset": "paper"})
+    jobs = plan(cells, SweepDirectory(tmp_path, ()))
+    first = sorted(job.experiment.config.target for job in jobs if not job.needs)
+    assert first == ["addition", "addition", "multiplication", "run-length"]
+    assert GPU["RUNS"].endswith(f"--jobs {len(first)}")
+    assert not {*jobs[:3]} & {lender for job in jobs for lender in job.needs.values()}
 
 
 def test_figures_are_drawn_from_the_archive_which_has_no_weights(csi, loan, tmp_path):
