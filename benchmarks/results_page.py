@@ -4,7 +4,10 @@ import re
 from pathlib import Path
 
 from csi_theory.tables import markdown_table
+from paper_figs.arms import retraining
 from paper_figs.claims import claims
+from paper_figs.compare import difference_text
+from paper_figs.comparison import WHOLE, compare_methods
 from paper_figs.estimates import final_accuracy, last_scores
 from paper_figs.page import beyond_rows, interval_text
 from paper_figs.records import RECORDED
@@ -47,6 +50,18 @@ def claims_table(laptop, unaided):
 def beyond_table(laptop):
     rows = [[picture, runs, values] for picture, runs, _, _, values in beyond_rows(laptop)]
     return markdown_table(["picture", "runs", "seeds 0, 1 and 2"], rows)
+
+
+def retraining_table(study):
+    rows = []
+    for (noise, target), methods in sorted(retraining(study).items(), key=lambda item: item[0][1]):
+        whole = {row["method"]: row for row in compare_methods(methods) if row["size"] == WHOLE}
+        means = [f"{row['mean']:.3f}" for row in whole.values()]
+        gaps = [difference_text(whole[name]) for name in ("leaves", "inference")]
+        calls = f"{whole['inference']['model_calls']:.1f}"
+        rows.append([f"{target.partition('.')[0]}, {noise:.0%}", *means, *gaps, calls])
+    heads = ["task, wrong seed labels", "filtered", "leaves", "inference"]
+    return markdown_table([*heads, "leaves − filtered", "inference − filtered", "calls"], rows)
 
 
 def tables(laptop, unaided):

@@ -86,9 +86,11 @@ def latex_table(heads: Sequence[str], rows: Iterable[Sequence[str]], caption: st
         r"\begin{table}",
         r"\centering\small",
         rf"\caption{{{latex_text(caption)}}}",
+        r"\providecommand{\resizebox}[3]{#3}% with graphicx, a wide table shrinks to fit",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'r' * (len(heads) - 1)}}}",
         *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 
 from csi_theory.config.keys import Config
+from paper_figs.comparison import Method
 from paper_figs.study import Runs, Study, group_by, identity, one_per_seed
 
 Arms = dict[str, Runs]  # by the name in the legend
@@ -93,6 +94,22 @@ def cut(study: Study) -> Arms:
         if identity(runs[0].config) == identity(blind):
             return dict(zip(CUT, (seeing, runs), strict=True))
     return {}
+
+
+def retraining(study: Study) -> dict[tuple[float, str], list[Method]]:
+    """By the share of wrong seed labels and by task: the runs that one `csi compare` made."""
+    panels = {}
+    for folder in sorted({path.parent for path, run in study.found.items() if run.inference}):
+        runs = [run for path, run in study.found.items() if path.parent == folder and run.finished]
+        by_strategy = group_by(runs, lambda run: run.config.strategy)
+        filtered, leaves = by_strategy["filtered"], by_strategy["leaves"]
+        if filtered and leaves:
+            panels[filtered[0].config.data.noise, filtered[0].config.target] = [
+                Method("filtered", filtered),
+                Method("leaves", leaves),
+                Method("inference", filtered, "inference"),
+            ]
+    return dict(sorted(panels.items()))
 
 
 def _arms(

@@ -1,4 +1,4 @@
-"""The four pictures that go past the paper. Each is None without its runs."""
+"""The pictures that go past the paper. Each is None without its runs."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -13,6 +13,8 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 from csi_theory.store.results import Results, Row
 from paper_figs import arms, style
 from paper_figs.arms import Arms
+from paper_figs.compare import draw_methods
+from paper_figs.comparison import compare_methods
 from paper_figs.estimates import fresh_scores, frontier, label_noise, last_scores
 from paper_figs.grids import Grid
 from paper_figs.heatmaps import UNITS, add_key
@@ -122,6 +124,27 @@ def cut(study: Study) -> Drawing | None:
     add_key(figure, [panels[name] for name in found], [Grid.of(runs) for runs in found.values()])
     title = "Unfiltered addition, with a model that can and one that cannot locate the cut"
     style.add_title(figure, title)
+    return Drawing(figure, rows, [])
+
+
+def retraining(study: Study) -> Drawing | None:
+    found = arms.retraining(study)
+    if not found:
+        return None
+    noises, targets = sorted({noise for noise, _ in found}), sorted({target for _, target in found})
+    figure, rows = style.new_figure(0.7 + 1.9 * len(noises)), []
+    panels = figure.subplots(len(noises), len(targets), squeeze=False)
+    for (noise, target), methods in found.items():
+        axes = panels[noises.index(noise), targets.index(target)]
+        compared = compare_methods(methods)
+        draw_methods(axes, methods, compared)
+        title = f"{style.plain(target, 16)}, {100 * noise:g}% wrong labels"
+        axes.set(title=title, xlabel=UNITS.get(target, "size"), ylabel="accuracy")
+        axes.locator_params(axis="x", integer=True)
+        axes.grid(axis="y")
+        rows += [{"task": target, "noise": noise} | row for row in compared]
+    style.legend_below(figure, axes.get_lines(), columns=3)
+    style.add_title(figure, "Retraining against composing at inference (bands: 95% intervals)")
     return Drawing(figure, rows, [])
 
 

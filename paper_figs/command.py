@@ -34,8 +34,8 @@ def figures(numbers: tuple[str, ...], out: Path, runs: Path | None, preset: str 
     """Draw the paper's figures and judge its claims.
 
     N is a figure's number, from 1 to 9, or a picture that goes past the paper: agreement,
-    long-runs, rival or cut. Without N, all of them are drawn, and so are the theory pictures. With
-    --runs, each run that no numbered figure uses also gets a heatmap.
+    long-runs, rival, cut or retraining. Without N, all of them are drawn, and so are the theory
+    pictures. With --runs, each run that no numbered figure uses also gets a heatmap.
 
     `csi figures compare --runs DIR` instead compares your own runs, in one picture and one table.
     """

@@ -30,8 +30,8 @@ COLUMNS = (
     *("difference", "difference_low", "difference_high"),
     *("true_labels", "training_flops", "model_calls", "note"),
 )
-TABLES = ("table.md", "table.tex", "table.csv")
-FILES = (*TABLES, *(f"compare.{suffix}" for suffix in ("png", "pdf", "svg", "csv")))
+PICTURE_FILES = ("compare.png", "compare.pdf", "compare.svg", "compare.csv")
+FILES = ("table.md", "table.tex", "table.csv", *PICTURE_FILES)
 
 
 class TextTable(NamedTuple):
@@ -141,7 +141,8 @@ def _size_table(methods: Sequence[Method]) -> TextTable:
 def _how_scored(rows: Sequence[Row]) -> str:
     seeds = sorted({row["seeds"] for row in rows})
     sentences = []
-    if several := [str(count) for count in seeds if count > 1]:
+    several = [str(count) for count in seeds if count > 1]
+    if several:
         sentences.append(f"Means over {' or '.join(several)} seeds, with 95% t intervals.")
     if 1 in seeds:
         sentences.append("With one seed, the 95% interval covers only the draw of test problems.")

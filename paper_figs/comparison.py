@@ -38,7 +38,7 @@ class Method:
             if not run.finished and not self.baseline
         ]
         if self.strategy == "oracle":
-            notes.insert(0, "an oracle, trained on true labels that no other method sees")
+            notes.insert(0, "it trains on true labels that no other method sees")
         if self.baseline == "inference" and self.runs[0].agreement:
             notes.append("it agrees with itself by construction, so only test labels can score it")
         return "; ".join(notes)

@@ -38,6 +38,7 @@ BEYOND: dict[str, Callable[[Study], Drawing | None]] = {
     "long-runs": beyond.long_runs,
     "rival": beyond.rival,
     "cut": beyond.cut,
+    "retraining": beyond.retraining,
 }
 
 
@@ -77,6 +78,8 @@ def draw_all(
             files.append(style.save(drawing.figure, out / name, drawing.rows))
         elif wanted:
             command = f"csi sweep examples/beyond.toml --out DIR --only {name}"
+            if name == "retraining":
+                command = "csi compare addition --out DIR"
             missing.append(f"The picture {name} lacks its runs. Run, in a clone: {command}")
     raced = [run for found in arms.rivals(study).values() for run in chain(*found.values())]
     unfinished = [path for path, runs in study.others.items() if not runs[0].finished]

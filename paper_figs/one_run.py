@@ -1,24 +1,58 @@
 """The pictures in a run's own folder."""
 
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from csi_theory.core.sizes import bins
 from csi_theory.store import storage
-from csi_theory.store.results import Results
+from csi_theory.store.results import Results, Row
 from paper_figs import style
 from paper_figs.heatmaps import run_figure
 
 
 @style.styled()
 def draw_run(results: Results, folder: Path) -> None:
-    figures = {"heatmap.png": run_figure([results])}
+    binned = with_binned_sizes(results)
+    figures = {"heatmap.png": run_figure([binned])}
+    if len(binned.sizes) < len(results.sizes):
+        figures["heatmap.png"].axes[0].set_xlabel("size (rare sizes join a larger one)")
     if results.training:
         figures["training.png"] = training_figure(results)
     for name, figure in figures.items():
         style.write_picture(figure, storage.temporary(folder / name))
         storage.temporary(folder / name).replace(folder / name)
+
+
+def with_binned_sizes(run: Results) -> Results:
+    """A data file's sizes that have few test problems, each pooled under its bin's largest."""
+    if not run.config.data_hash or isinstance(run.sizes[0]["size"], tuple):
+        return run
+    seed = {row["size"] for row in run.sizes if row["round"] == 0}
+    tested = {row["size"]: row["total"] for row in run.metrics if row["slice"] == "all"}
+    estimated = {row["size"]: row["reached"] for row in run.agreement}
+    untested = {row["size"] for row in run.sizes} - tested.keys()
+    groups = bins({size: tested[size] for size in tested.keys() - seed})
+    groups += bins({size: estimated.get(size, 0) for size in untested - seed})
+    largest = {size: size for size in seed} | {size: g[-1] for g in groups for size in g}
+
+    def pooled(rows: list[Row], counts: tuple[str, str]) -> list[Row]:
+        cells: dict[tuple[object, ...], Row] = {}
+        for row in rows:
+            empty = row | {"size": largest[row["size"]]} | dict.fromkeys(counts, 0)
+            cell = cells.setdefault((row["round"], row.get("slice"), empty["size"]), empty)
+            for key in counts:
+                cell[key] += row[key]
+        return list(cells.values())
+
+    # A bin counts as trained in the last round that adds one of its sizes.
+    by_round = sorted(run.sizes, key=lambda row: row["round"] or 0)
+    sizes = {largest[row["size"]]: row | {"size": largest[row["size"]]} for row in by_round}
+    metrics = pooled(run.metrics, ("correct", "total"))
+    agreement = pooled(run.agreement, ("agreed", "reached"))
+    return replace(run, metrics=metrics, agreement=agreement, sizes=list(sizes.values()))
 
 
 def training_figure(results: Results) -> Figure:

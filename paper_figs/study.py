@@ -41,6 +41,7 @@ class Study:
     ablations: dict[str, Ablation] = field(default_factory=dict)  # by target
     others: dict[Path, Runs] = field(default_factory=dict)  # by the first one's folder
     simulation: Simulation | None = None
+    found: Mapping[Path, Results] = field(default_factory=dict)  # all of them, by folder
 
     @property
     def experiments(self) -> list[Runs]:
@@ -79,7 +80,7 @@ def sort_runs(runs: Mapping[Path, Results], preset: str | None = None) -> Study:
     found = {path: run for path, run in runs.items() if run.config.rounds > 0}
     papers = [run for run in found.values() if _is_main(run) or _is_ablation(run)]
     tally = Counter(run.config.preset for run in papers)
-    study = Study(preset or max(PAPER_PRESETS, key=lambda name: tally[name]))
+    study = Study(preset or max(PAPER_PRESETS, key=lambda name: tally[name]), found=found)
     papers = [run for run in papers if run.config.preset == study.preset]
 
     study.main = _group(filter(_is_main, papers), lambda c: (c.target, c.strategy))

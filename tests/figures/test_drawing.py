@@ -12,7 +12,7 @@ from paper_figs import style
 from paper_figs.draw import BEYOND, FIGURES
 from paper_figs.grids import Grid
 from paper_figs.heatmaps import run_figure
-from paper_figs.one_run import draw_run
+from paper_figs.one_run import draw_run, with_binned_sizes
 from paper_figs.records import RECORDED
 from paper_figs.simulation import Simulation
 
@@ -140,7 +140,7 @@ def test_bad_arguments_get_one_line(csi, tmp_path, arguments):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("name", BEYOND)
+@pytest.mark.parametrize("name", sorted({*BEYOND} - {"retraining"}))
 def test_each_picture_past_the_paper_is_legible_and_never_filled_in(study, recorded_study, name):
     assert BEYOND[name](study) is None
     with style.styled():
@@ -175,3 +175,17 @@ def test_odd_and_unfinished_runs_past_the_paper_are_drawn_or_named(csi, made_up_
     result = csi("figures", "long-runs", "agreement", "--runs", runs, "--out", tmp_path)
     assert (result.status, result.err) == (0, "No comparison counts these unfinished runs: c\n")
     assert "addition,agreement,23," in (tmp_path / "agreement.csv").read_text()
+
+
+def test_a_data_files_rare_sizes_share_a_column(made_up_run, tmp_path):
+    run = Results.read(made_up_run(tmp_path / "r", "addition", rounds=2))
+    counts = {8: (1, 1), 9: (9, 19), 10: (5, 10), 11: (0, 10)}
+    metrics = [
+        {"round": 2, "size": size, "slice": "all", "correct": correct, "total": total}
+        for size, (correct, total) in counts.items()
+    ]
+    run = replace(run, metrics=metrics)
+    assert with_binned_sizes(run) is run
+    grid = Grid.of([with_binned_sizes(replace(run, config=replace(run.config, data_hash="1")))])
+    assert (grid.columns, grid.accuracies(2)) == ([3, 4, 5, 6, 7, 9, 11], {9: 0.5, 11: 0.25})
+    assert [grid.trained_to(number) for number in range(3)] == [7, 9, 11]
