@@ -12,12 +12,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from csi_theory.bounds import arrays, paper, read, sharper
+from csi_theory.bounds import arrays, read
 from csi_theory.bounds.arrays import Floats
 from csi_theory.bounds.inverses import largest_m
 from csi_theory.bounds.precise import HALF, rounded
 from csi_theory.bounds.read import LogSize
 from csi_theory.bounds.rounds import MILLION, Setting
+from csi_theory.bounds.sharper import SAMPLE_BOUNDS
 from csi_theory.errors import InputError
 from csi_theory.numerals import Number
 
@@ -82,9 +83,8 @@ def plan(
     fixed = None if m is None else read.count(m, "m", read.MAX_PARTS, least=2)
     limit = read.MAX_ROUNDS if max_rounds is None else read.count(max_rounds, "max_rounds")
     rule, log_size = read.rate(xi, "xi"), read.log_size(log_h)
-    setting = Setting(
-        eps=eps, xi=rule, alpha=alpha, delta=delta, rounds=min(limit, read.MAX_ROUNDS)
-    )
+    limit = min(limit, read.MAX_ROUNDS)
+    setting = Setting(eps=eps, xi=rule, alpha=alpha, delta=delta, rounds=limit)
     risk = setting.delta
     if bound not in ("fast", "paper"):
         raise InputError(f"bound must be 'fast' or 'paper', got {bound!r}")
@@ -117,12 +117,11 @@ def plan(
         if cheapest - lower < 0.05:
             break
 
-    samples = sharper.samples_fast if bound == "fast" else paper.samples
     whole = sum(Fraction(share) for _, share in best)
     schedule = []
     for (parts, noise, error), share in best:
         confidence = rounded(risk * Fraction(share) / whole, 6, ROUND_FLOOR)
-        n = samples(noise, error, confidence, log_size)
+        n = SAMPLE_BOUNDS[bound](noise, error, confidence, log_size)
         assert n is not None
         schedule.append(Round(parts, noise, error, confidence, n))
     return Plan(tuple(schedule), lower * (1 - 1e-9))  # the search was in floating point

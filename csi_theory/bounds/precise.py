@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from decimal import ROUND_HALF_EVEN, Context, Decimal, getcontext, localcontext
+from decimal import MAX_PREC, ROUND_HALF_EVEN, Context, Decimal, getcontext, localcontext
 from fractions import Fraction
 from functools import lru_cache
 
@@ -10,7 +10,6 @@ from csi_theory.bounds.read import LogSize
 
 HALF = Fraction(1, 2)
 GUARD = 200  # digits: a typed number can cancel 120, and 50 must be left after the point
-_SMALL = Decimal("1e-15")
 _SNAP = Fraction(1, 10**40)
 
 
@@ -51,30 +50,23 @@ def sqrt(x: Fraction) -> Decimal:
 
 
 def ln(x: Fraction) -> Decimal:
-    return _ln(x, getcontext().prec)
-
-
-@lru_cache(maxsize=1024)
-def _ln(x: Fraction, precision: int) -> Decimal:
-    return -decay(real(1 - x)) if abs(1 - x) < _SMALL else real(x).ln()
+    return -decay(real(1 - x)) if HALF < x < 2 else _ln(real(x), getcontext().prec)
 
 
 def decay(x: Decimal) -> Decimal:
-    """-ln(1 - x), also where 1 - x would round to 1."""
-    if abs(x) >= _SMALL:
-        return -(1 - x).ln()
-    return sum((x**k / k for k in _terms(x)), Decimal(0))
+    """-ln(1 - x). The subtraction is exact, so that a tiny x keeps its digits."""
+    return -_ln(Context(prec=MAX_PREC).subtract(1, x), getcontext().prec)
+
+
+@lru_cache(maxsize=1024)
+def _ln(x: Decimal, precision: int) -> Decimal:
+    return x.ln(Context(prec=precision))
 
 
 def undecay(x: Decimal) -> Decimal:
     """1 - exp(-x), the inverse of `decay`."""
-    if x >= _SMALL:
-        return 1 - (-x).exp()
-    return -sum(((-x) ** k / math.factorial(k) for k in _terms(x)), Decimal(0))
-
-
-def _terms(x: Decimal) -> range:
-    return range(1, 3 + getcontext().prec // (-x.adjusted() - 1)) if x else range(0)
+    cancelled = max(0, -x.adjusted())
+    return 1 - Context(prec=getcontext().prec + cancelled).exp(-x)
 
 
 def log_class(size: LogSize) -> Decimal:

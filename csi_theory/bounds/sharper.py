@@ -179,4 +179,4 @@ def _separation(p: Fraction, q: Fraction) -> Decimal:
 
 
 def _entropy(p: Decimal) -> Decimal:
-    return (1 - p) * decay(p) - p * p.ln() if p else p
+    return (1 - p) * decay(p) - p * ln(Fraction(p)) if p else p
