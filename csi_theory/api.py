@@ -33,6 +33,7 @@ def improve(
     *,
     out: PathLike,
     learner: Any = None,
+    teacher: Any = None,
     labelled: PathLike | None = None,
     unlabelled: PathLike | None = None,
     test: PathLike | Mapping[str, Any] | None = None,
@@ -54,6 +55,8 @@ def improve(
         out: the run's directory.
         learner: "transformer" (the default), "hf:NAME", "FILE.py:CLASS", or your own class or
             instance with `fit`, `predict`, `save` and `load`.
+        teacher: a model that labels the seed: "openai:MODEL", "hf:NAME", "FILE.py:CLASS", or your
+            own class or instance with `predict`.
         labelled: a file of small problems with their labels.
         unlabelled: a file of large problems.
         test: a file of labelled problems that are only scored; or, as a dict, the `test` settings.
@@ -113,6 +116,7 @@ def improve(
         machine,
         files=DataFiles.of(paths[0], paths[1], paths[2], columns, encoding),
         learner=factory,
+        teacher=teacher,
         out=folder,
         seed_model=_path(seed_model) if seed_model else None,
         objects=objects,

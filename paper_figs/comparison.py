@@ -65,7 +65,8 @@ class Method:
         labels, flops = [], []
         for run in self.runs:
             rounds = run.rounds[: self.last_round(run) + 1]
-            labelled = rounds if self.strategy == "oracle" else rounds[:1]
+            first = 1 if run.config.teacher else 0  # a teacher's labels are not true ones
+            labelled = rounds[first:] if self.strategy == "oracle" else rounds[first:1]
             labels.append(sum(row["examples"] for row in labelled))
             flops.append(sum(row["flops"] for row in rounds))
         return {"true_labels": fmean(labels), "training_flops": fmean(flops)}

@@ -40,6 +40,9 @@ def run_figure(runs: Sequence[Results]) -> Figure:
     axes.set_title(style.plain(config.target, 32), fontweight="bold", pad=7)
     details = f"{strategy_label(config.strategy)}, {style.plain(config.preset, 12)} preset, {seeds}"
     axes.set_title(details, loc="right", color=style.GREY, fontsize=7.5, pad=7)
+    if config.teacher:
+        teacher = style.plain(config.teacher, 40)
+        axes.set_xlabel(f"{axes.get_xlabel()} (the seed's labels are a model's: {teacher})")
     add_key(figure, [axes], [grid])
     return figure
 

@@ -59,7 +59,8 @@ def training_figure(results: Results) -> Figure:
     """The loss, and the held-out score where there is one, with the rounds end to end."""
     keys = {"loss": "training loss"}
     if any(row["held_out"] is not None for row in results.training):
-        keys["held_out"] = "held-out accuracy\n(seed: true labels;\nlater: pseudo-labels)"
+        seed = "teacher's" if results.config.teacher else "true labels"
+        keys["held_out"] = f"held-out accuracy\n(seed: {seed};\nlater: pseudo-labels)"
     figure = style.new_figure(0.7 + 1.4 * len(keys))
     panels = figure.subplots(len(keys), sharex=True, squeeze=False)[:, 0]
     starts = list(

@@ -71,6 +71,8 @@ def _source(config: Config, number: int) -> str:
     """Whose labels a round holds. `data.noise` makes some of the seed's wrong on purpose."""
     if number > 0:
         return "oracle" if config.strategy == "oracle" else "model"
+    if config.teacher:
+        return "teacher"
     return "noisy" if config.data.noise else "true"
 
 

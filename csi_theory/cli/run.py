@@ -12,6 +12,7 @@ from csi_theory.cli.options import UserPath
 from csi_theory.config.keys import HASHES
 from csi_theory.config.schema import settings_of
 from csi_theory.config.settings import Settings, read_settings
+from csi_theory.core.contract import asks_in_turn
 from csi_theory.core.strategies import STRATEGIES
 from csi_theory.datasets.items import DataFiles
 from csi_theory.errors import InputError
@@ -36,6 +37,11 @@ experiment_options = options.together(
         "--learner", metavar="NAME", help="transformer (the default), hf:NAME or FILE.py:CLASS."
     ),
     click.option(
+        "--teacher",
+        metavar="NAME",
+        help="A model that labels the seed: openai:MODEL, hf:NAME or FILE.py:CLASS.",
+    ),
+    click.option(
         "--strategy",
         type=click.Choice(list(STRATEGIES)),
         help="[default: filtered, or as the preset says]",
@@ -50,7 +56,7 @@ experiment_options = options.together(
         "--config", "file", type=UserPath(), metavar="FILE", help="TOML, or a config.json."
     ),
     click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Any config key."),
-    click.option("--seed-sizes", metavar="4..8", help="The sizes with true labels."),
+    click.option("--seed-sizes", metavar="4..8", help="The sizes that have labels at the start."),
     click.option("--step", metavar="N|double", help="New sizes a round."),
     click.option(
         "--rounds", metavar="N", help="Rounds after the seed's. More extend a finished run."
@@ -118,7 +124,7 @@ def run(
         adder=Path(adder).expanduser() if adder and not exact and not dry_run else None,
     )
     if dry_run:
-        _print_plan(experiment, as_json)
+        _print_plan(experiment, out, as_json)
         return
     if out is None:
         raise InputError("--out DIR is needed, to hold the run")
@@ -149,16 +155,17 @@ def _read_pair(pair: str) -> tuple[str, str]:
     return key.strip(), value.strip().strip("'\"")
 
 
-def _print_plan(experiment: "Experiment", as_json: bool) -> None:
-    from csi_theory.runs.cost import estimate_cost
+def _print_plan(experiment: "Experiment", out: Path | None, as_json: bool) -> None:
+    from csi_theory.runs.cost import count_requests, estimate_cost
 
     for remark in experiment.check():
         click.echo(remark, err=True)
     config, helper = experiment.config, experiment.target.spec.helper
     cost = estimate_cost(experiment)
+    requests = count_requests(experiment, out)
     settings = {key: value for key, value in settings_of(config).items() if key not in HASHES}
     if as_json:
-        figures = {"parameters": cost.parameters, **cost.total._asdict()}
+        figures = {"parameters": cost.parameters, **cost.total._asdict(), "requests": requests}
         click.echo(json.dumps({"config": settings, **figures}, indent=2))
         return
     for key, value in settings.items():  # valid TOML, for --config
@@ -170,7 +177,11 @@ def _print_plan(experiment: "Experiment", as_json: bool) -> None:
             f"\n# training tokens  {about} {cost.total.tokens:.2e}"
             f"\n# training FLOPs   {about} {cost.total.flops:.2e}"
         )
-    if len(cost.rounds) <= config.rounds:
+    if config.teacher:
+        bound = "at least " if asks_in_turn(experiment.dataset.rule) else ""
+        click.echo(f"\n# requests         {bound}{requests:,} to the teacher")
+        click.echo("# Training is not counted: its cost depends on the teacher's labels.")
+    elif len(cost.rounds) <= config.rounds:
         click.echo("# Only the seed is counted: the data decide how many rounds follow.")
     if helper and helper.learned(config):
         click.echo(f"# The adder is a run of {helper.spec.name}, which is not counted here.")

@@ -84,6 +84,15 @@ class Pretrained:
 
 
 @dataclass(frozen=True)
+class Teaching:
+    """How a language model that is the teacher is asked."""
+
+    max_tokens: Annotated[int, Between(0, 10**6)] = 512  # of a reply; 0: the model's own limit
+    temperature: Annotated[float, Between(0, 2)] = 0.0  # of a served model
+    concurrency: Annotated[int, Between(1, 256)] = 8  # requests to a served model at one time
+
+
+@dataclass(frozen=True)
 class Train:
     optimiser: Literal["muon", "adamw"] = "muon"
     seed_steps: Annotated[int, Between(1, MOST_STEPS)] = 1000
@@ -114,6 +123,7 @@ class Config:
     target: str = ""  # a built-in task, or a file's name without its folder, and the rule
     preset: str = "laptop"
     learner: str = "transformer"  # or hf:NAME, or a file's name without its folder, and the class
+    teacher: str = ""  # openai:MODEL, hf:NAME or FILE.py:CLASS, if a model labels the seed
     strategy: Strategy = "filtered"
     propose: Literal["cut", "join"] = "cut"
     refresh: bool = False  # each round labels afresh at all sizes so far
@@ -131,6 +141,7 @@ class Config:
     test: TestOptions = field(default_factory=TestOptions)
     model: Model = field(default_factory=Model)
     pretrained: Pretrained = field(default_factory=Pretrained)
+    teaching: Teaching = field(default_factory=Teaching)
     train: Train = field(default_factory=Train)
     # SHA-256 of what was copied into the run directory. These are worked out, never set.
     source_hash: str = ""

@@ -94,6 +94,14 @@ class Task(Generic[P, L]):
         label: L = read_like(self._specimen[1], text)
         return label
 
+    def prompt(self, x: P) -> str:
+        """What a language model that is the teacher is asked."""
+        return self.write_problem(x)
+
+    def read_reply(self, x: P, reply: str) -> L | None:
+        """The label in the teacher's reply. None, or a ValueError, says that it holds none."""
+        return self.read_label(reply.strip()) if reply.strip() else None
+
     @cached_property
     def _specimen(self) -> Example:
         """One example, whose types tell the string '12' from the integer 12.

@@ -118,7 +118,7 @@ def _compose_rows(
         yield task.write_problem(step.problem), step
 
 
-class _Evidence(NamedTuple):
+class Evidence(NamedTuple):
     """A row with its parts, and whether their labels fit the rule."""
 
     whole: str
@@ -137,7 +137,7 @@ def _find_suspects(task: Task, rule: Rule, items: Items) -> Items:
     suspects: set[str] = set()
     rng = Random(0)
     for _ in range(PASSES):
-        evidence: set[_Evidence] = set()
+        evidence: set[Evidence] = set()
         for _ in range(CUTS):
             for text, composition in _compose_rows(task, rule, items, labels, rng):
                 if composition.label is None or is_atom(composition.problem, composition.parts):
@@ -147,8 +147,8 @@ def _find_suspects(task: Task, rule: Rule, items: Items) -> Items:
                 else:
                     rows = frozenset([text, *map(task.write_problem, composition.parts)])
                     confirms = same_label(task, composition.label, labels[text])
-                    evidence.add(_Evidence(text, rows - suspects, confirms))
-        accused = _explain(evidence)
+                    evidence.add(Evidence(text, rows - suspects, confirms))
+        accused = explain(evidence)
         if not accused:
             break
         suspects |= accused
@@ -159,10 +159,10 @@ def _find_suspects(task: Task, rule: Rule, items: Items) -> Items:
     return {text: item for text, item in items.items() if text in suspects}
 
 
-def _explain(evidence: set[_Evidence]) -> set[str]:
+def explain(evidence: set[Evidence]) -> set[str]:
     """Accuse rows until each contradiction involves one, those with most against them first."""
     confirmations = Counter[str]()
-    contradictions: dict[str, set[_Evidence]] = defaultdict(set)
+    contradictions: dict[str, set[Evidence]] = defaultdict(set)
     for each in evidence:
         for text in each.rows:
             if each.confirms:

@@ -56,21 +56,26 @@ class FileDataset(Dataset):
         cls, target: Target, preset: Settings, settings: Mapping[str, Any], files: DataFiles | None
     ) -> Self:
         assert files is not None
-        if files.labelled is None:
-            raise InputError("a run on data files needs both --labelled and --unlabelled")
+        if bool(files.labelled) == bool(settings.get("teacher")):
+            raise InputError(
+                "a run on data files needs both --labelled and --unlabelled, or else --teacher in"
+                " place of --labelled"
+            )
         preset = preset | DEFAULTS
-        rows = files.read(files.labelled, labelled=True)
+        rows = files.read(files.labelled or files.unlabelled, labelled=bool(files.labelled))
         task = target.spec.task(build_config(preset, settings))
         if preset.get("model.codec", "characters") == "characters" and is_words(rows, task):
             preset["model.codec"] = "words"
         config = build_config(preset, settings)
         data = FileData.read(files, target.spec.task(config), rows)  # a pipe can be read only once
-        dataset = cls(target, config, files, lambda: data)
-        sizes = span(item.size for item in data.labelled.values())
-        if "seed_sizes" in settings and read_range(dataset.config.seed_sizes) != sizes:
-            raise InputError(f"the seed sizes are those of {files.labelled}, {write_range(sizes)}")
-        preset["seed_sizes"] = write_range(sizes)
-        return dataset.with_config(build_config(preset, settings))
+        if files.labelled:
+            sizes = span(item.size for item in data.labelled.values())
+            preset["seed_sizes"] = write_range(sizes)
+            if "seed_sizes" in settings and read_range(config.seed_sizes) != sizes:
+                raise InputError(
+                    f"the seed sizes are those of {files.labelled}, {write_range(sizes)}"
+                )
+        return cls(target, build_config(preset, settings), files, lambda: data)
 
     @cached_property
     def text(self) -> Text:
@@ -242,4 +247,4 @@ class FileTruth(Truth):
 
     def _solved(self, size: Size, count: int) -> list[Example]:
         problems = [x for x, _ in self.unlabelled.held_out[size][:count]]
-        return solved(problems, self.task) if defines(self.task, "solve") else []
+        return solved(problems, self.task)

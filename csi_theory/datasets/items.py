@@ -199,7 +199,7 @@ class FileData:
 
     @classmethod
     def read(cls, files: DataFiles, task: Task, rows: TextRows | None = None) -> "FileData":
-        """`rows` are those of the labelled file, if they have been read already."""
+        """`rows` are those of the first of the files, if they have been read already."""
         labelled: Items = {}
         test: Items = {}
         remarks = [
@@ -209,9 +209,9 @@ class FileData:
             rows = rows or files.read(files.labelled, labelled=True)
             labelled = read_items(files.labelled, rows, task)
             remarks += rows.remarks
-        more = files.read(files.unlabelled)
+        more = rows if rows and not files.labelled else files.read(files.unlabelled)
         unlabelled = read_items(files.unlabelled, more, task, labelled=False)
-        remarks += _check_unlabelled(files.unlabelled, more, rows or [])
+        remarks += _check_unlabelled(files.unlabelled, more, rows if rows and labelled else [])
         unlabelled = {text: item for text, item in unlabelled.items() if text not in labelled}
         if not unlabelled:
             raise InputError(f"every problem of {files.unlabelled} is in {files.labelled} too")

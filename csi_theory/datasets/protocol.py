@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from random import Random
 from typing import Any, ClassVar, Self
@@ -18,6 +18,8 @@ from csi_theory.datasets.items import DataFiles
 from csi_theory.datasets.truth import Truth
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory
+from csi_theory.learners.teachers import Teacher
+from csi_theory.store.results import Row
 from csi_theory.store.storage import Files
 from csi_theory.targets.load import Target
 
@@ -30,6 +32,7 @@ class Dataset(ABC):
 
     target: Target
     config: Config
+    seed_report: Row = field(default_factory=dict, init=False)  # a row of the table `teacher`
 
     decided_keys: ClassVar[tuple[str, ...]] = ()  # config keys that the data decide as a run goes
 
@@ -74,6 +77,14 @@ class Dataset(ABC):
     @abstractmethod
     def truth(self) -> Truth:
         """For the observers and the certificate alone."""
+
+    def seed_problems(self) -> list[Any]:
+        """Those that a teacher will be asked about, as far as they are known beforehand."""
+        return []
+
+    def label_seed(self, teacher: Teacher) -> None:
+        """Have a teacher label the seed examples, and fill in `seed_report`."""
+        raise NotImplementedError
 
     @abstractmethod
     def seed_examples(self) -> list[Example]: ...

@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain, islice
 from random import Random
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import Schedule, quota, read_range
-from csi_theory.core.contract import Example, Task, Text, require_task, text_of
+from csi_theory.core.contract import Example, Task, Text, defines, require_task, text_of
 from csi_theory.core.holdout import Holdout
 from csi_theory.core.members import require_example, require_unchanged, try_rule
 from csi_theory.core.proposals import Problems, Rounds, SamplerSource, require_proposer
@@ -30,6 +30,8 @@ TYPICAL = 1000  # examples of a size that one stands for in a cost estimate
 
 
 class SampledDataset(Dataset):
+    required: ClassVar[tuple[str, ...]] = ("sample", "solve")  # of the task's methods
+
     @classmethod
     def open(cls, target: Target, config: Config, files: DataFiles | None) -> Self:
         return cls(target, config)
@@ -40,7 +42,7 @@ class SampledDataset(Dataset):
         for _ in range(1000):
             x = self.task.sample(self.schedule.seed[0], rng)
             require_size(self.task.size(x))
-            label = self.task.solve(x)
+            label = self.task.solve(x) if defines(self.task, "solve") else ""
             if label is not None:
                 return text_of(self.task, (x, label))
         return text_of(self.task, ("", ""))
@@ -88,9 +90,12 @@ class SampledDataset(Dataset):
     def check_settings(self) -> None:
         config, spec = self.config, self.target.spec
         try:
-            require_task(self.task)
+            require_task(self.task, self.required)
         except InputError as error:
-            raise InputError(f"{error}, or else give --labelled and --unlabelled files") from None
+            remedy = "or else give --labelled and --unlabelled files, or a --teacher"
+            if config.teacher:
+                remedy = "or else give an --unlabelled file"
+            raise InputError(f"{error}, {remedy}") from None
         if 0 < config.start <= read_range(config.seed_sizes)[-1]:
             raise InputError(
                 f"start {config.start} must lie beyond the seed sizes {config.seed_sizes}"
@@ -146,11 +151,7 @@ class SampledDataset(Dataset):
         for size in self.schedule.seed:
             for _ in range(TRIALS):
                 x = task.sample(size, rng)
-                if require_size(task.size(x)) != size:
-                    raise InputError(
-                        f"sample({write_size(size)}) gave {x!r}, whose size is {task.size(x)};"
-                        " define size(self, x) in the task"
-                    )
+                require_sampled_size(task, x, size)
                 label = require_unchanged("solve", partial(task.solve, x), x)
                 if label is not None:
                     require_example(self.text, x, label)
@@ -170,6 +171,14 @@ class SampledDataset(Dataset):
                         f"a slice cannot be called {name!r}; begin with a letter or digit, and"
                         f" leave {ALL!r} to the full distribution"
                     )
+
+
+def require_sampled_size(task: Task, x: Any, size: Size) -> None:
+    if require_size(task.size(x)) != size:
+        raise InputError(
+            f"sample({write_size(size)}) gave {x!r}, whose size is {task.size(x)};"
+            " define size(self, x) in the task"
+        )
 
 
 def draw_examples(task: Task, sizes: Sequence[Size], count: int, seed: int) -> list[Example]:
@@ -198,7 +207,7 @@ class SolverTruth(Truth):
         self._drawn: dict[tuple[Size, str, str], list[Example]] = {}
 
     def solve(self, x: Any) -> Any:
-        return self.task.solve(x)
+        return self.task.solve(x) if defines(self.task, "solve") else None
 
     def tests(self, size: Size, name: str, count: int, purpose: str = "test") -> list[Example]:
         if (size, name, purpose) not in self._drawn:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from csi_theory.core.contract import Example, Task
+from csi_theory.core.contract import Example, Task, defines
 from csi_theory.core.sizes import Size
 
 ALL, LABELLED, TEST = "all", "labelled", "test"  # slices: any problem, and the rows of two files
@@ -50,5 +50,7 @@ class Truth(Protocol):
 
 def solved(problems: Sequence[Any], task: Task) -> list[Example]:
     """Those of `problems` whose labels the task knows."""
+    if not defines(task, "solve"):
+        return []
     examples = ((x, task.solve(x)) for x in problems)
     return [(x, label) for x, label in examples if label is not None]

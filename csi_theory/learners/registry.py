@@ -2,6 +2,7 @@
 
 import re
 from importlib import import_module
+from typing import Any
 
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
@@ -15,12 +16,15 @@ FACTORIES = {
 }
 
 
+def load_maker(maker: str) -> Any:
+    module, _, member = maker.partition(":")
+    with importing(module.partition(".")[0]):
+        return getattr(import_module(module), member)
+
+
 def make_factory(name: str, machine: Machine) -> LearnerFactory:
     for pattern, maker in FACTORIES.items():
         if match := re.fullmatch(pattern, name):
-            module, _, member = maker.partition(":")
-            with importing(module.partition(".")[0]):
-                make = getattr(import_module(module), member)
-            factory: LearnerFactory = make(machine, *match.groups())
+            factory: LearnerFactory = load_maker(maker)(machine, *match.groups())
             return factory
     raise InputError(f"unknown learner {name!r}; use transformer, hf:NAME or FILE.py:CLASS")

@@ -2,11 +2,11 @@
 
 import json
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-REFUSED, CUT_OFF, UNREADABLE = "refused", "cut off", "unreadable"
+REFUSED, CUT_OFF, UNREADABLE = "refused", "cut_off", "unreadable"
 
 
 class Reply(NamedTuple):
@@ -14,11 +14,6 @@ class Reply(NamedTuple):
     failure: str = ""  # REFUSED, CUT_OFF or UNREADABLE, if the text must not become a label
     prompt_tokens: int = 0
     reply_tokens: int = 0
-
-
-class LanguageModel(Protocol):
-    def ask(self, prompts: Sequence[str], keep: Callable[[str, Reply], None]) -> None:
-        """Call `keep` with each prompt and its reply, as soon as the reply has come."""
 
 
 class ReplyLog:

@@ -44,6 +44,8 @@ class ServedModel:
         self._reached = False
 
     def ask(self, prompts: Sequence[str], keep: Callable[[str, Reply], None]) -> None:
+        """Call `keep` with each prompt and its reply, as soon as the reply has come."""
+
         def ask_one(prompt: str) -> None:
             keep(prompt, self._reply(self._client, prompt))
 

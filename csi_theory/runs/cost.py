@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from csi_theory.datasets.sampled import TYPICAL
 from csi_theory.learners.protocol import Cost
@@ -14,5 +16,16 @@ def estimate_cost(experiment: Experiment) -> Cost:
     train = replace(config.train, replay=math.ceil(config.train.replay / TYPICAL))
     with experiment.blaming():
         rounds = dataset.typical_rounds()
+        if not rounds:
+            return Cost(0, [])
         fits = [dataset.source.current(rounds[: number + 1]) for number in range(len(rounds))]
         return experiment.learner.cost(replace(config, train=train), dataset.text, fits)
+
+
+def count_requests(experiment: Experiment, out: Path | None) -> int:
+    """How many a teacher will get, beyond those whose replies `out` already holds."""
+    if not experiment.config.teacher:
+        return 0
+    with experiment.blaming(), TemporaryDirectory() as empty:
+        teacher = experiment.open_teacher(out or Path(empty))
+        return len(teacher.requests(experiment.dataset.seed_problems()))

@@ -18,9 +18,10 @@ from csi_theory.datasets.registry import dataset_class
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory, Machine
 from csi_theory.learners.registry import make_factory
+from csi_theory.learners.teachers import Teacher, name_of, open_teacher
 from csi_theory.store import borrowing
 from csi_theory.store.borrowing import ADDER, SEED_MODEL
-from csi_theory.store.directory import RunDirectory
+from csi_theory.store.directory import REPLIES, RunDirectory
 from csi_theory.store.results import read_config
 from csi_theory.store.storage import Files, digest_all
 from csi_theory.targets.blame import blaming
@@ -33,6 +34,9 @@ DATA, LEARNER, OBJECTS = "data", "learner", "objects"
 SEED_KEYS = (
     "target",
     "learner",
+    "teacher",
+    "teaching.max_tokens",
+    "teaching.temperature",
     "seed",
     "seed_sizes",
     "seed_accuracy",
@@ -56,6 +60,7 @@ class Experiment:
     given: Collection[str] = ()  # the keys that the user chose
     inherited: Settings = field(default_factory=dict)  # from a run stored under an older preset
     copies: Mapping[str, bytes | Files] = field(default_factory=dict)  # for the run to keep
+    teacher: Any = None  # as it was given: a name, perhaps with a path, or a Python object
 
     @property
     def config(self) -> Config:
@@ -77,6 +82,10 @@ class Experiment:
         with self.blaming():
             return self.dataset.check(self.learner)
 
+    def open_teacher(self, out: Path) -> Teacher:
+        task = self.dataset.task
+        return open_teacher(self.teacher, task, self.config, self.machine, out / REPLIES)
+
     def seed_settings(self) -> Settings:
         """The settings that decide the seed model. Runs that agree on them can share one."""
         settings = settings_of(self.config)
@@ -93,6 +102,7 @@ def build_experiment(
     *,
     files: DataFiles | None = None,
     learner: LearnerFactory | None = None,
+    teacher: Any = None,
     out: Path | None = None,
     given: Collection[str] | None = None,
     seed_model: Path | None = None,
@@ -120,12 +130,17 @@ def build_experiment(
     learner = learner or make_factory(name, machine)
     if learner.file:  # the config names no path
         settings["learner"] = f"{learner.file.name}:{name.rpartition(':')[2]}"
+    if teacher is None and asked.teacher:
+        teacher = asked.teacher
+    if teacher is not None:
+        settings["teacher"] = name_of(teacher)
 
     defaults = preset(asked.preset, target.spec.name) | dict(learner.defaults())
     if asked.strategy == "agreement" and "rule.cut" in target.spec.keys:
         defaults["rule.cut"] = "random"
     with blaming(target.file, learner.file):
-        dataset = dataset_class(files).create(target, defaults, settings, files)
+        kind = dataset_class(files, settings.get("teacher", ""))
+        dataset = kind.create(target, defaults, settings, files)
         folders = {
             BESIDE: dict(target.beside),
             LEARNER: dict(learner.source),
@@ -144,7 +159,7 @@ def build_experiment(
     unremarkable = {*HASHES, *dataset.decided_keys, "pretrained.revision"}
     inherited = {key: value for key, value in inherited.items() if key not in unremarkable}
     copies: dict[str, bytes | Files] = {SOURCE: source, OBJECTS: objects or {}, **folders}
-    experiment = Experiment(dataset, learner, machine, chosen, inherited, copies)
+    experiment = Experiment(dataset, learner, machine, chosen, inherited, copies, teacher)
     return _with_borrowed_models(experiment, stored, seed_model, adder)
 
 
@@ -204,6 +219,8 @@ def _check_settings(dataset: Dataset) -> None:
     dataset.target.refuse_foreign_keys(dataset.config)
     require_rule(dataset.rule)
     dataset.check_settings()
+    if dataset.config.teacher and dataset.config.seed_accuracy:
+        raise InputError("seed_accuracy chooses a model by true labels, so it takes no teacher")
     if dataset.config.strategy == "oracle" and not defines(dataset.task, "solve"):
         raise InputError("the oracle baseline trains on true labels, so the task needs solve")
 

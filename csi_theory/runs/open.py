@@ -97,7 +97,7 @@ class Run:
     def experiment(self) -> Experiment:
         """From the run's own copies alone."""
         files = kept_files(self.directory, self.config)
-        dataset = dataset_class(files).open(self._target(), self.config, files)
+        dataset = dataset_class(files, self.config.teacher).open(self._target(), self.config, files)
         return Experiment(dataset, self._factory(), self._machine)
 
     @cached_property

@@ -13,7 +13,7 @@ from csi_theory.datasets.protocol import Dataset
 from csi_theory.learners.protocol import WEIGHTS, Trainable
 from csi_theory.runs.observers import Observer, TrainedRound, worst_accuracy
 from csi_theory.runs.reporter import Reporter
-from csi_theory.runs.summary import round_line
+from csi_theory.runs.summary import round_line, teacher_lines
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import SOLVED, Tables
 
@@ -86,6 +86,9 @@ class Recorder:
         self.directory.remove_checkpoints()
         self.tables.append(tables)
         self.directory.write_tables(self.tables)
+        for row in tables.get("teacher", []):
+            for name, text in teacher_lines(self.dataset.config, row):
+                self.reporter.say(f"{name}: {text}")
         self.reporter.say(round_line(tables, new, len(schedule.rounds), self.dataset.config))
         seed_accuracy = tables["rounds"][0]["seed_accuracy"]
         if seed_accuracy is not None and seed_accuracy <= SOLVED:
@@ -98,6 +101,8 @@ class Recorder:
 
     def _observe(self, trained: TrainedRound) -> Tables:
         tables: Tables = {"curve": self.notes["curve"], "training": list(trained.learner.history)}
+        if self.notes.get("teacher"):
+            tables["teacher"] = self.notes["teacher"]
         for observer in self.observers:
             observer.after_round(trained, tables)
         summary = {
@@ -113,9 +118,10 @@ class Recorder:
             for name, rows in tables.items()
         }
 
-    def _seed_accuracy(self, trained: TrainedRound, tables: Tables) -> float:
+    def _seed_accuracy(self, trained: TrainedRound, tables: Tables) -> float | None:
         judged = {(write_size(size), self.dataset.truth.seed_slice) for size in trained.new}
-        return worst_accuracy([r for r in tables["metrics"] if (r["size"], r["slice"]) in judged])
+        rows = [row for row in tables["metrics"] if (row["size"], row["slice"]) in judged]
+        return worst_accuracy(rows) if rows else None
 
     def _note_sizes(self, number: int, examples: Sequence[Example]) -> None:
         size = self.dataset.text.size

@@ -8,7 +8,7 @@ from typing import Any
 from csi_theory.core.sizes import FEWEST_IN_BIN, write_size
 from csi_theory.datasets.truth import ALL, TEST
 from csi_theory.runs.experiment import Experiment
-from csi_theory.runs.summary import binned, diagnose
+from csi_theory.runs.summary import binned, diagnose, teacher_lines
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results, Row
 
@@ -32,6 +32,7 @@ def report_json(experiment: Experiment, results: Results, out: Path) -> dict[str
         "trained_whole": [write_size(row["size"]) for row in results.sizes if row["trained_whole"]],
         "unreached": RunDirectory(out).leftovers() or None,
         "caveat": "; ".join(_caveats(experiment)) or None,
+        "teacher": _teacher(results),
         "diagnosis": diagnose(results),
         "heatmap": str(out / "heatmap.png"),
     }
@@ -47,6 +48,8 @@ def report_text(report: dict[str, Any], results: Results) -> str:
         lines.append(("agreement", f"{mean}; an estimate, where csi certify gives a bound"))
     if whole := report["trained_whole"]:
         lines.append(("not held out", f"{', '.join(whole)} (too few problems to hold any out)"))
+    for row in results.teacher:
+        lines += teacher_lines(results.config, row)
     lines += [(key, report[key]) for key in ("caveat", "unreached") if report[key]]
     lines += [("diagnosis", cause) for cause in report["diagnosis"]]
     lines.append(("heatmap", report["heatmap"]))
@@ -76,6 +79,13 @@ def _size_lines(report: dict[str, Any], rows: Sequence[Row]) -> list[tuple[str, 
     if unscored := report["unscored"]:
         lines.append(("unscored", f"{_sizes(unscored)}, for which there is no true label"))
     return lines
+
+
+def _teacher(results: Results) -> Row | None:
+    for row in results.teacher:
+        rate = row["contradicted"] / row["checked"] if row["checked"] else None
+        return {"name": results.config.teacher, **row, "contradiction_rate": rate}
+    return None
 
 
 def _caveats(experiment: Experiment) -> list[str]:

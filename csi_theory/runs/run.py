@@ -20,7 +20,7 @@ from csi_theory.runs.experiment import Experiment, build_experiment
 from csi_theory.runs.observers import Observer, standard_observers
 from csi_theory.runs.recorder import Recorder
 from csi_theory.runs.reporter import Reporter, reporting
-from csi_theory.runs.seed_model import train_seed_model
+from csi_theory.runs.seed_model import ask_teacher, train_seed_model
 from csi_theory.store import borrowing, provenance
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results, read_config
@@ -33,8 +33,9 @@ def run(experiment: Experiment, out: Path, more_observers: Sequence[Observer] = 
     config, dataset = experiment.config, experiment.dataset
     directory = RunDirectory(out)
     directory.refuse_unless_for(config)
-    remarks = experiment.check()
     hardware = experiment.learner.hardware(experiment.config)
+    ask_teacher(experiment, directory)
+    remarks = experiment.check()
     if experiment.inherited:
         print(f"the run {describe_inherited(experiment)}", file=sys.stderr)
 

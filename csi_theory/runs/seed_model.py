@@ -1,8 +1,10 @@
 """Round 0: the seed examples, and the model that is trained on them or borrowed."""
 
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
 from csi_theory.core.contract import Example
 from csi_theory.core.streams import stream
@@ -13,11 +15,26 @@ from csi_theory.runs.experiment import Experiment
 from csi_theory.runs.observers import score, worst_accuracy
 from csi_theory.runs.recorder import Recorder
 from csi_theory.store.borrowing import SEED_MODEL, model_in, read_borrowed
-from csi_theory.store.directory import EXAMPLES, TABLES, read_examples
+from csi_theory.store.directory import EXAMPLES, LOCK, TABLES, RunDirectory, read_examples
+from csi_theory.store.storage import locked
 
 NEAREST = "nearest.safetensors"
 VALIDATION_PROBLEMS = 400
 NOISE_TRIES = 100  # to find a label that differs
+
+
+def ask_teacher(experiment: Experiment, directory: RunDirectory) -> None:
+    """It comes before the config is stored, so a mended prompt or setting can reuse the replies."""
+    config, out = experiment.config, directory.path
+    if not config.teacher or config.seed_model_hash or (directory.stored() and directory.rounds()):
+        return
+    with experiment.blaming():
+        teacher = experiment.open_teacher(out)
+        requests = teacher.requests(experiment.dataset.seed_problems())
+        print(f"asking the teacher {config.teacher}: {len(requests):,} requests", file=sys.stderr)
+        out.mkdir(parents=True, exist_ok=True)
+        with locked(out / LOCK, "process"):
+            experiment.dataset.label_seed(teacher)
 
 
 def train_seed_model(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
@@ -31,6 +48,11 @@ def train_seed_model(experiment: Experiment, recorder: Recorder) -> tuple[Traina
         return _weak_model(experiment, learner, examples, recorder), examples
     for progress in learner.fit([examples]):
         recorder.after_step(learner, progress)
+    if config.teacher:
+        some = examples[:: len(examples) // VALIDATION_PROBLEMS + 1]
+        answers = learner.predict([x for x, _ in some])
+        fit = fmean(same(answer, label) for answer, (_, label) in zip(answers, some, strict=True))
+        recorder.notes["teacher"] = [{**dataset.seed_report, "round": 0, "fit": fit}]
     return learner, examples
 
 
@@ -58,6 +80,7 @@ def _borrowed(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, li
     tables = json.loads(files[TABLES])
     learner.work = Work(**{key: tables["rounds"][0][key] for key in Work._fields})
     learner.history = tables.get("training", [])
+    recorder.notes["teacher"] = tables.get("teacher")
     if EXAMPLES not in files:  # formats 1 and 2 borrowed the model alone
         return learner, dataset.seed_examples()
     return learner, read_examples(files[EXAMPLES], dataset.text)

@@ -55,6 +55,26 @@ def round_line(tables: Tables, new: Sequence[Size], planned: int, config: Config
     return "  ".join([*words, f"{summary['seconds']:.0f}s"])
 
 
+def teacher_lines(config: Config, row: Row) -> list[tuple[str, str]]:
+    """What the teacher did, from its row of the table `teacher`."""
+    labelled = (
+        "{name} gave the seed {labels:,} labels for {problems:,} problems; they are a model's, not"
+        " true labels ({refused:,} replies refused, {cut_off:,} cut off, {unreadable:,} unreadable)"
+    )
+    consistency = "no label of the teacher's could be compared with its own composition"
+    if row["checked"]:
+        consistency = (
+            "the teacher contradicts its own composition on {contradicted:,} of {checked:,}"
+            f" problems ({row['contradicted'] / row['checked']:.1%}), whose labels are left out"
+        )
+    cost = "{requests:,}"
+    if row["prompt_tokens"]:
+        cost += ", with {prompt_tokens:,} prompt tokens and {reply_tokens:,} reply tokens"
+    fit = "it gives back the teacher's label for {fit:.1%} of its training problems"
+    lines = {"teacher": labelled, "consistency": consistency, "requests": cost, "seed model": fit}
+    return [(name, text.format(name=config.teacher, **row)) for name, text in lines.items()]
+
+
 def diagnose(results: Results) -> list[str]:
     """Likely causes, if some trained size ends unsolved. They rest on the run's tables alone."""
     if _is_solved(results):
@@ -73,6 +93,11 @@ def diagnose(results: Results) -> list[str]:
         causes.append(
             f"examples not fitted: the seed model scores {seed:.3f} at its worst size. Try more"
             " seed examples, more train.seed_steps, or positions in the task"
+        )
+    if results.teacher:
+        causes.append(
+            "wrong seed labels, perhaps: the rounds inherit the teacher's mistakes. csi certify"
+            " lists the small problems to label and compare"
         )
     if wrong_parts > NOISY:
         causes.append(

@@ -23,6 +23,7 @@ LOCK, CONFIG = ".csi.lock", "config.json"
 EXAMPLES, TABLES = "examples.json.gz", "tables.json"
 ORIGIN = "origin.txt"  # the run and the round that a folder was written for
 UNREACHED = "unreached.txt"
+REPLIES = "replies.jsonl"  # a teacher's, which come before the config and suit any run
 LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory", ".gitkeep", ".ipynb_checkpoints")
 
 
@@ -66,7 +67,8 @@ class RunDirectory:
                     f"{self.path} holds another run ({describe(differences)}); choose another --out"
                 )
         elif self.path.is_dir():
-            names = sorted(p.name for p in self.path.iterdir() if p.name not in (LOCK, *LITTER))
+            allowed = (LOCK, REPLIES, *LITTER)
+            names = sorted(p.name for p in self.path.iterdir() if p.name not in allowed)
             if foreign := [n for n in names if not n.startswith((storage.TEMPORARY, "._"))]:
                 raise InputError(
                     f"{self.path} holds {foreign[0]} but no config.json, so it is not a run's"

@@ -43,6 +43,12 @@ OPTIONAL = {  # tables and columns that older runs lack
     "agreement": ("round", "size", "problems", "reached", "agreed"),
     # With `test.baselines`: the seed model composing at inference, and its mean calls an answer.
     "inference": ("round", "size", "slice", "correct", "total", "calls"),
+    # How a teacher labelled the seed. `problems` were asked, and `labels` kept; `checked` could be
+    # compared with their composition. `fit` is how often the seed model gives a kept label back.
+    "teacher": (
+        *("round", "problems", "labels", "refused", "cut_off", "unreadable", "checked"),
+        *("contradicted", "requests", "prompt_tokens", "reply_tokens", "fit"),
+    ),
 }
 COLUMNS = {name: (*REQUIRED.get(name, ()), *OPTIONAL.get(name, ())) for name in REQUIRED | OPTIONAL}
 
@@ -60,6 +66,7 @@ class Results:
     training: list[Row] = field(default_factory=list)
     agreement: list[Row] = field(default_factory=list)
     inference: list[Row] = field(default_factory=list)
+    teacher: list[Row] = field(default_factory=list)
 
     @classmethod
     def read(cls, folder: Path) -> "Results":

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from csi_theory.learners.protocol import Machine
 from csi_theory.learners.replies import Reply
-from neural.hardware import Hardware
+from neural.hardware import Hardware, choose_hardware
 from neural.pretrained.base import BaseModel, Tokens, quiet
 
 
@@ -66,3 +67,10 @@ class TextGenerator:
 
     def _limit(self, prompt: Tokens) -> int:
         return min(self.max_new_tokens, self.base.room(prompt))
+
+
+def open_generator(name: str, machine: Machine, max_new_tokens: int) -> TextGenerator:
+    """With no limit on new tokens, a reply may fill the model's context."""
+    base = BaseModel(name, "", machine.trust_remote_code)
+    hardware = choose_hardware(machine.device, machine.threads)
+    return TextGenerator(base, hardware, max_new_tokens or base.context)
