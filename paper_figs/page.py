@@ -83,7 +83,8 @@ def claims_page(study: Study) -> str:
     if lacking:
         commands = "".join(f"    {study.command(figure)}\n" for figure in lacking)
         blocks.append(f"These commands make the runs that are missing:\n\n{commands}")
-    if rows := list(beyond_rows(study)):
+    rows = list(beyond_rows(study))
+    if rows:
         heads = ["picture", "runs", "measure", "seeds", "each seed"]
         blocks += ["## Past the paper\n", markdown_table(heads, rows)]
     blocks += [METHOD, NOISE]

@@ -4,7 +4,6 @@ Recorded runs are packed into one CSV file for each table. Its `run` column hold
 which runs.json lists the run's name, its config.json and its attempts.json.
 """
 
-import csv
 import json
 import os
 from collections import defaultdict
@@ -13,8 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from csi_theory.errors import InputError
-from csi_theory.store.results import COLUMNS, Results, Row
-from csi_theory.tables import cell_text, csv_bytes
+from csi_theory.store.results import COLUMNS, Results, Row, write_table
 
 RECORDED = Path(__file__).parent / "recorded"
 INDEX = "runs.json"
@@ -40,33 +38,34 @@ def recorded_names(name: str = "", packed: Path = RECORDED) -> list[str]:
 def unpack(name: str, out: Path, packed: Path = RECORDED) -> None:
     """Write the runs that `name` selects under `out`, as run directories without their models."""
     entries = _select(name, packed)
-    tables = {table: _rows_by_run(packed / f"{table}.csv") for table in COLUMNS}
+    tables = {table: _lines_by_run(packed, table) for table in COLUMNS}
     for entry in entries:
         folder = out / Path(entry["name"]).relative_to(name)
         folder.mkdir(parents=True, exist_ok=True)
         for document in DOCUMENTS:
             (folder / document).write_text(json.dumps(entry[document], indent=2) + "\n")
-        for table, columns in COLUMNS.items():
-            (folder / f"{table}.csv").write_bytes(csv_bytes(tables[table][entry["run"]], columns))
+        for table, lines in tables.items():
+            heads = write_table(table, [])
+            (folder / f"{table}.csv").write_bytes(heads + b"".join(lines[entry["run"]]))
 
 
 def record(name: str, folder: Path, packed: Path = RECORDED) -> list[str]:
     """Pack the runs under `folder` in place of those that `name` selects. Returns their names."""
     entries = [entry for entry in _read_index(packed) if not _is_under(entry["name"], name)]
-    tables = {table: _rows_by_run(packed / f"{table}.csv") for table in COLUMNS}
+    tables = {table: _lines_by_run(packed, table) for table in COLUMNS}
     first_number = max((entry["run"] for entry in entries), default=0) + 1
     for number, path in enumerate(read_runs(folder), start=first_number):
         documents = {file: json.loads((folder / path / file).read_bytes()) for file in DOCUMENTS}
         entries.append({"run": number, "name": (name / path).as_posix(), **documents})
-        for table in COLUMNS:
-            rows = _read_csv(folder / path / f"{table}.csv")
-            tables[table][number] = [row | {"run": number} for row in rows]
+        for table, lines in tables.items():
+            lines[number] = _lines(folder / path / f"{table}.csv")
 
-    for table, columns in COLUMNS.items():
-        rows = [row for entry in entries for row in tables[table][entry["run"]]]
-        (packed / f"{table}.csv").write_bytes(csv_bytes(rows, ("run", *columns)))
-    lines = ",\n".join(json.dumps(entry, separators=(",", ":")) for entry in entries)
-    (packed / INDEX).write_text(f"[\n{lines}\n]\n", newline="\n")
+    numbers = [entry["run"] for entry in entries]
+    for table, lines in tables.items():
+        rows = b"".join(b"%d,%s" % (number, line) for number in numbers for line in lines[number])
+        (packed / f"{table}.csv").write_bytes(b"run," + write_table(table, []) + rows)
+    index = ",\n".join(json.dumps(entry, separators=(",", ":")) for entry in entries)
+    (packed / INDEX).write_text(f"[\n{index}\n]\n", newline="\n")
     return [entry["name"] for entry in entries if entry["run"] >= first_number]
 
 
@@ -85,19 +84,17 @@ def _read_index(packed: Path) -> list[Row]:
     return json.loads((packed / INDEX).read_bytes()) if (packed / INDEX).exists() else []
 
 
-def _rows_by_run(file: Path) -> dict[int, list[Row]]:
-    rows = defaultdict(list)
-    for row in _read_csv(file):
-        rows[int(row["run"])].append(row)
-    return rows
+def _lines_by_run(packed: Path, table: str) -> dict[int, list[bytes]]:
+    lines = defaultdict(list)
+    for line in _lines(packed / f"{table}.csv"):
+        number, _, cells = line.partition(b",")
+        lines[int(number)].append(cells)
+    return lines
 
 
-def _read_csv(file: Path) -> list[Row]:
-    """No rows if the file is missing, as an older run lacks the newer tables."""
-    if not file.exists():
-        return []
-    with file.open(encoding="utf-8", newline="") as lines:
-        return [{key: cell_text(row[key]) for key in row} for row in csv.DictReader(lines)]
+def _lines(file: Path) -> list[bytes]:
+    """Those below the header. An older run lacks the newer tables."""
+    return file.read_bytes().splitlines(keepends=True)[1:] if file.exists() else []
 
 
 def _read_whole(folder: Path) -> Results:

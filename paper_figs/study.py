@@ -88,7 +88,8 @@ def sort_runs(runs: Mapping[Path, Results], preset: str | None = None) -> Study:
         ablated = [run for run in papers if _is_ablation(run) and run.config.target == target]
         # A grid may vary nothing else, so of several grids take the fullest.
         grids = group_by(ablated, lambda run: identity(run.config, _ABLATED))
-        if fullest := max(grids.values(), key=len, default=None):
+        if grids:
+            fullest = max(grids.values(), key=len)
             study.ablations[target] = _group(fullest, lambda c: (c.seed_accuracy, c.data.examples))
 
     groups = chain(study.main.values(), *(grid.values() for grid in study.ablations.values()))

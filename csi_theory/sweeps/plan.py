@@ -86,8 +86,9 @@ def longest_chains_first(jobs: Sequence[Job]) -> list[Job]:
 def _refuse_if_taken(directory: RunDirectory, config: Config) -> None:
     stored = directory.stored()
     if not stored:
-        directory.refuse_unless_for(config)
-    elif differences := obstacles(stored.config, config):
+        return directory.refuse_unless_for(config)
+    differences = obstacles(stored.config, config)
+    if differences:
         raise InputError(
             f"{directory.path} holds another run ({describe(differences)}); move it away, or choose"
             " another --out"

@@ -54,7 +54,9 @@ def write_run(folder, target, score=like_the_paper, last=None, **settings):
         tables["metrics"] += [row(t, size, "all") for size in schedule.tested]
         tables["metrics"] += [row(t, size, name) for size in sliced for name in slices(size)]
         reached = None if t else config.seed_accuracy or 0.99
-        tables["rounds"].append({"round": t, "steps": 100, "seed_accuracy": reached})
+        tables["rounds"].append(
+            {"round": t, "examples": 100, "steps": 100, "flops": 1, "seed_accuracy": reached}
+        )
         size = schedule.new(t)[-1]
         for step in (25, 50, 100) if t and config.test.curve_points else ():
             tables["curve"] += [row(t, size, n, step / 100) | {"step": step} for n in slices(size)]

@@ -7,7 +7,7 @@ from itertools import product
 import matplotlib
 import pytest
 
-from csi_theory.store.results import Results
+from csi_theory.store.results import Results, write_table
 from paper_figs import style
 from paper_figs.draw import BEYOND, FIGURES
 from paper_figs.grids import Grid
@@ -15,6 +15,7 @@ from paper_figs.heatmaps import run_figure
 from paper_figs.one_run import draw_run, with_binned_sizes
 from paper_figs.records import RECORDED
 from paper_figs.simulation import Simulation
+from paper_figs.study import read_study
 
 pytestmark = pytest.mark.filterwarnings("error")  # matplotlib warns of a collapsed layout
 
@@ -189,3 +190,20 @@ def test_a_data_files_rare_sizes_share_a_column(made_up_run, tmp_path):
     grid = Grid.of([with_binned_sizes(replace(run, config=replace(run.config, data_hash="1")))])
     assert (grid.columns, grid.accuracies(2)) == ([3, 4, 5, 6, 7, 9, 11], {9: 0.5, 11: 0.25})
     assert [grid.trained_to(number) for number in range(3)] == [7, 9, 11]
+
+
+def test_retraining_is_drawn_from_the_runs_of_each_comparison(made_up_run, tmp_path):
+    for noise, strategy in product((0, 0.05), ("filtered", "leaves")):
+        settings = {"strategy": strategy, "data.noise": noise, "rounds": 1}
+        folder = made_up_run(tmp_path / str(noise) / strategy, "addition", **settings)
+        row = {"round": 0, "size": 9, "slice": "all", "correct": 9, "total": 50, "calls": 2}
+        (folder / "inference.csv").write_bytes(write_table("inference", [row]))
+    with style.styled():
+        figure, rows, _ = BEYOND["retraining"](read_study(tmp_path))
+        assert_legible(figure)
+    whole = [(r["noise"], r["method"], r["mean"]) for r in rows if r["size"] == "all"]
+    assert whole[3:] == [
+        (0.05, "filtered", 0.99),
+        (0.05, "leaves", 0.99),
+        (0.05, "inference", 0.18),
+    ]

@@ -21,9 +21,12 @@ ROOT = Path(__file__).parents[2]
 TASK = """
 import os, sys, time
 from pathlib import Path
+from types import SimpleNamespace
 from csi_theory import Rule, Task
 
 HERE = Path(__file__).parent
+if "pytest" not in sys.modules:  # drawing would take longer than such a run
+    sys.modules["paper_figs.one_run"] = SimpleNamespace(draw_run=lambda *_: None)
 
 class Reverse(Task):
     def sample(self, size, rng):
@@ -98,7 +101,7 @@ class Project:
         with (self.path / "output").open("w") as output:
             self.processes.append(
                 subprocess.Popen(
-                    [*command, *options],
+                    [*command, "--device=cpu", *options],  # or it imports torch, to look for GPUs
                     cwd=ROOT,
                     stdout=output,
                     stderr=output,

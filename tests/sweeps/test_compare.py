@@ -107,6 +107,29 @@ def test_without_test_labels_agreement_stands_in(compare, project):
 
 
 @pytest.mark.usefixtures("no_picture")
+def test_a_teacher_labels_one_shared_seed_and_its_labels_are_not_true(compare, project, inline):
+    teacher = "class Mirror:\n    def predict(self, xs):\n        return [x[::-1] for x in xs]\n"
+    (project.path / "teacher.py").write_text(teacher)
+    words = ["rule.py", "--unlabelled=long.csv", "--test=test.csv", "--columns=x,y", "--seeds=0"]
+    words += ["--teacher=teacher.py:Mirror", "--seed-sizes=2..4", "--methods=leaves,inference"]
+    assert (compare(*words).status, len(inline)) == (0, 3)
+    assert [row["true_labels"] for row in table(project).values()] == ["0"] * 3
+    assert table(project, "12")["filtered"]["mean"] == "1"
+    assert (compare(*words).status, len(inline)) == (0, 3)
+
+
+@pytest.mark.usefixtures("no_picture")
+def test_a_seed_model_can_be_lent_and_another_is_refused(csi, compare, project, inline):
+    for name, examples in (("mine", 30), ("other", 31)):
+        words = [*SAMPLED, "--rounds=0", f"--set=data.seed_examples={examples}", f"--out={name}"]
+        assert csi("run", "--learner=timid.py:Timid", *words).status == 0
+    words = [*SAMPLED, "--seed=0", "--methods=seed"]
+    for _ in range(2):
+        assert (compare(*words, "--seed-model=mine").status, len(inline)) == (0, 1)
+    assert "does not suit" in compare(*words, "--seed-model=other").err
+
+
+@pytest.mark.usefixtures("no_picture")
 def test_a_crash_fails_the_command_but_keeps_the_table(compare, project):
     crash = "    def fit(self, rounds):\n        assert len(rounds) < 3\n"
     (project.path / "timid.py").write_text(LEARNER.replace("    def fit(self, rounds):\n", crash))

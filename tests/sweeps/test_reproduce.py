@@ -1,11 +1,13 @@
 import json
+from functools import cache
 from itertools import product
 
 import pytest
 
+from csi_theory.config import presets
 from csi_theory.sweeps.file import read_sweep
 from paper_figs import PAPER_SWEEP
-from paper_figs.study import Study, departures
+from paper_figs.study import Study, _usual, departures
 
 PAPERS_LEVELS = {
     "run-length": ((0.73, 0.81, 0.99), (250, 500, 2000)),
@@ -15,6 +17,7 @@ PAPERS_LEVELS = {
 
 @pytest.fixture
 def planned(csi, tmp_path):
+    @cache
     def planned(*options):
         result = csi("reproduce", "--out", tmp_path, "--status", "--json", *options)
         return [row["run"] for row in json.loads(result.out)["runs"]]
@@ -22,6 +25,7 @@ def planned(csi, tmp_path):
     return planned
 
 
+@cache
 def configs(preset, *tags):
     cells = read_sweep(PAPER_SWEEP, tags, {"preset": preset})
     return [cell.config for cell in cells]
@@ -83,7 +87,11 @@ def test_a_users_figures_are_left_alone(csi, tmp_path):
     assert csi("reproduce", "--out", tmp_path, "--only", "1").status == 2
 
 
-def test_a_figure_from_nothing(csi, tmp_path, inline):
+def test_a_figure_from_nothing(csi, tmp_path, inline, monkeypatch):
+    brief = {"data.seed_examples": 300, "data.examples": 30, "train.steps": 8, "rounds": 1}
+    brief |= {"train.seed_steps": 60, "test.problems": 10, "test.slice_problems": 10}
+    monkeypatch.setattr("csi_theory.runs.experiment.preset", lambda *n: presets.preset(*n) | brief)
+    monkeypatch.setattr("paper_figs.study._usual", _usual.__wrapped__)  # the cache has the real one
     result = csi("reproduce", "--out", tmp_path, "--only", "4", "--preset", "smoke")
     assert result.status == 0 and "lacks" not in result.err
     assert (tmp_path / "figures/figure4.png").read_bytes().startswith(b"\x89PNG")
