@@ -17,6 +17,7 @@ from csi_theory.cli.options import UserPath, Whole
 from csi_theory.errors import InputError, RunError
 from csi_theory.extras import importing
 from csi_theory.learners.protocol import Machine
+from csi_theory.runs.cost import count_requests
 from csi_theory.runs.run import describe_inherited
 from csi_theory.sweeps.cells import Cell
 from csi_theory.sweeps.directory import SweepDirectory
@@ -220,13 +221,17 @@ class Sweeper:
         ]
         left = sum(not job.finished() for job in jobs)
         steps, flops = sum(job.steps for job in jobs), sum(job.flops for job in jobs)
-        self._print(
-            rows,
-            {"jobs_to_run": left, "steps": steps, "flops": flops},
-            f"{left} of {len(jobs)} jobs to run: {steps:,} steps and about {flops:.2e} training"
-            " FLOPs.\nEarly stopping takes fewer, and labelling and scoring are not counted."
-            "\nOn data files only the seed is counted, as the data decide how many rounds follow.",
-        )
+        teaching = [job for job in jobs if job.trains_seed_model]
+        requests = sum(count_requests(j.experiment, j.folder) for j in teaching if j.experiment)
+        lines = [
+            f"{left} of {len(jobs)} jobs to run: {steps:,} steps and about {flops:.2e} FLOPs.",
+            "Early stopping takes fewer, and labelling and scoring are not counted.",
+            "Nor is training whose amount depends on data files or on a teacher's labels.",
+        ]
+        if requests:
+            lines.append(f"The teacher will get at least {requests:,} requests.")
+        totals = {"jobs_to_run": left, "steps": steps, "flops": flops, "requests": requests}
+        self._print(rows, totals, "\n".join(lines))
 
     def _print(self, rows: list[dict[str, Any]], data: dict[str, Any], *footers: str) -> None:
         if self.as_json:

@@ -10,6 +10,7 @@ from csi_theory.config.keys import Config
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.runs.experiment import Experiment
+from csi_theory.store.borrowing import FLAGS, SEED_MODEL
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import REQUIRED, Tables
 
@@ -44,6 +45,11 @@ class Job:
         """Kept until the job ends, since looking checks every round's weights."""
         self._found = self._found or self._look()
         return self._found
+
+    @property
+    def trains_seed_model(self) -> bool:
+        """Whether round 0 is still to do, and is not borrowed."""
+        return not self.found.rounds and FLAGS[SEED_MODEL] not in (*self.needs, *self.command)
 
     def note_end(self) -> None:
         self.ended = True

@@ -20,6 +20,7 @@ from csi_theory.sweeps.resume import StoredRuns, obstacles
 from csi_theory.targets.load import Target
 
 SEED_TESTS = 100  # only for a shared seed model's own log: each borrower scores it in full
+TEACHER_KEYS = ("teaching.", "rule.", "test.rare_sizes")  # how it is asked, and about what
 
 
 def plan(cells: Sequence[Cell], directory: SweepDirectory) -> list[Job]:
@@ -61,8 +62,7 @@ def estimate(jobs: Iterable[Job]) -> None:
             alike = replace(job.experiment.config, seed=0, strategy="filtered", seed_accuracy=0)
             if alike not in costs:
                 costs[alike] = estimate_cost(job.experiment.with_config(alike)).rounds
-            borrows = FLAGS[SEED_MODEL] in (*job.needs, *job.command)
-            first = max(len(job.found.rounds), 1 if borrows else 0)
+            first = 0 if job.trains_seed_model else max(len(job.found.rounds), 1)
             left = sum(costs[alike][first:], Work())
             job.steps, job.flops = left.steps, left.flops
 
@@ -110,6 +110,8 @@ def _seed_model(command: list[str], experiment: Experiment) -> Cell:
     settings["preset"] = config.preset
     if config.model.codec == "words":  # whatever the learner is, this says how problems are read
         settings["model.codec"] = "words"
+    if config.teacher:
+        settings |= {k: v for k, v in settings_of(config).items() if k.startswith(TEACHER_KEYS)}
     mark = digest(repr(sorted(settings.items())).encode())[:8]
     settings |= {"rounds": 0, "train.batch": config.train.seed_batch, "test.problems": SEED_TESTS}
     name = f"{SEED_MODELS}/{slug(config.target)[:100]}-{mark},seed={config.seed}"

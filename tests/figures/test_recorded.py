@@ -3,8 +3,12 @@
 import runpy
 from pathlib import Path
 
+from csi_theory.config.comparison import BORROWED, compare
+from csi_theory.config.settings import read_settings
+from csi_theory.runs.experiment import build_experiment
 from csi_theory.store.results import Results
 from csi_theory.sweeps.file import read_sweep
+from csi_theory.targets.load import load_target
 from paper_figs.claims import claims
 from paper_figs.records import RECORDED, read_runs, record, recorded_names, unpack
 from paper_figs.study import identity, sort_runs
@@ -61,3 +65,15 @@ def test_runs_come_back_as_they_were_recorded_and_replace_only_their_own_name(tm
     record("a", stored / "data-files", packed)
     assert recorded_names(packed=packed) == ["ab", "a"]
     assert read_runs(packed)[Path("ab")] == Results.read(stored / "cups")
+
+
+def test_a_recorded_run_gives_its_config_back_to_csi_run(csi, recorded_runs, tmp_path):
+    name = "addition/strategy=unfiltered,seed=1"
+    assert name in csi("recorded", "addition").out.splitlines()
+    assert csi("recorded", name, "--out", tmp_path).status == 0
+    settings, _ = read_settings(tmp_path / "config.json")
+    again = build_experiment(load_target("addition"), settings).config
+    assert not compare(recorded_runs[Path(name)].config, again, ignoring=BORROWED)
+    for words, cause in (([name, "--out", tmp_path], "not empty"), (["add"], "no recorded run")):
+        result = csi("recorded", *words)
+        assert result.status == 2 and cause in result.err

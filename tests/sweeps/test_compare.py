@@ -6,6 +6,8 @@ from random import Random
 
 import pytest
 
+from csi_theory.store.results import Results
+
 METHODS = ["seed", "direct", "unfiltered", "filtered", "leaves", "inference", "oracle"]
 # It is right on problems no longer than those it was trained on, and otherwise gives no answer.
 LEARNER = """
@@ -112,7 +114,12 @@ def test_a_teacher_labels_one_shared_seed_and_its_labels_are_not_true(compare, p
     (project.path / "teacher.py").write_text(teacher)
     words = ["rule.py", "--unlabelled=long.csv", "--test=test.csv", "--columns=x,y", "--seeds=0"]
     words += ["--teacher=teacher.py:Mirror", "--seed-sizes=2..4", "--methods=leaves,inference"]
+    words += ["--set=teaching.concurrency=2"]
+    requests = json.loads(compare(*words, "--dry-run", "--json").out)["requests"]
     assert (compare(*words).status, len(inline)) == (0, 3)
+    (seed_model,) = map(Results.read, project.out.glob("runs/seed-models/*"))
+    assert seed_model.config.teaching.concurrency == 2 and seed_model.config.test.rare_sizes
+    assert requests == seed_model.rounds[0]["examples"] > 0
     assert [row["true_labels"] for row in table(project).values()] == ["0"] * 3
     assert table(project, "12")["filtered"]["mean"] == "1"
     assert (compare(*words).status, len(inline)) == (0, 3)
