@@ -6,4 +6,4 @@ class InputError(ValueError):
 
 
 class RunError(RuntimeError):
-    """The input was sound, but the work cannot go on. Exit status 1."""
+    """The input was sound, but the work cannot continue. Exit status 1."""

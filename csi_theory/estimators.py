@@ -9,7 +9,7 @@ from typing import Any, Literal
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import write_range
 from csi_theory.config.schema import build
-from csi_theory.config.settings import Stored
+from csi_theory.config.settings import StoredConfig
 from csi_theory.core.contract import Rule, Task, require_rule, require_task
 from csi_theory.core.sizes import Size
 from csi_theory.datasets.sampled import SampledDataset
@@ -102,7 +102,7 @@ def improve_estimator(
     folder = None if out is None else _claim(Path(out).expanduser())
     with tempfile.TemporaryDirectory() as name:
         directory = RunDirectory(Path(name))
-        with directory.claim(Stored(config, ())):
+        with directory.claim(StoredConfig(config, ())):
             train(experiment, [rule], Recorder(dataset, directory, [Scores(dataset)], Reporter()))
         results = Results.read(directory.path)
         if folder:

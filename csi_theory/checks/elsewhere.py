@@ -58,7 +58,7 @@ def difference(
 def _fresh(instance: Any) -> Any:
     """Its class, if that makes its equal: `__init__` may be what puts a set in order."""
     with suppress(Exception):
-        state = {key: value for key, value in vars(instance).items() if key != "_specimen"}
+        state = {key: value for key, value in vars(instance).items() if key != "_type_example"}
         if fingerprint(vars(type(instance)())) == fingerprint(state):
             return type(instance)
     return instance

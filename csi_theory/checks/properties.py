@@ -123,7 +123,7 @@ def label_text(trial: Trial) -> bool:
     composition = trial.composition
     known = [label for label in (trial.truth, *composition.part_labels) if label is not None]
     if not known:
-        if isinstance(trial, SampledTrial) and _specimen(trial) is None:
+        if isinstance(trial, SampledTrial) and _type_example(trial) is None:
             return False
         raise Untestable
     text = _text(trial, known[0])
@@ -143,13 +143,13 @@ def problem_text(trial: Trial) -> bool:
 
 def _text(trial: Trial, label: Any) -> Text:
     """The default readers go by an example: the task's own, or else the trial's."""
-    return text_of(trial.task, _specimen(trial) or (trial.problem, label))
+    return text_of(trial.task, _type_example(trial) or (trial.problem, label))
 
 
-def _specimen(trial: Trial) -> Example | None:
+def _type_example(trial: Trial) -> Example | None:
     """A task whose sizes are shapes has none, nor has one whose smallest labels are unknown."""
     if isinstance(trial, SampledTrial) and isinstance(trial.shape, int):
-        return None if trial.task._specimen[1] is None else trial.task._specimen
+        return None if trial.task._type_example[1] is None else trial.task._type_example
     return None
 
 
@@ -228,7 +228,8 @@ def no_solve(trial: Trial) -> bool:
     def watch(frame: FrameType, event: str, argument: Any) -> None:
         caller = frame.f_back
         # A default reader solves one problem of its own, to learn the types.
-        if event == "call" and frame.f_code in codes and caller and caller.f_code is not _SPECIMEN:
+        is_call = event == "call" and frame.f_code in codes
+        if is_call and caller and caller.f_code is not _TYPE_EXAMPLE:
             callers.append(f"{caller.f_code.co_filename}:{caller.f_lineno}")
 
     def answer(part: Any) -> Any:
@@ -248,7 +249,7 @@ def no_solve(trial: Trial) -> bool:
     return True
 
 
-_SPECIMEN = vars(Task)["_specimen"].func.__code__
+_TYPE_EXAMPLE = vars(Task)["_type_example"].func.__code__
 
 
 def _unless_exact(task: Task, rule: Rule) -> str | None:

@@ -20,7 +20,7 @@ NEVER_INHERITED = ("target", "preset", "learner", "strategy", "seed", *HASHES)
 Settings = dict[str, Any]
 
 
-class Stored(NamedTuple):
+class StoredConfig(NamedTuple):
     """A config.json."""
 
     config: Config
@@ -28,7 +28,7 @@ class Stored(NamedTuple):
     id: str = ""  # each of the run's rounds carries it; empty if the run began before format 3
 
     @classmethod
-    def read(cls, file: Path) -> "Stored":
+    def read(cls, file: Path) -> "StoredConfig":
         try:
             stored = json.loads(file.read_bytes())
             if stored["format"] <= FORMAT:
@@ -70,7 +70,7 @@ def read_settings(file: Path) -> tuple[Settings, Collection[str]]:
     if file.suffix.lower() != ".json":
         settings = flatten(read_toml(file))
         return settings, list(settings)
-    stored = Stored.read(file)
+    stored = StoredConfig.read(file)
     return {k: v for k, v in settings_of(stored.config).items() if k not in HASHES}, stored.given
 
 

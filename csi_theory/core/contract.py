@@ -86,12 +86,12 @@ class Task(Generic[P, L]):
 
     def read_problem(self, text: str) -> P:
         """Undo `write_problem`, or raise ValueError."""
-        x: P = read_like(self._specimen[0], text)
+        x: P = read_like(self._type_example[0], text)
         return x
 
     def read_label(self, text: str) -> L:
         """Undo `write_label`, or raise ValueError."""
-        label: L = read_like(self._specimen[1], text)
+        label: L = read_like(self._type_example[1], text)
         return label
 
     def prompt(self, x: P) -> str:
@@ -103,7 +103,7 @@ class Task(Generic[P, L]):
         return self.read_label(reply.strip()) if reply.strip() else None
 
     @cached_property
-    def _specimen(self) -> Example:
+    def _type_example(self) -> Example:
         """One example, whose types tell the string '12' from the integer 12.
 
         A run sets it to a seed example, so that reading never calls `solve`.
@@ -126,14 +126,14 @@ class Text(Protocol):
     def positions(self, problem: str, answer_length: int) -> Sequence[int] | None: ...
 
 
-def text_of(task: Task, specimen: Example | None = None) -> Text:
-    """A copy of `task` that cannot solve, and that reads what is written like `specimen`."""
+def text_of(task: Task, example: Example | None = None) -> Text:
+    """A copy of `task` that cannot solve, and that reads what is written like `example`."""
 
     def refuse(x: Any) -> None:
         raise RuntimeError("reading, writing, size and positions must not call solve")
 
     text = copy.copy(task)
-    vars(text).update(_specimen=specimen or task._specimen, solve=refuse)
+    vars(text).update(_type_example=example or task._type_example, solve=refuse)
     return text
 
 

@@ -66,11 +66,11 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def read_like(specimen: Any, text: str) -> Any:
-    """Undo `write_value` for a value of the same type as `specimen`, or raise ValueError."""
-    if isinstance(specimen, str):
+def read_like(example: Any, text: str) -> Any:
+    """Undo `write_value` for a value of the same type as `example`, or raise ValueError."""
+    if isinstance(example, str):
         return text
-    plain = specimen.tolist() if hasattr(specimen, "tolist") else specimen
+    plain = example.tolist() if hasattr(example, "tolist") else example
     kinds: Any = {float: int | float, frozenset: set}.get(type(plain), type(plain))
     try:
         if isinstance(plain, float) and text.strip() in ("nan", "inf", "-inf"):
@@ -79,8 +79,8 @@ def read_like(specimen: Any, text: str) -> Any:
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         value = None
     if not isinstance(value, kinds):
-        raise ValueError(f"{text[:60]!r} is not written like {write_value(specimen)[:60]}")
-    if isinstance(plain, list) and plain is not specimen:
+        raise ValueError(f"{text[:60]!r} is not written like {write_value(example)[:60]}")
+    if isinstance(plain, list) and plain is not example:
         import numpy as np
 
         return np.array(value)

@@ -1,9 +1,9 @@
 """A dataset from a user's files: labelled problems, unlabelled ones, and perhaps a test."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 from csi_theory.config.keys import MOST_ROUNDS, Config
@@ -40,16 +40,9 @@ DEFAULTS = {
 @dataclass
 class FileDataset(Dataset):
     files: DataFiles
-    read: Callable[[], FileData]  # reads the files once, also for the copies of `with_config`
+    loaded: FileData | None = None  # the copies of `with_config` share it
 
     decided_keys = ("rounds",)
-
-    @classmethod
-    def open(cls, target: Target, config: Config, files: DataFiles | None) -> Self:
-        assert files is not None
-        return cls(
-            target, config, files, cache(partial(FileData.read, files, target.spec.task(config)))
-        )
 
     @classmethod
     def create(
@@ -75,7 +68,11 @@ class FileDataset(Dataset):
                 raise InputError(
                     f"the seed sizes are those of {files.labelled}, {write_range(sizes)}"
                 )
-        return cls(target, build_config(preset, settings), files, lambda: data)
+        return cls(target, build_config(preset, settings), files, data)
+
+    @cached_property
+    def data(self) -> FileData:
+        return self.loaded or FileData.read(self.files, self.task)
 
     @cached_property
     def text(self) -> Text:
@@ -96,21 +93,21 @@ class FileDataset(Dataset):
     @cached_property
     def row_check(self) -> RowCheck:
         """With the rule as it was written, so every strategy leaves out the same rows."""
-        return check_rows(self.task, self.rule, self.read().labelled)
+        return check_rows(self.task, self.rule, self.data.labelled)
 
     @cached_property
     def truth(self) -> "FileTruth":
-        return FileTruth(self.task, self.config, self.read(), self.row_check.suspects)
+        return FileTruth(self.task, self.config, self.data, self.row_check.suspects)
 
     def seed_examples(self) -> list[Example]:
         return self.truth.labelled.training
 
     def typical_rounds(self) -> Rounds:
         """How many rounds follow the seed's is not known in advance."""
-        return [[(item.problem, item.label) for item in self.read().labelled.values()]]
+        return [[(item.problem, item.label) for item in self.data.labelled.values()]]
 
     def files_to_keep(self) -> Files:
-        return self.read().files(self.task)
+        return self.data.files(self.task)
 
     def apply_strategy(self, rule: Rule) -> Rule:
         """Without a schedule, it is the rule's parts that put each problem in its round."""
@@ -123,7 +120,7 @@ class FileDataset(Dataset):
         self.apply_strategy(self.rule)
 
     def check(self, learner: LearnerFactory) -> list[str]:
-        config, data = self.config, self.read()
+        config, data = self.config, self.data
         examples = [(item.problem, item.label) for item in data.labelled.values()]
         problems = [item.problem for item in data.unlabelled.values()]
         for x, label in examples[:: len(examples) // TRIALS + 1]:
@@ -198,7 +195,7 @@ class FileTruth(Truth):
         self.sizes = sorted(every, key=dimensions)
 
     def solve(self, x: Any) -> Any:
-        """The test file is left out: it serves the scores alone."""
+        """The test file is left out: it is only for the scores."""
         if item := self._sound.get(self.task.write_problem(x)):
             return item.label
         return self.task.solve(x) if defines(self.task, "solve") else None

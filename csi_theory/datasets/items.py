@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -195,13 +195,15 @@ class FileData:
     labelled: Items
     unlabelled: Items  # without those that are labelled
     test: Items  # a label may be an `Answer`; score it with `matches`
-    remarks: list[str] = field(default_factory=list)  # to be shown before training
+    tested: Collection[str]  # the identities of the test problems
+    remarks: list[str]  # to be shown before training
 
     @classmethod
     def read(cls, files: DataFiles, task: Task, rows: TextRows | None = None) -> "FileData":
         """`rows` are those of the first of the files, if they have been read already."""
         labelled: Items = {}
         test: Items = {}
+        tested: Collection[str] = ()
         remarks = [
             f"{file} is missing, so the run's own copy is used" for file in files.copies.values()
         ]
@@ -224,7 +226,7 @@ class FileData:
             tested = {task.identity(item.problem) for item in test.values()}
             remarks += _drop_tested(files.labelled, labelled, task, tested)
             remarks += _drop_tested(files.unlabelled, unlabelled, task, tested)
-        return cls(labelled, unlabelled, test, remarks)
+        return cls(labelled, unlabelled, test, tested, remarks)
 
     def files(self, task: Task) -> dict[str, bytes]:
         """The same bytes for the same data, however the user's files were saved."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
 from typing import Any, ClassVar, Self
@@ -15,11 +15,10 @@ from csi_theory.core.proposals import Rounds, Source
 from csi_theory.core.sizes import write_size
 from csi_theory.core.strategies import STRATEGIES, offers_several_cuts
 from csi_theory.datasets.items import DataFiles
+from csi_theory.datasets.teacher import TeacherSeed
 from csi_theory.datasets.truth import Truth
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory
-from csi_theory.learners.teachers import Teacher
-from csi_theory.store.results import Row
 from csi_theory.store.storage import Files
 from csi_theory.targets.load import Target
 
@@ -32,20 +31,16 @@ class Dataset(ABC):
 
     target: Target
     config: Config
-    seed_report: Row = field(default_factory=dict, init=False)  # a row of the table `teacher`
+    files: DataFiles | None = None
 
     decided_keys: ClassVar[tuple[str, ...]] = ()  # config keys that the data decide as a run goes
-
-    @classmethod
-    @abstractmethod
-    def open(cls, target: Target, config: Config, files: DataFiles | None) -> Self: ...
 
     @classmethod
     def create(
         cls, target: Target, preset: Settings, settings: Mapping[str, Any], files: DataFiles | None
     ) -> Self:
         """Of a new run, whose config is `settings` over whatever the data say, over `preset`."""
-        return cls.open(target, build_config(preset, settings), files)
+        return cls(target, build_config(preset, settings), files)
 
     def with_config(self, config: Config) -> Self:
         return replace(self, config=config)
@@ -78,13 +73,10 @@ class Dataset(ABC):
     def truth(self) -> Truth:
         """For the observers and the certificate alone."""
 
-    def seed_problems(self) -> list[Any]:
-        """Those that a teacher will be asked about, as far as they are known beforehand."""
-        return []
-
-    def label_seed(self, teacher: Teacher) -> None:
-        """Have a teacher label the seed examples, and fill in `seed_report`."""
-        raise NotImplementedError
+    @cached_property
+    def teacher_seed(self) -> TeacherSeed | None:
+        """Where a teacher labels the seed: what it is asked, and then what it has answered."""
+        return None
 
     @abstractmethod
     def seed_examples(self) -> list[Example]: ...

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain, islice
 from random import Random
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import Schedule, quota, read_range
@@ -17,12 +17,10 @@ from csi_theory.core.members import require_example, require_unchanged, try_rule
 from csi_theory.core.proposals import Problems, Rounds, SamplerSource, require_proposer
 from csi_theory.core.sizes import Size, dimensions, require_size, span, write_size
 from csi_theory.core.streams import stream
-from csi_theory.datasets.items import DataFiles
 from csi_theory.datasets.protocol import TRIALS, Dataset
 from csi_theory.datasets.truth import ALL, Population, Truth, solved
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory
-from csi_theory.targets.load import Target
 
 MOST_PROBLEMS = 20_000_000  # training and test problems together: all are held in memory
 MOST_SYMBOLS = 1_000_000_000  # the same, each counted by its size
@@ -31,10 +29,6 @@ TYPICAL = 1000  # examples of a size that one stands for in a cost estimate
 
 class SampledDataset(Dataset):
     required: ClassVar[tuple[str, ...]] = ("sample", "solve")  # of the task's methods
-
-    @classmethod
-    def open(cls, target: Target, config: Config, files: DataFiles | None) -> Self:
-        return cls(target, config)
 
     @cached_property
     def text(self) -> Text:
@@ -181,13 +175,16 @@ def require_sampled_size(task: Task, x: Any, size: Size) -> None:
         )
 
 
+def draw_problems(task: Task, size: Size, count: int, seed: int) -> list[Any]:
+    problems, rng = Problems.of(task), stream(seed, "seed", size)
+    return [problems.draw(size, rng) for _ in range(count)]
+
+
 def draw_examples(task: Task, sizes: Sequence[Size], count: int, seed: int) -> list[Example]:
     """`count` training problems of each size, less those whose labels are unknown."""
-    problems = Problems.of(task)
     examples = []
     for size in sizes:
-        rng = stream(seed, "seed", size)
-        known = solved([problems.draw(size, rng) for _ in range(count)], task)
+        known = solved(draw_problems(task, size, count, seed), task)
         if not known:
             raise InputError(
                 f"solve gave None as a label throughout the seed size {write_size(size)};"

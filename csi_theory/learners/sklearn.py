@@ -56,7 +56,7 @@ class EstimatorLearner(Trainable):
 
     def fit(self, rounds: Sequence[Sequence[Example]]) -> Iterator[Progress]:
         problems, labels = zip(*(example for kept in rounds for example in kept), strict=True)
-        estimator, self._specimen = clone(self.estimator), labels[0]
+        estimator, self._first_label = clone(self.estimator), labels[0]
         if self._classifies:
             # Keyed by content, since a label need be neither hashable nor ordered.
             classes = {fingerprint(label): label for label in labels}
@@ -88,12 +88,12 @@ class EstimatorLearner(Trainable):
     def _label(self, row: Any) -> Any:
         if not np.isfinite(row).all():
             return None
-        if isinstance(self._specimen, bool):
+        if isinstance(self._first_label, bool):
             return bool(row[0] >= 0.5)
         pairs = zip(row.tolist(), self._whole, strict=True)
         numbers = [round(number) if whole else number for number, whole in pairs]
-        if isinstance(self._specimen, tuple | list):
-            return tuple(numbers) if isinstance(self._specimen, tuple) else numbers
+        if isinstance(self._first_label, tuple | list):
+            return tuple(numbers) if isinstance(self._first_label, tuple) else numbers
         return numbers[0]
 
     def _matrix(self, problems: Sequence[Any]) -> Any:

@@ -24,8 +24,9 @@ def estimate_cost(experiment: Experiment) -> Cost:
 
 def count_requests(experiment: Experiment, out: Path | None) -> int:
     """How many a teacher will get, beyond those whose replies `out` already holds."""
-    if not experiment.config.teacher:
-        return 0
     with experiment.blaming(), TemporaryDirectory() as empty:
+        seed = experiment.dataset.teacher_seed
+        if seed is None:
+            return 0
         teacher = experiment.open_teacher(out or Path(empty))
-        return len(teacher.requests(experiment.dataset.seed_problems()))
+        return len(teacher.requests(seed.problems))

@@ -10,7 +10,7 @@ from csi_theory.config.comparison import compare, describe
 from csi_theory.config.keys import HASHES, Config
 from csi_theory.config.presets import preset
 from csi_theory.config.schema import build, settings_of
-from csi_theory.config.settings import Settings, Stored
+from csi_theory.config.settings import Settings, StoredConfig
 from csi_theory.core.contract import defines, require_rule
 from csi_theory.datasets.items import DataFiles
 from csi_theory.datasets.protocol import Dataset
@@ -226,7 +226,7 @@ def _check_settings(dataset: Dataset) -> None:
 
 
 def _with_borrowed_models(
-    experiment: Experiment, stored: Stored | None, seed_model: Path | None, adder: Path | None
+    experiment: Experiment, stored: StoredConfig | None, seed_model: Path | None, adder: Path | None
 ) -> Experiment:
     """What a stored run has already borrowed need not be named again: its source may be gone."""
     config, copies = experiment.config, dict(experiment.copies)

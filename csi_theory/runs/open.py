@@ -70,7 +70,7 @@ class Run:
             raise InputError(f"predict takes a list of problems, as in [{problems!r:.40}]")
         text = self.text
         with self.experiment.blaming():
-            if not isinstance(vars(text)["_specimen"][0], str):
+            if not isinstance(vars(text)["_type_example"][0], str):
                 problems = [text.read_problem(x) if isinstance(x, str) else x for x in problems]
             return list(ask(self._composed_model if compose else self.model, list(problems)))
 
@@ -97,7 +97,7 @@ class Run:
     def experiment(self) -> Experiment:
         """From the run's own copies alone."""
         files = kept_files(self.directory, self.config)
-        dataset = dataset_class(files, self.config.teacher).open(self._target(), self.config, files)
+        dataset = dataset_class(files, self.config.teacher)(self._target(), self.config, files)
         return Experiment(dataset, self._factory(), self._machine)
 
     @cached_property

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
 
-from csi_theory.config.settings import Stored
+from csi_theory.config.settings import StoredConfig
 from csi_theory.core.composing import Memo, Oracle
 from csi_theory.core.contract import Example, Predictor, Rule
 from csi_theory.core.loop import Round, run_rounds
@@ -39,7 +39,8 @@ def run(experiment: Experiment, out: Path, more_observers: Sequence[Observer] = 
     if experiment.inherited:
         print(f"the run {describe_inherited(experiment)}", file=sys.stderr)
 
-    with directory.claim(Stored(config, experiment.given)), experiment.blaming(), _naming_memory():
+    stored = StoredConfig(config, experiment.given)
+    with directory.claim(stored), experiment.blaming(), _naming_memory():
         directory.keep(experiment.copies)
         finished = directory.rounds()
         if finished <= config.rounds:

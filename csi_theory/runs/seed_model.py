@@ -26,15 +26,18 @@ NOISE_TRIES = 100  # to find a label that differs
 def ask_teacher(experiment: Experiment, directory: RunDirectory) -> None:
     """It comes before the config is stored, so a mended prompt or setting can reuse the replies."""
     config, out = experiment.config, directory.path
-    if not config.teacher or config.seed_model_hash or (directory.stored() and directory.rounds()):
+    if config.seed_model_hash or (directory.stored() and directory.rounds()):
         return
     with experiment.blaming():
+        seed = experiment.dataset.teacher_seed
+        if seed is None:
+            return
         teacher = experiment.open_teacher(out)
-        requests = teacher.requests(experiment.dataset.seed_problems())
+        requests = teacher.requests(seed.problems)
         print(f"asking the teacher {config.teacher}: {len(requests):,} requests", file=sys.stderr)
         out.mkdir(parents=True, exist_ok=True)
         with locked(out / LOCK, "process"):
-            experiment.dataset.label_seed(teacher)
+            seed.label(teacher)
 
 
 def train_seed_model(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
@@ -48,11 +51,11 @@ def train_seed_model(experiment: Experiment, recorder: Recorder) -> tuple[Traina
         return _weak_model(experiment, learner, examples, recorder), examples
     for progress in learner.fit([examples]):
         recorder.after_step(learner, progress)
-    if config.teacher:
+    if dataset.teacher_seed:
         some = examples[:: len(examples) // VALIDATION_PROBLEMS + 1]
         answers = learner.predict([x for x, _ in some])
         fit = fmean(same(answer, label) for answer, (_, label) in zip(answers, some, strict=True))
-        recorder.notes["teacher"] = [{**dataset.seed_report, "round": 0, "fit": fit}]
+        recorder.notes["teacher"] = [{**dataset.teacher_seed.report, "round": 0, "fit": fit}]
     return learner, examples
 
 

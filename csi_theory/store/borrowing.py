@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from csi_theory.config.settings import Stored
+from csi_theory.config.settings import StoredConfig
 from csi_theory.errors import InputError
 from csi_theory.store import storage
 from csi_theory.store.directory import CONFIG, EXAMPLES, TABLES, RunDirectory
@@ -24,7 +24,7 @@ def last_model_of(run: Path) -> Files:
     config, source = read_config(run), RunDirectory(run)
     if source.rounds() <= config.rounds:
         raise InputError(f"{run} is not finished; its csi run command resumes it")
-    return {**source.model(config.rounds), CONFIG: Stored(config, ()).json()}
+    return {**source.model(config.rounds), CONFIG: StoredConfig(config, ()).json()}
 
 
 def model_in(borrowed: Files) -> Files:

@@ -12,7 +12,7 @@ from typing import Any
 
 from csi_theory.config.comparison import compare_to_resume, describe
 from csi_theory.config.keys import Config
-from csi_theory.config.settings import Stored
+from csi_theory.config.settings import StoredConfig
 from csi_theory.core.contract import Example, Text
 from csi_theory.errors import InputError, RunError
 from csi_theory.store import storage
@@ -31,11 +31,11 @@ class RunDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def stored(self) -> Stored | None:
-        return Stored.read(self.path / CONFIG) if (self.path / CONFIG).exists() else None
+    def stored(self) -> StoredConfig | None:
+        return StoredConfig.read(self.path / CONFIG) if (self.path / CONFIG).exists() else None
 
     @contextmanager
-    def claim(self, run: Stored) -> Iterator[None]:
+    def claim(self, run: StoredConfig) -> Iterator[None]:
         """Hold the directory for `run`: a new one, or the one stored there, perhaps made longer."""
         self.refuse_unless_for(run.config)  # before the lock, which would litter a user's folder
         try:
@@ -82,7 +82,7 @@ class RunDirectory:
         (self.path / UNREACHED).unlink(missing_ok=True)
         if leftovers:
             storage.write_file(self.path / UNREACHED, f"{leftovers}\n".encode())
-        stored = Stored.read(self.path / CONFIG)
+        stored = StoredConfig.read(self.path / CONFIG)
         ended = replace(stored.config, rounds=self.rounds() - 1)  # a list of problems can run out
         if ended != stored.config:
             storage.write_file(self.path / CONFIG, stored._replace(config=ended).json())
@@ -202,7 +202,7 @@ class RunDirectory:
         storage.write_file(file, (json.dumps(attempts, indent=2) + "\n").encode())
 
     def _origin(self, number: int) -> Files:
-        run_id = Stored.read(self.path / CONFIG).id
+        run_id = StoredConfig.read(self.path / CONFIG).id
         return {ORIGIN: f"round {number} of run {run_id}\n".encode()} if run_id else {}
 
     def _require_origin(self, folder: Path, number: int, remedy: str) -> None:
@@ -224,7 +224,7 @@ class RunDirectory:
 
 def _new_id(config: Config) -> str:
     """Equal for runs that differ only in their number of rounds, since their rounds are equal."""
-    return storage.digest(Stored(replace(config, rounds=0), ()).json())[:16]
+    return storage.digest(StoredConfig(replace(config, rounds=0), ()).json())[:16]
 
 
 def read_examples(packed: bytes, text: Text) -> list[Example]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from csi_theory.config.keys import Config
-from csi_theory.config.settings import Stored
+from csi_theory.config.settings import StoredConfig
 from csi_theory.core.sizes import Size, read_size
 from csi_theory.errors import InputError
 from csi_theory.tables import cell_text, csv_bytes
@@ -89,7 +89,7 @@ class Results:
 def read_config(folder: Path) -> Config:
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder} is not a run directory: it has no config.json")
-    return Stored.read(folder / "config.json").config
+    return StoredConfig.read(folder / "config.json").config
 
 
 def write_table(name: str, rows: Iterable[Mapping[str, Any]]) -> bytes:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from csi_theory.config.settings import Stored
+from csi_theory.config.settings import StoredConfig
 from csi_theory.errors import InputError
 from csi_theory.store import storage
 from csi_theory.store.directory import CONFIG
@@ -45,11 +45,11 @@ class SweepDirectory:
         files = sorted(self.runs.glob(f"*/*/{CONFIG}"))
         return [file.parent.relative_to(self.runs).as_posix() for file in files]
 
-    def stored(self) -> dict[str, Stored]:
+    def stored(self) -> dict[str, StoredConfig]:
         found = {}
         for name in self.names():
             with suppress(InputError):  # a damaged run matters only to a sweep that holds it
-                found[name] = Stored.read(self.runs / name / CONFIG)
+                found[name] = StoredConfig.read(self.runs / name / CONFIG)
         return found
 
     def log(self, job: Job) -> Path:
@@ -60,7 +60,9 @@ class SweepDirectory:
         file = self.logs / f"{job.name}.json"
         file.parent.mkdir(parents=True, exist_ok=True)
         if job.experiment is not None:
-            storage.write_file(file, Stored(job.experiment.config, job.experiment.given).json())
+            storage.write_file(
+                file, StoredConfig(job.experiment.config, job.experiment.given).json()
+            )
         return file
 
     def write_table(self, data: bytes) -> Path | None:

@@ -7,14 +7,14 @@ from dataclasses import replace
 from csi_theory.config.comparison import BORROWED, Differences, comparable, compare_to_resume
 from csi_theory.config.keys import HASHES, Config
 from csi_theory.config.schema import build, settings_of
-from csi_theory.config.settings import Settings, Stored
+from csi_theory.config.settings import Settings, StoredConfig
 from csi_theory.sweeps.cells import Cell
 
 
 class StoredRuns:
     """A run is known by its config. It may be shorter than its cell, or of an older preset."""
 
-    def __init__(self, stored: Mapping[str, Stored], cells: Sequence[Cell]) -> None:
+    def __init__(self, stored: Mapping[str, StoredConfig], cells: Sequence[Cell]) -> None:
         self._stored = stored
         self._cell_names = {cell.name for cell in cells}
         self._by_config = {comparable(run.config, BORROWED): name for name, run in stored.items()}

@@ -104,7 +104,7 @@ def load_file(file: Path, wanted: str = "") -> UserFile:
         made = {name: make(rule, file) for name, rule in rules.items() if wanted in ("", name)}
         task = make(tasks[0], file) if tasks else None
         with suppress(Exception):  # a task may open its files at first use; a fault shows later
-            getattr(task, "_specimen", None)
+            getattr(task, "_type_example", None)
     return UserFile(task, made, beside)
 
 

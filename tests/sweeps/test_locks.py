@@ -8,7 +8,7 @@ import socket
 import pytest
 
 from csi_theory.config.keys import Config
-from csi_theory.config.settings import Stored
+from csi_theory.config.settings import StoredConfig
 from csi_theory.errors import InputError
 from csi_theory.store import storage
 from csi_theory.store.directory import RunDirectory
@@ -24,7 +24,7 @@ def no_locks(request, monkeypatch):
 
 
 def claim(folder):
-    return RunDirectory(folder).claim(Stored(Config(), ()))
+    return RunDirectory(folder).claim(StoredConfig(Config(), ()))
 
 
 def test_a_live_holder_keeps_others_out_and_the_cause_is_said(tmp_path, capsys):

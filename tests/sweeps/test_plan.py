@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from csi_theory.config.presets import preset
-from csi_theory.config.settings import Stored, read_settings
+from csi_theory.config.settings import StoredConfig, read_settings
 from csi_theory.errors import InputError
 from csi_theory.learners.custom import CustomFactory, factory_in_file
 from csi_theory.learners.protocol import Machine
@@ -30,7 +30,7 @@ def cell(name, target="addition", **settings):
 
 def begin(folder, config, given=()):
     folder.mkdir(parents=True)
-    (folder / "config.json").write_bytes(Stored(config, given).json())
+    (folder / "config.json").write_bytes(StoredConfig(config, given).json())
 
 
 @pytest.fixture
