@@ -12,6 +12,7 @@ import click
 from csi_theory.cli import options
 from csi_theory.cli.options import UserPath, Whole
 from csi_theory.core.sizes import write_size
+from csi_theory.datasets.readers import read_format
 from csi_theory.errors import InputError
 from csi_theory.numerals import read_real
 from csi_theory.tables import aligned
@@ -42,6 +43,7 @@ certified: a lower bound on the accuracy, and upper an upper one; those of the s
     metavar="FILE",
     help="A file with more labels of leaves.",
 )
+@options.file_format
 @options.as_json
 def certify(
     folder: Path,
@@ -52,6 +54,8 @@ def certify(
     delta: str,
     seed: int,
     labels: Sequence[Path],
+    columns: Sequence[str],
+    encoding: str | None,
     as_json: bool,
     **machine: Any,
 ) -> None:
@@ -68,7 +72,8 @@ def certify(
 
     run = options.open_stored(folder, round, **machine)
     wanted = options.read_sizes(sizes) if sizes else None
-    report = certify(run, rule, wanted, problems, risk, seed, labels, progress)
+    format = read_format(columns, encoding)
+    report = certify(run, rule, wanted, problems, risk, seed, labels, progress, format)
     click.echo(json.dumps(report, indent=2) if as_json else _text(report))
 
 

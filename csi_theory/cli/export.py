@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from csi_theory.cli import options
-from csi_theory.cli.options import UserPath
+from csi_theory.cli.options import option
 from csi_theory.config.keys import Config
 from csi_theory.core.sizes import write_size
 from csi_theory.errors import InputError
@@ -27,8 +27,8 @@ DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:+Z-]+)?")
 
 @click.command()
 @options.stored_run
-@click.option("--out", type=UserPath(), required=True, metavar="DIR", help="Where to write.")
-@click.option("--parquet", is_flag=True, help="Write the examples as Parquet, with typed columns.")
+@option("--out DIR", "The folder to write to.", required=True)
+@option("--parquet", "Write the examples as Parquet, whose columns keep their types.")
 def export(folder: Path, round: int, out: Path, parquet: bool, **machine: Any) -> None:
     """Write a run's examples as JSON Lines, and a Hugging Face learner as a plain model folder.
 

@@ -57,36 +57,34 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def option(usage: str, help: str, *name: str, **rest: Any) -> Callable[[F], F]:
+    """`usage` is as --help shows it: "--json" is a switch, and "--out DIR" takes a path."""
+    flag, _, metavar = usage.partition(" ")
+    if not metavar:
+        return click.option(flag, *name, is_flag=True, help=help, **rest)
+    if metavar in ("FILE", "DIR", "RUN"):
+        rest["type"] = UserPath()
+    return click.option(flag, *name, metavar=metavar, help=help, **rest)
+
+
+as_json = option("--json", "Print the result as JSON.", "as_json")
 file_format = together(
-    click.option(
-        "--columns",
+    option(
+        "--columns IN,OUT",
+        "The names of the problem and label columns, or positions such as 1,2 where there is no"
+        " header. Repeat it for files that differ.  [default: problem,label]",
         multiple=True,
-        metavar="IN,OUT",
-        help="The names of the problem and label columns, or positions such as 1,2 where there is"
-        " no header. Repeat it for files that differ.  [default: problem,label]",
     ),
-    click.option(
-        "--encoding",
-        metavar="NAME",
-        help="The encoding of the data files.  [default: UTF-8, UTF-16 or Windows-1252]",
-    ),
+    option("--encoding NAME", "The data files' encoding.  [default: UTF-8, UTF-16 or cp1252]"),
 )
-threads = click.option("--threads", type=Whole(1, 1024), default=1, help="[default: 1]")
-remote_code = click.option(
-    "--trust-remote-code", is_flag=True, help="Let a Hugging Face model run its own code."
+threads = option(
+    "--threads N", "How many CPU threads to use.  [default: 1]", type=Whole(1, 1024), default=1
 )
+remote_code = option("--trust-remote-code", "Let a Hugging Face model run its own code.")
 stored_run = together(
     click.argument("folder", metavar="DIR", type=UserPath()),
-    click.option(
-        "--round",
-        type=Whole(-1001),
-        default=-1,
-        help="Use this round's model.  [default: the last]",
-    ),
-    click.option(
-        "--device", metavar="NAME", default="cpu", help="Any torch device.  [default: cpu]"
-    ),
+    option("--round N", "The round to use.  [default: the last]", type=Whole(-1001), default=-1),
+    option("--device NAME", "Any torch device.  [default: cpu]", default="cpu"),
     threads,
     remote_code,
 )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import click
 
 from csi_theory.cli import options
-from csi_theory.cli.options import UserPath
+from csi_theory.cli.options import option
 from csi_theory.core.contract import Task
 from csi_theory.core.sizes import covered, dimensions, span, write_size
 from csi_theory.datasets.items import check_plain_lines, matches, read_test_label
@@ -42,13 +42,9 @@ class GivenProblem(NamedTuple):
 @click.command(context_settings={"ignore_unknown_options": True})
 @options.stored_run
 @click.argument("problems", nargs=-1)
-@click.option("--file", type=UserPath(), metavar="FILE", help="Read the problems from a data file.")
+@option("--file FILE", "Read the problems from a data file.")
 @options.file_format
-@click.option(
-    "--compose",
-    is_flag=True,
-    help="Apply the rule down to the sizes that the model was trained on, and combine its answers.",
-)
+@option("--compose", "Split each problem down to the trained sizes, and combine the answers.")
 def predict(
     folder: Path,
     round: int,
@@ -74,7 +70,7 @@ def predict(
     model, task = run.model, run.experiment.dataset.task
     with run.experiment.blaming():
         given = _read_all(run, problems, file, read_format(columns, encoding))
-        _caution(run, given, compose)
+        _warn_of_unfamiliar(run, given, compose)
         labels = run.predict([each.problem for each in given], compose)
         answered = list(zip(given, labels, strict=True))
         lines = [NO_ANSWER if y is None else run.text.write_answer(y) for _, y in answered]
@@ -172,7 +168,7 @@ def _read_one(run: "Run", where: str, row: TextRow, example: Any) -> GivenProble
     return GivenProblem(where, x, expected)
 
 
-def _caution(run: "Run", given: Sequence[GivenProblem], compose: bool) -> None:
+def _warn_of_unfamiliar(run: "Run", given: Sequence[GivenProblem], compose: bool) -> None:
     text, sizes = run.text, run.trained_sizes()
     if not given:
         _warn("no problem was given")

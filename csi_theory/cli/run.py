@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from csi_theory.cli import options
-from csi_theory.cli.options import UserPath
+from csi_theory.cli.options import option
 from csi_theory.config.keys import HASHES
 from csi_theory.config.schema import settings_of
 from csi_theory.config.settings import Settings, read_settings
@@ -25,62 +25,42 @@ if TYPE_CHECKING:
 # What a run is, as opposed to where and how it executes. `csi compare` takes these too.
 experiment_options = options.together(
     click.argument("target"),
-    click.option(
-        "--labelled", type=UserPath(), metavar="FILE", help="Small problems, with labels."
-    ),
-    click.option("--unlabelled", type=UserPath(), metavar="FILE", help="Large problems."),
-    click.option(
-        "--test", type=UserPath(), metavar="FILE", help="Labelled problems, only to score."
-    ),
+    option("--labelled FILE", "A data file of small problems with their labels."),
+    option("--unlabelled FILE", "A data file of large problems, for the rounds to label."),
+    option("--test FILE", "A data file of labelled problems that are scored and never trained on."),
     options.file_format,
-    click.option(
-        "--learner", metavar="NAME", help="transformer (the default), hf:NAME or FILE.py:CLASS."
-    ),
-    click.option(
-        "--teacher",
-        metavar="NAME",
-        help="A model that labels the seed: openai:MODEL, hf:NAME or FILE.py:CLASS.",
-    ),
-    click.option(
-        "--strategy",
+    option("--learner NAME", "What to train: transformer (default), hf:NAME or FILE.py:CLASS."),
+    option("--teacher NAME", "A model to label the seed: openai:MODEL, hf:NAME or FILE.py:CLASS."),
+    option(
+        "--strategy NAME",
+        f"How large problems get their labels: {', '.join(STRATEGIES)}."
+        "  [default: filtered, or as the preset says]",
         type=click.Choice(list(STRATEGIES)),
-        help="[default: filtered, or as the preset says]",
     ),
-    click.option("--seed", metavar="N", help="The random seed.  [default: 0]"),
-    click.option(
-        "--preset",
-        metavar="NAME",
-        help="laptop (the default), unaided, paper, long, rival or smoke.",
+    option("--seed N", "The random seed.  [default: 0]"),
+    option(
+        "--preset NAME",
+        "The settings to start from: laptop (default), unaided, paper, long, rival or smoke.",
     ),
-    click.option(
-        "--config", "file", type=UserPath(), metavar="FILE", help="TOML, or a config.json."
-    ),
-    click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Any config key."),
-    click.option("--seed-sizes", metavar="4..8", help="The sizes that have labels at the start."),
-    click.option("--step", metavar="N|double", help="New sizes a round."),
-    click.option(
-        "--rounds", metavar="N", help="Rounds after the seed's. More extend a finished run."
-    ),
-    click.option(
-        "--seed-model", type=UserPath(), metavar="RUN", help="Borrow this run's seed model."
-    ),
-    click.option("--adder", metavar="RUN|exact", help="Who sums for multiplication."),
-    click.option(
-        "--tensorboard", is_flag=True, help="Write TensorBoard logs into the run's folder."
-    ),
+    option("--config FILE", "Read settings from a TOML file or from a run's config.json.", "file"),
+    option("--set KEY=VALUE", "Set a config key; --dry-run lists them.", "pairs", multiple=True),
+    option("--seed-sizes A..B", "The problem sizes that have labels at the start, as in 4..8."),
+    option("--step N|double", "How many new sizes each round adds; double doubles the largest."),
+    option("--rounds N", "How many rounds follow the seed. Raise it to extend a finished run."),
+    option("--seed-model RUN", "Start from the seed model of another run, and train no new one."),
+    option("--adder RUN|exact", "For multiplication: a run of addition to do the sums, or exact."),
+    option("--tensorboard", "Write TensorBoard logs into the run's folder."),
 )
 
 
 @click.command()
 @experiment_options
-@click.option("--out", type=UserPath(), metavar="DIR", help="The run directory.")
-@click.option(
-    "--device", metavar="NAME", help="Any torch device.  [default: cuda if any, else cpu]"
-)
+@option("--out DIR", "The folder that holds the run: its models, examples and scores.")
+@option("--device NAME", "Any torch device.  [default: cuda if there is one, or else cpu]")
 @options.threads
-@click.option("--compile", "compiled", is_flag=True, help="Use torch.compile.")
+@option("--compile", "Compile the training step with torch.compile.", "compiled")
 @options.remote_code
-@click.option("--dry-run", is_flag=True, help="Print the config and its cost; train nothing.")
+@option("--dry-run", "Print the settings and the estimated cost, and train nothing.")
 @options.as_json
 def run(
     target: str,
@@ -103,9 +83,14 @@ def run(
     as_json: bool,
     **flags: str | None,
 ) -> None:
-    """Self-improve a model. The same command again resumes.
+    """Train a model on small problems, then on larger ones that it labels with a rule.
 
-    TARGET is addition, run-length, multiplication, FILE.py or FILE.py:RULE.
+    TARGET names the task and the rule: addition, run-length, multiplication, FILE.py or
+    FILE.py:RULE. To resume an interrupted run, repeat its command. For example:
+
+    \b
+      csi run addition --out out/addition
+      csi run rule.py --labelled short.csv --unlabelled long.txt --out out/mine
     """
     from csi_theory.api import run_and_draw
     from csi_theory.runs.experiment import build_experiment
@@ -127,7 +112,7 @@ def run(
         _print_plan(experiment, out, as_json)
         return
     if out is None:
-        raise InputError("--out DIR is needed, to hold the run")
+        raise InputError("--out DIR is needed to hold the run")
     results = run_and_draw(experiment, out, tensorboard)
     report = report_json(experiment, results, out)
     click.echo(json.dumps(report, indent=2) if as_json else report_text(report, results))
@@ -136,7 +121,7 @@ def run(
 def read_flags(
     file: Path | None, pairs: Sequence[str], flags: Mapping[str, object]
 ) -> tuple[Settings, list[str]]:
-    """The flags over --set, over --config; and which of those keys the user chose."""
+    """The settings, and the keys that the user chose. Flags override --set, and that --config."""
     from_file, given = read_settings(file) if file else ({}, ())
     typed: Settings = dict(map(_read_pair, pairs))
     typed |= {key: value for key, value in flags.items() if value is not None}

@@ -1,5 +1,6 @@
 """Which sizes a config trains in which round, and which it tests."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ def _growth(config: Config, largest: int) -> Iterator[list[int]]:
     for number in count(1):
         if config.step == "double":
             # A few sizes are enough: the model fills in between them.
-            sizes = sorted({largest + -(-largest * k // 4) for k in (1, 2, 3, 4)})
+            sizes = sorted({largest + math.ceil(largest * k / 4) for k in (1, 2, 3, 4)})
         else:
             sizes = list(range(largest + 1, largest + config.step + 1))
         largest = sizes[-1]

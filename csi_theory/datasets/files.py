@@ -1,7 +1,7 @@
 """A dataset from a user's files: labelled problems, unlabelled ones, and perhaps a test."""
 
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +9,7 @@ from typing import Any, Self
 from csi_theory.config.keys import MOST_ROUNDS, Config
 from csi_theory.config.schedule import Schedule, read_range, write_range
 from csi_theory.config.settings import Settings, build_config
-from csi_theory.core.contract import Example, Rule, Task, Text, defines, text_of
+from csi_theory.core.contract import Example, Rule, Task, Text, text_of
 from csi_theory.core.holdout import FEWEST_TO_SPLIT, in_tenth
 from csi_theory.core.listed import ListSource
 from csi_theory.core.members import require_example
@@ -18,7 +18,7 @@ from csi_theory.core.sizes import Size, covered, dimensions, span
 from csi_theory.core.strategies import Direct, DirectWhenDue
 from csi_theory.core.streams import stream
 from csi_theory.datasets.contradictions import RowCheck, check_rows
-from csi_theory.datasets.items import DataFiles, FileData, Items, is_words, matches
+from csi_theory.datasets.items import FILES_NEEDED, DataFiles, FileData, Items, is_words, matches
 from csi_theory.datasets.protocol import TRIALS, Dataset
 from csi_theory.datasets.truth import LABELLED, TEST, Population, Truth, solved
 from csi_theory.errors import InputError
@@ -50,17 +50,15 @@ class FileDataset(Dataset):
     ) -> Self:
         assert files is not None
         if bool(files.labelled) == bool(settings.get("teacher")):
-            raise InputError(
-                "a run on data files needs both --labelled and --unlabelled, or else --teacher in"
-                " place of --labelled"
-            )
+            raise InputError(FILES_NEEDED)
         preset = preset | DEFAULTS
-        rows = files.read(files.labelled or files.unlabelled, labelled=bool(files.labelled))
+        rows = files.read()
         task = target.spec.task(build_config(preset, settings))
-        if preset.get("model.codec", "characters") == "characters" and is_words(rows, task):
+        has_words = is_words(rows.get("labelled") or rows["unlabelled"], task)
+        if has_words and preset.get("model.codec", "characters") == "characters":
             preset["model.codec"] = "words"
         config = build_config(preset, settings)
-        data = FileData.read(files, target.spec.task(config), rows)  # a pipe can be read only once
+        data = FileData.read(files, target.spec.task(config), rows)
         if files.labelled:
             sizes = span(item.size for item in data.labelled.values())
             preset["seed_sizes"] = write_range(sizes)
@@ -198,7 +196,7 @@ class FileTruth(Truth):
         """The test file is left out: it is only for the scores."""
         if item := self._sound.get(self.task.write_problem(x)):
             return item.label
-        return self.task.solve(x) if defines(self.task, "solve") else None
+        return super().solve(x)
 
     def lacks_label(self, x: Any) -> bool:
         return self.solve(x) is None
@@ -219,10 +217,8 @@ class FileTruth(Truth):
         return stream(seed, "held out", size).sample(problems, min(count, len(problems)))
 
     def population(self, sizes: range | None, count: int, seed: int) -> Population:
-        def problems_of(groups: Mapping[Size, list[Example]], among: Container[Size]) -> list[Any]:
-            chosen = [
-                s for s in groups if s in among and (not sizes or max(dimensions(s)) in sizes)
-            ]
+        def problems_of(groups: Mapping[Size, list[Example]], among: Iterable[Size]) -> list[Any]:
+            chosen = [size for size in among if not sizes or max(dimensions(size)) in sizes]
             return [x for size in sorted(chosen, key=dimensions) for x, _ in groups[size]]
 
         sampled = self.unlabelled.sampled_sizes
@@ -243,5 +239,4 @@ class FileTruth(Truth):
         return size in self.labelled.by_size and not has_tests
 
     def _solved(self, size: Size, count: int) -> list[Example]:
-        problems = [x for x, _ in self.unlabelled.held_out[size][:count]]
-        return solved(problems, self.task)
+        return solved([x for x, _ in self.unlabelled.held_out[size][:count]], self.task)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from csi_theory.datasets.readers import FileFormat, TextRow, TextRows, read_form
 from csi_theory.errors import InputError
 
 ROLES = ("labelled", "unlabelled", "test")
+FILES_NEEDED = "a run on data files needs --unlabelled, with either --labelled or --teacher"
 SEPARATORS = "\t,;=|:>"
 
 
@@ -89,10 +89,8 @@ def read_items(
             raise InputError(f"{file}: line {row.line}: {error}") from None
         size = require_size(task.size(x))
         if not 1 <= min(dimensions(size)) <= max(dimensions(size)) <= MOST_SIZE:
-            raise InputError(
-                f"{file}: line {row.line}: size {write_size(size)} is outside the limits,"
-                f" 1 to {MOST_SIZE:,}"
-            )
+            limits = f"size {write_size(size)} is outside the limits, 1 to {MOST_SIZE:,}"
+            raise InputError(f"{file}: line {row.line}: {limits}")
         first = items.setdefault(task.write_problem(x), Item(x, label, size, row.line))
         if labelled and first.line != row.line and not _agree(task, label, first.label):
             raise InputError(
@@ -144,7 +142,7 @@ class DataFiles(NamedTuple):
     unlabelled: Path
     test: Path | None = None
     format: FileFormat = FileFormat()
-    copies: Mapping[Path, Path] = {}  # a run's own, each with the missing file that it replaces
+    copies: Mapping[str, Path] = {}  # by role, a run's own copy of each file that is missing
 
     @classmethod
     def of(
@@ -158,7 +156,7 @@ class DataFiles(NamedTuple):
         if unlabelled:
             return cls(labelled, unlabelled, test, read_format(columns, encoding))
         if labelled or test or columns or encoding:
-            raise InputError("a run on data files needs both --labelled and --unlabelled")
+            raise InputError(FILES_NEEDED)
         return None
 
     @classmethod
@@ -168,30 +166,34 @@ class DataFiles(NamedTuple):
             labelled if labelled.exists() else None, unlabelled, test if test.exists() else None
         )
 
-    def read(self, file: Path, labelled: bool = False) -> TextRows:
-        return read_rows(file, None if file in self.copies else self.format, labelled)
+    @property
+    def paths(self) -> dict[str, Path]:
+        return {role: path for role in ROLES if (path := getattr(self, role))}
 
     def or_copies(self, kept: "DataFiles") -> "DataFiles":
         """These files, with a run's own copy in place of each one that is missing."""
-        files = self
-        for role in ROLES:
-            file, copy = getattr(self, role), getattr(kept, role)
-            if file and copy and not file.exists():
-                files = files._replace(**{role: copy}, copies={**files.copies, copy: file})
-        return files
+        missing = [role for role, path in self.paths.items() if not path.exists()]
+        return self._replace(copies={r: copy for r, copy in kept.paths.items() if r in missing})
 
     def changed(self, contents: Mapping[str, bytes], kept: "DataFiles") -> list[str]:
         """The files whose `contents`, from `FileData.files`, differ from a run's own copies."""
-        names = []
-        for role in ROLES:
-            copy = getattr(kept, role)
-            if contents.get(f"{role}.jsonl") != (copy and copy.read_bytes()):
-                names.append(str(getattr(self, role) or f"the lack of --{role}"))
-        return names
+        copies = {role: path.read_bytes() for role, path in kept.paths.items()}
+        roles = [role for role in ROLES if contents.get(f"{role}.jsonl") != copies.get(role)]
+        return [str(self.paths.get(role, f"the lack of --{role}")) for role in roles]
+
+    def read(self) -> dict[str, TextRows]:
+        rows = {}
+        for role, path in self.paths.items():
+            labelled = role != "unlabelled"
+            if role in self.copies:
+                rows[role] = read_rows(self.copies[role], None, labelled)
+                rows[role].remarks = [f"{path} is missing, so the run's own copy is used"]
+            else:
+                rows[role] = read_rows(path, self.format, labelled)
+        return rows
 
 
-@dataclass(frozen=True)
-class FileData:
+class FileData(NamedTuple):
     labelled: Items
     unlabelled: Items  # without those that are labelled
     test: Items  # a label may be an `Answer`; score it with `matches`
@@ -199,33 +201,26 @@ class FileData:
     remarks: list[str]  # to be shown before training
 
     @classmethod
-    def read(cls, files: DataFiles, task: Task, rows: TextRows | None = None) -> "FileData":
-        """`rows` are those of the first of the files, if they have been read already."""
-        labelled: Items = {}
-        test: Items = {}
-        tested: Collection[str] = ()
-        remarks = [
-            f"{file} is missing, so the run's own copy is used" for file in files.copies.values()
-        ]
-        if files.labelled:
-            rows = rows or files.read(files.labelled, labelled=True)
-            labelled = read_items(files.labelled, rows, task)
-            remarks += rows.remarks
-        more = rows if rows and not files.labelled else files.read(files.unlabelled)
-        unlabelled = read_items(files.unlabelled, more, task, labelled=False)
-        remarks += _check_unlabelled(files.unlabelled, more, rows if rows and labelled else [])
+    def read(
+        cls, files: DataFiles, task: Task, rows: Mapping[str, TextRows] | None = None
+    ) -> "FileData":
+        """`rows` are those of `files.read()`, if that was called: a pipe can be read only once."""
+        rows = rows or files.read()
+        remarks = [remark for each in rows.values() for remark in each.remarks]
+        remarks += _check_unlabelled(files.unlabelled, rows["unlabelled"], rows.get("labelled", []))
+        labelled = read_items(files.labelled, rows["labelled"], task) if files.labelled else {}
+        unlabelled = read_items(files.unlabelled, rows["unlabelled"], task, labelled=False)
         unlabelled = {text: item for text, item in unlabelled.items() if text not in labelled}
         if not unlabelled:
             raise InputError(f"every problem of {files.unlabelled} is in {files.labelled} too")
-        if files.test:
-            rows = files.read(files.test, labelled=True)
-            example = next((item.label for item in labelled.values()), None)
-            reader = partial(read_test_label, task, example=example)
-            test = read_items(files.test, rows, task, read_label=reader)
-            remarks += rows.remarks
-            tested = {task.identity(item.problem) for item in test.values()}
-            remarks += _drop_tested(files.labelled, labelled, task, tested)
-            remarks += _drop_tested(files.unlabelled, unlabelled, task, tested)
+        if not files.test:
+            return cls(labelled, unlabelled, {}, (), remarks)
+        example = next((item.label for item in labelled.values()), None)
+        reader = partial(read_test_label, task, example=example)
+        test = read_items(files.test, rows["test"], task, read_label=reader)
+        tested = {task.identity(item.problem) for item in test.values()}
+        remarks += _drop_tested(files.labelled, labelled, task, tested)
+        remarks += _drop_tested(files.unlabelled, unlabelled, task, tested)
         return cls(labelled, unlabelled, test, tested, remarks)
 
     def files(self, task: Task) -> dict[str, bytes]:
@@ -239,19 +234,18 @@ class FileData:
 
         return {
             f"{role}.jsonl": "".join(line(text, i.label) for text, i in items.items()).encode()
-            for role, items in zip(ROLES, (self.labelled, self.unlabelled, self.test), strict=True)
-            if items
+            for role in ROLES
+            if (items := getattr(self, role))
         }
 
 
 def _check_unlabelled(file: Path, rows: TextRows, labelled: Sequence[TextRow]) -> list[str]:
-    remarks = list(rows.remarks)
     if any(row.label is not None for row in rows):
-        remarks.append(f"warning: {file}: it holds answers as well as problems; they are ignored")
-    if not rows.header:
-        problems = [row.problem for row in rows]
-        remarks += check_plain_lines(file, problems, (row.problem for row in labelled))
-    return remarks
+        return [f"warning: {file}: it holds answers as well as problems; they are ignored"]
+    if rows.header:
+        return []
+    problems = [row.problem for row in rows]
+    return check_plain_lines(file, problems, (row.problem for row in labelled))
 
 
 def _drop_tested(file: Path | None, items: Items, task: Task, tested: Collection[str]) -> list[str]:

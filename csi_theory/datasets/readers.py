@@ -75,6 +75,8 @@ def read_rows(file: Path, format: FileFormat | None = None, labelled: bool = Fal
     if not rows:
         raise InputError(f"{file} holds no problem")
     if empty := [row.line for row in rows if row.label == ""]:
+        if len(empty) == len(rows):
+            raise InputError(f"{file}: every label is empty; is --columns right?")
         reader.warn(
             f"an empty label counts as the empty text, on line {empty[0]} ({len(empty):,} in all);"
             " take out any row whose label is unknown"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain, islice
 from random import Random
-from typing import Any, ClassVar
+from typing import Any
 
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import Schedule, quota, read_range
@@ -28,8 +28,6 @@ TYPICAL = 1000  # examples of a size that one stands for in a cost estimate
 
 
 class SampledDataset(Dataset):
-    required: ClassVar[tuple[str, ...]] = ("sample", "solve")  # of the task's methods
-
     @cached_property
     def text(self) -> Text:
         rng = Random(0)
@@ -84,11 +82,9 @@ class SampledDataset(Dataset):
     def check_settings(self) -> None:
         config, spec = self.config, self.target.spec
         try:
-            require_task(self.task, self.required)
+            require_task(self.task, ("sample",) if config.teacher else ("sample", "solve"))
         except InputError as error:
-            remedy = "or else give --labelled and --unlabelled files, or a --teacher"
-            if config.teacher:
-                remedy = "or else give an --unlabelled file"
+            remedy = "or else give an --unlabelled file, with either --labelled or --teacher"
             raise InputError(f"{error}, {remedy}") from None
         if 0 < config.start <= read_range(config.seed_sizes)[-1]:
             raise InputError(
@@ -202,9 +198,6 @@ class SolverTruth(Truth):
         self._config = config
         self._holdout = Holdout(task)
         self._drawn: dict[tuple[Size, str, str], list[Example]] = {}
-
-    def solve(self, x: Any) -> Any:
-        return self.task.solve(x) if defines(self.task, "solve") else None
 
     def tests(self, size: Size, name: str, count: int, purpose: str = "test") -> list[Example]:
         if (size, name, purpose) not in self._drawn:

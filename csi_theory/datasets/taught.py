@@ -50,8 +50,6 @@ class TaughtDataset(Dataset):
 
 
 class TaughtSampler(TaughtDataset, SampledDataset):
-    required = ("sample",)
-
     def candidates(self) -> list[Any]:
         """The largest come first, so that their parts are labelled too and can check them."""
         count, drawn = self.config.data.seed_examples, []

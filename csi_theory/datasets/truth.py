@@ -24,6 +24,7 @@ class Truth(Protocol):
 
     def solve(self, x: Any) -> Any:
         """None if the label is unknown."""
+        return self.task.solve(x) if defines(self.task, "solve") else None
 
     def lacks_label(self, x: Any) -> bool:
         """Whether a problem within the seed sizes is known to have none."""

@@ -11,6 +11,7 @@ from csi_theory.core.composing import Memo
 from csi_theory.core.contract import Example, Rule, Task, require_rule
 from csi_theory.core.sizes import FEWEST_IN_BIN, Size, bins, dimensions, write_bin
 from csi_theory.datasets.protocol import Dataset
+from csi_theory.datasets.readers import FileFormat
 from csi_theory.datasets.truth import TEST, Population
 from csi_theory.errors import InputError
 from csi_theory.runs.certificate import Finding, Prover, order_leaves, summarise
@@ -34,6 +35,7 @@ def certify(
     seed: int = 0,
     labels: Sequence[Path] = (),
     progress: Callable[[Size], None] = lambda size: None,
+    format: FileFormat | None = None,  # of the files in `labels`
 ) -> dict[str, Any]:
     """The JSON of `csi certify`. `rule` names another exact rule, and `labels` label leaves."""
     target, dataset = _target(run, rule), run.experiment.dataset
@@ -43,7 +45,7 @@ def certify(
         population = truth.population(sizes, problems, seed)
         if not population.problems:
             raise InputError("the run has no held-out problem of these sizes")
-        listed = read_leaves(run.path, labels, task)
+        listed = read_leaves(run.path, labels, format or FileFormat(), task)
         given = {text: label for text, label in listed.items() if label is not None}
         examples = run.examples(0)
         teacher = {}

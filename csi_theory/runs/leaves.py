@@ -1,6 +1,7 @@
 """The files in which a person labels the leaves of a certificate. None is ever rewritten."""
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,14 +22,21 @@ def leaf_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("leaves*.csv"), key=lambda file: (len(file.name), file.name))
 
 
-def read_leaves(folder: Path, more: Sequence[Path], task: Task) -> dict[str, Any]:
+def read_leaves(
+    folder: Path, more: Sequence[Path], format: FileFormat, task: Task
+) -> dict[str, Any]:
     """The label of each leaf that the run lists or `more` files give, or None if it is blank."""
     labels: dict[str, Any] = {}
     own = leaf_files(folder)
     for file in [*own, *more]:
         verbatim = file in own or any(text != text.strip() for text in labels)
+        reader = RowReader(str(file), FileFormat() if file in own else format, verbatim=verbatim)
         with file.open("rb") as stream:
-            cells = RowReader(str(file), FileFormat(), verbatim=verbatim).read(stream)
+            cells = reader.read(stream)
+        if file not in own and all(row.label is None for row in cells):
+            reader.warn("it holds no label; name its columns with --columns IN,OUT")
+        for remark in cells.remarks:
+            print(remark, file=sys.stderr)
         rows = [_unescape(row) for row in cells]
         items = read_items(file, rows, task, labelled=False)
         items |= read_items(file, (row for row in rows if row.label is not None), task)

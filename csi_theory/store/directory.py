@@ -22,6 +22,7 @@ from csi_theory.store.storage import Files
 LOCK, CONFIG = ".csi.lock", "config.json"
 EXAMPLES, TABLES = "examples.json.gz", "tables.json"
 ORIGIN = "origin.txt"  # the run and the round that a folder was written for
+CHECKPOINTS = "checkpoint-{}-" + "[0-9]" * 8  # a pattern for the round and the step
 UNREACHED = "unreached.txt"
 REPLIES = "replies.jsonl"  # a teacher's, which come before the config and suit any run
 LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory", ".gitkeep", ".ipynb_checkpoints")
@@ -36,7 +37,7 @@ class RunDirectory:
 
     @contextmanager
     def claim(self, run: StoredConfig) -> Iterator[None]:
-        """Hold the directory for `run`: a new one, or the one stored there, perhaps made longer."""
+        """Lock the directory for `run`, which is new or resumes the one that is stored there."""
         self.refuse_unless_for(run.config)  # before the lock, which would litter a user's folder
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -115,7 +116,7 @@ class RunDirectory:
         """How many rounds are finished, the seed's included."""
         names = [p.name for p in self.path.iterdir() if re.fullmatch(r"round-\d+", p.name)]
         last = read_config(self.path).rounds
-        if stray := [name for name in names if int(name[6:]) > last]:
+        if stray := [name for name in names if int(name.removeprefix("round-")) > last]:
             raise InputError(
                 f"{self.path / stray[0]} is no part of this run, which ends with round {last};"
                 " move it away"
@@ -135,7 +136,11 @@ class RunDirectory:
         storage.write_folder(self._round(number), files | self._origin(number))
 
     def read(self, number: int, name: str) -> bytes:
-        return storage.read_checked(self._round(number) / name, self._remedy(number))
+        folder, remedy = self._round(number), self._remedy(number)
+        files = storage.read_folder(folder, remedy, lambda listed: listed == name)
+        if not files:
+            raise InputError(f"{folder / storage.SUMS} is damaged; {remedy}")
+        return files[name]
 
     def model(self, number: int) -> Files:
         """The files that the learner saved after a round."""
@@ -180,14 +185,15 @@ class RunDirectory:
 
     def checkpoint(self, number: int) -> Files:
         """The round's latest checkpoint; empty if it has none."""
-        if (folder := max(self._checkpoints(f"{number:02}"), default=None)) is None:
+        folder = max(self.path.glob(CHECKPOINTS.format(f"{number:02}")), default=None)
+        if folder is None:
             return {}
         remedy = f"delete {folder} to start that round again"
         self._require_origin(folder, number, remedy)
         return storage.read_folder(folder, remedy, lambda name: name != ORIGIN)
 
     def remove_checkpoints(self, keep: Path | None = None) -> None:
-        for folder in self._checkpoints(r"\d+"):
+        for folder in self.path.glob(CHECKPOINTS.format("[0-9]*")):
             if folder != keep:
                 storage.remove_folder(folder)
 
@@ -209,11 +215,6 @@ class RunDirectory:
         """A folder that was copied in matches its own checksums, so they do not show this."""
         if storage.read_folder(folder, remedy, lambda name: name == ORIGIN) != self._origin(number):
             raise InputError(f"{folder} is damaged (it is from another run or round); {remedy}")
-
-    def _checkpoints(self, number: str) -> list[Path]:
-        return [
-            p for p in self.path.iterdir() if re.fullmatch(rf"checkpoint-{number}-\d{{8}}", p.name)
-        ]
 
     def _round(self, number: int) -> Path:
         return self.path / f"round-{number:02}"

@@ -89,13 +89,6 @@ def read_folder(folder: Path, remedy: str, only: Callable[[str], bool] = bool) -
     return files
 
 
-def read_checked(file: Path, remedy: str) -> bytes:
-    files = read_folder(file.parent, remedy, lambda name: name == file.name)
-    if not files:
-        raise InputError(f"{file.with_name(SUMS)} is damaged; {remedy}")
-    return files[file.name]
-
-
 @contextmanager
 def locked(file: Path, holder: str) -> Iterator[None]:
     try:

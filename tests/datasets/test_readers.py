@@ -91,10 +91,13 @@ def test_other_columns_than_the_named_ones_get_a_remark(read):
     assert "line 1 was read as the header" in read("a.csv", "1,2\n3,4\n", "1,2").remarks[0]
 
 
-@pytest.mark.parametrize("data", ["problem,label\nab,\n", '{"problem": "ab", "label": ""}'])
+@pytest.mark.parametrize(
+    "data",
+    ["problem,label\nab,\nc,d", '[{"problem": "ab", "label": ""}, {"problem": "c", "label": "d"}]'],
+)
 def test_an_empty_cell_is_a_label_only_in_a_labelled_file(read, data):
-    assert cells(read("a", data)) == [("ab", "")]
-    assert cells(read("a", data, labelled=False)) == [("ab", None)]
+    assert cells(read("a", data)) == [("ab", ""), ("c", "d")]
+    assert cells(read("a", data, labelled=False)) == [("ab", None), ("c", "d")]
 
 
 @pytest.mark.parametrize(
@@ -170,6 +173,7 @@ def test_a_stray_byte_is_noticed_and_can_be_found(read):
         ("a.csv", "1,5;2,5\n", "1,2", "both commas and semicolons"),
         ("a.csv", "ab,ba\nabc\n", "1,2", "line 2: the label is missing"),
         ("a.csv", "problem,label,label\na,b,c\n", None, "two columns are called 'label'"),
+        ("a.csv", "problem,label\na,\nb,\n", None, "every label is empty"),
         ("a.csv", "problem,label\n,a\n", None, "line 2: the problem is empty"),
         ("a.csv", "problem,label\na," + "b" * 131_073, None, "limit of 131,072 characters"),
         ("a.csv", b"\xef\xbb\xbf", None, "holds no problem"),

@@ -220,6 +220,20 @@ def test_leaves_with_white_space_or_a_formula_at_an_edge_are_read_back(csi, fold
     assert report(csi, folder.out)["all"]["proved"] == 1
 
 
+def test_a_file_of_labels_may_have_its_own_columns_and_encoding(csi, folder):
+    answer_with(folder, "x[::-1]")
+    folder.label("small.csv", ["a", "aa"])
+    problems = ("".join(x) for x in product("aж", repeat=8))
+    (folder.path / "large.txt").write_text("\n".join(problems), encoding="utf-8")
+    csi(*folder.command("--rounds=0"))
+    file = folder.path / "mine.csv"
+    file.write_text("ж;ж\n", encoding="cp1251")
+    found = report(csi, folder.out, "--labels", file, "--columns=1,2", "--encoding=cp1251")
+    assert (found["all"]["proved"], found["unlabelled_leaves"]) == (1, 0)
+    file.write_text("problem,mine\nж,ж\n", encoding="utf-8")
+    assert "mine.csv: it holds no label" in csi("certify", folder.out, "--labels", file).err
+
+
 def test_no_bound_or_confidence_is_rounded_upwards(csi, folder):
     csi(*folder.command("--rounds=1"))
     for delta, confidence in [("0.00001", "0.99999"), ("1e-30", "0.999999999999")]:

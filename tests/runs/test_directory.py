@@ -68,7 +68,7 @@ def test_a_kill_during_a_write_changes_nothing(run, tmp_path, monkeypatch):
         assert not [*copy.glob("checkpoint*"), *copy.glob(".csi-tmp*")]
 
 
-def test_a_weak_seed_model_goes_on_from_its_checkpoint(run, tmp_path, monkeypatch):
+def test_a_weak_seed_model_resumes_from_its_checkpoint(run, tmp_path, monkeypatch):
     flags = ["--rounds=0", "--set=seed_accuracy=0.5"]
     save = RunDirectory.save_checkpoint
 
@@ -85,7 +85,7 @@ def test_a_weak_seed_model_goes_on_from_its_checkpoint(run, tmp_path, monkeypatc
     assert RunDirectory(tmp_path / "killed").model(0) == RunDirectory(tmp_path / "whole").model(0)
 
 
-def test_a_full_disk_is_named_and_the_run_goes_on_later(run, tmp_path, monkeypatch):
+def test_a_full_disk_is_named_and_the_run_resumes_later(run, tmp_path, monkeypatch):
     write = storage._write
 
     def fill_up(file, data):

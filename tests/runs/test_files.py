@@ -50,7 +50,7 @@ def test_the_test_file_is_scored_and_changes_no_training(csi, folder):
     assert open_run(folder.out).examples() == examples
 
 
-def test_the_run_keeps_its_data_and_goes_on_from_anywhere(csi, folder, tmp_path):
+def test_the_run_keeps_its_data_and_resumes_from_anywhere(csi, folder, tmp_path):
     assert "would need more rounds" in csi(*folder.command("--rounds=1")).out
     moved = folder.out.rename(tmp_path / "moved")
     shutil.rmtree(folder.path)
