@@ -233,7 +233,7 @@ class Predictor(Protocol):
 
 class Learner(Predictor, Protocol):
     def fit(self, rounds: Sequence[Sequence[Example]]) -> object:
-        """Go on training, on the examples of every round so far; the seed's come first.
+        """Continue training, on the examples of every round so far; the seed's come first.
 
         It may simply return, or yield `Progress` as it goes.
         """

@@ -145,10 +145,9 @@ def _fits(task: Task, label: Any, truth: Any) -> bool:
     """On the whole label, unless `truth` is only an answer."""
     if isinstance(truth, Answer):
         return matches(task, label, truth)
-    is_answer = defines(task, "write_answer") and task.write_label(truth) == task.write_answer(
-        label
-    )
-    return is_answer or same_label(task, label, truth)
+    if defines(task, "write_answer") and task.write_label(truth) == task.write_answer(label):
+        return True
+    return same_label(task, label, truth)
 
 
 def summarise(findings: Sequence[Finding], delta: float) -> dict[str, Any]:

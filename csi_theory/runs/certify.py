@@ -49,7 +49,7 @@ def certify(
         given = {text: label for text, label in listed.items() if label is not None}
         examples = run.examples(0)
         teacher = {}
-        if getattr(run.config, "teacher", ""):
+        if run.config.teacher:
             teacher = {task.write_problem(x): label for x, label in examples}
         prover = Prover(truth, dataset.schedule.seed, rules, Memo(run.model), given, teacher, seed)
 
