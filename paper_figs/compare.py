@@ -143,7 +143,10 @@ def _how_scored(rows: Sequence[Row]) -> str:
     sentences = []
     several = [str(count) for count in seeds if count > 1]
     if several:
-        sentences.append(f"Means over {' or '.join(several)} seeds, with 95% t intervals.")
+        sentences.append(
+            f"Means over {' or '.join(several)} seeds, with 95% t intervals, which have no width"
+            " where all seeds score the same."
+        )
     if 1 in seeds:
         sentences.append("With one seed, the 95% interval covers only the draw of test problems.")
     if any(row["measure"] == AGREEMENT for row in rows):

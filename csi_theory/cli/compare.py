@@ -66,7 +66,9 @@ def compare(
             if tensorboard:
                 cell.command.append("--tensorboard")
             cells.append(cell)
-        cells[0].experiment.check()
+        for remark in cells[0].experiment.check():
+            if method == "filtered":  # the other methods would repeat it
+                say(remark)
         return cells
 
     cells = cells_of("filtered")  # a fault here is in the command, and no one method's

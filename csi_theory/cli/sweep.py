@@ -185,6 +185,8 @@ class Sweeper:
             summary = summarise(directory.path, jobs[: len(cells)])
         files = [str(file) for file in (directory.table, *summary.files)]
         rows = [status(job, setbacks.get(job)) for job in jobs]
+        if summary.text and not self.as_json:  # a second accuracy, by another mean, would confuse
+            rows = [row | {"accuracy": None} for row in rows]
         self._print(rows, {"files": files, **summary.data}, "\n".join(files), summary.text)
         faults = [s for s in setbacks.values() if not (stalls_are_results and s.is_stall)]
         if faults:
@@ -219,18 +221,24 @@ class Sweeper:
             status(job, None) | {"steps": job.steps or None, "flops": job.flops or None}
             for job in jobs
         ]
-        left = sum(not job.finished() for job in jobs)
+        pending = [job for job in jobs if not job.finished()]
         steps, flops = sum(job.steps for job in jobs), sum(job.flops for job in jobs)
         teaching = [job for job in jobs if job.trains_seed_model]
         requests = sum(count_requests(j.experiment, j.folder) for j in teaching if j.experiment)
-        lines = [
-            f"{left} of {len(jobs)} jobs to run: {steps:,} steps and about {flops:.2e} FLOPs.",
-            "Early stopping takes fewer, and labelling and scoring are not counted.",
-            "Nor is training whose amount depends on data files or on a teacher's labels.",
-        ]
+        lines = [f"{len(pending)} of {len(jobs)} jobs to run."]
+        if steps:
+            lines.append(f"Their training takes {steps:,} steps and about {flops:.2e} FLOPs.")
+            lines.append("Early stopping takes fewer, and labelling and scoring are not counted.")
+        runs = [job.experiment for job in pending if job.experiment]
+        open_ended = [run.config for run in runs if "rounds" in run.dataset.decided_keys]
+        if open_ended:
+            lines.append("The rounds are not counted, since the data files decide their number.")
+            lines.append(f"Each has a budget of {max(c.train.steps for c in open_ended):,} steps.")
+        if any(run.config.teacher for run in runs):
+            lines.append("Training on the teacher's labels is not counted: they are not known yet.")
         if requests:
             lines.append(f"The teacher will get at least {requests:,} requests.")
-        totals = {"jobs_to_run": left, "steps": steps, "flops": flops, "requests": requests}
+        totals = {"jobs_to_run": len(pending), "steps": steps, "flops": flops, "requests": requests}
         self._print(rows, totals, "\n".join(lines))
 
     def _print(self, rows: list[dict[str, Any]], data: dict[str, Any], *footers: str) -> None:
