@@ -1,13 +1,18 @@
 """Which problems a teacher is asked, and which of its labels are kept."""
 
+import csv
 import json
+import re
+import shutil
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
 from csi_theory import open_run
 
-REVERSE = Path(__file__).parents[2] / "examples" / "reverse.py"
+ROOT = Path(__file__).parents[2]
+REVERSE = ROOT / "examples" / "reverse.py"
 # It errs on one string, and notes every question.
 TEACHER = """\
 from pathlib import Path
@@ -17,6 +22,20 @@ class Teacher:
         with Path(__file__).with_name("asked.txt").open("a") as file:
             file.writelines(x + "\\n" for x in problems)
         return [x if x == "012" else x[::-1] for x in problems]
+"""
+# It repeats the seed's label for each word.
+TAGGER = """\
+import json
+
+class Tagger:
+    def fit(self, rounds):
+        self.kinds = dict(rounds[0])
+    def predict(self, problems):
+        return [" ".join(map(self.kinds.get, x.split())) for x in problems]
+    def save(self, folder):
+        (folder / "kinds").write_text(json.dumps(self.kinds))
+    def load(self, folder):
+        self.kinds = json.loads((folder / "kinds").read_text())
 """
 
 
@@ -61,3 +80,46 @@ def test_a_sampler_needs_no_solver(teach, folder):
     assert len(asked) <= 3 * 20
     assert summary["accuracy"] == {}
     assert set(summary["agreement"].values()) == {1}
+
+
+def test_the_manuals_page_leads_from_a_served_model_to_a_certificate(
+    csi, server, tmp_path, monkeypatch, no_pictures
+):
+    page = (ROOT / "docs" / "no-labels.md").read_text(encoding="utf-8")
+    script, task = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(script, names)
+    Path("kinds.py").write_text(task)
+    Path("tagger.py").write_text(TAGGER)
+    kinds = dict.fromkeys(names["animals"], "animal") | dict.fromkeys(names["fruits"], "fruit")
+    taught = kinds | {"fig": "animal"}
+    server.respond = lambda prompt: f"It is {taught[re.search(r': ([a-z]+)', prompt)[1]]}."
+    command = ["run", "kinds.py", "--teacher=openai:mock", "--unlabelled=lists.txt", "--json"]
+    command += ["--seed-sizes=1..1", "--learner=tagger.py:Tagger"]
+
+    assert json.loads(csi(*command, "--dry-run").out)["requests"] == 16
+    assert server.requests == []
+    result = csi(*command, "--out=kinds")
+    teacher = json.loads(result.out)["teacher"]
+    assert (teacher["labels"], teacher["requests"], teacher["reply_tokens"]) == (16, 16, 16)
+    assert teacher["prompt_tokens"] == sum(map(len, server.prompts))
+
+    Path("again").mkdir()
+    shutil.copy("kinds/replies.jsonl", "again")
+    assert csi(*command, "--out=again", "--rounds=0").status == 0
+    assert len(server.requests) == 16
+
+    before = json.loads(csi("certify", "kinds", "--json").out)
+    assert before["all"]["certified"] == 0 and before["first_leaves"]["certified"] > 0.98
+    leaves = Path("kinds/leaves.csv")
+    rows = list(csv.DictReader(leaves.read_text().splitlines()))
+    assert {row["problem"]: row["teacher"] for row in rows} == taught
+    assert {row["label"] for row in rows} == {""}
+    leaves.write_text("problem,teacher,label\n" + "".join(f"{x},,{y}\n" for x, y in kinds.items()))
+    after = json.loads(csi("certify", "kinds", "--json").out)["all"]
+    accuracy = fmean("fig" not in line for line in Path("lists.txt").read_text().splitlines())
+    assert 0.5 < after["certified"] < accuracy < after["upper"] < 0.8
+
+    written = [file.read_bytes() for file in Path("kinds").rglob("*") if file.is_file()]
+    assert server.KEY.encode() not in b"".join([*written, (result.out + result.err).encode()])
