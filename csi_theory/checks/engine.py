@@ -16,6 +16,7 @@ from csi_theory.checks.tape import Draws, Tape
 from csi_theory.errors import InputError
 
 MOST_DIGITS = 1000  # of one example, well inside Hypothesis's buffer; then a seed gives the rest
+MOST_SHRUNK = 400  # digits; the time that Hypothesis takes to shrink grows with their square
 
 
 class StopSearch(BaseException):
@@ -59,13 +60,13 @@ def drawn(draw: st.DrawFn) -> Tape:
     return Tape(below)
 
 
-def spelled(draws: Draws) -> list[int]:
-    """What Hypothesis must draw for `drawn` to give `draws`, as far as it draws digits."""
+def spelled(draws: Draws) -> list[int] | None:
+    """What Hypothesis must draw for `drawn` to give `draws`; None if that is too much to shrink."""
+    if sum(len(_bases(n)) for n, _ in draws) > MOST_SHRUNK:
+        return None
     digits: list[int] = []
     for n, value in draws:
         width = len(_bases(n))
-        if len(digits) + width > MOST_DIGITS:
-            break
         digits += [value] if width == 1 else map(int, str(value).zfill(width))
     return digits
 

@@ -12,7 +12,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.errors import HypothesisException
 
-from csi_theory.checks import elsewhere, engine
+from csi_theory.checks import elsewhere, engine, tape
 from csi_theory.checks.faults import Broken, Endless, Untestable, explain
 from csi_theory.checks.properties import CHECKS, Check, rejects_wrong_labels
 from csi_theory.checks.scope import Effort, Scope
@@ -142,15 +142,26 @@ class _Trials:
         if not self.error and not isinstance(scope.problems, list):
             shrink = may_shrink and scope.problems is not None
             self._search(self._draw_trial, scope.examples(effort), shrink)
-        first = self.trial
-        if may_shrink and isinstance(first, SampledTrial) and not isinstance(self.error, Endless):
-            # From the failure's own draws, and down to the task's smallest size.
-            sizes = st.integers(smallest(self.task), first.size)
+        if may_shrink and isinstance(self.trial, SampledTrial):
+            self._shrink(self.trial)
 
-            def resized(draw: st.DrawFn) -> Trial:
-                return SampledTrial(self.task, self.rule, draw(sizes), engine.drawn(draw))
+    def _shrink(self, found: SampledTrial) -> None:
+        """Try the same draws at each smaller size; then Hypothesis simplifies the draws too."""
+        if isinstance(self.error, Endless):
+            return
+        task, rule, size, draws = self.task, self.rule, found.size, found.draws
+        for smaller in range(smallest(task), found.size):
+            rng = tape.replayed(draws)
+            if self._fails(partial(SampledTrial, task, rule, smaller, rng)):
+                size, draws, self.shrunk = smaller, rng.draws, True
+                break
 
-            self._search(resized, 20, True, [first.size, *engine.spelled(first.draws)])
+        def resized(draw: st.DrawFn) -> Trial:
+            smaller = draw(st.integers(smallest(task), size))
+            return SampledTrial(task, rule, smaller, engine.drawn(draw))
+
+        if digits := engine.spelled(draws):
+            self._search(resized, 20, True, [size, *digits])
 
     def failure(self, check: str) -> Outcome:
         """It shows what the trial saw, and as much of the rest as can still be worked out."""

@@ -84,7 +84,9 @@ def test_the_seed_decides_what_hypothesis_draws_whichever_modules_are_loaded(tmp
 
 def test_sizes_past_the_buffer_of_hypothesis_are_tried():
     check_rule(Addition(), Blocks(), only="exact", sizes=[2000], trials=10)
-    with pytest.raises(AssertionError, match="exact failed"):
+    with pytest.raises(
+        AssertionError, match=r"exact failed: .*Overflow.*\n  shrunk to size 3\d\d:"
+    ):
         check_rule(Addition(), rules.ThroughFloats(), only="exact", sizes=[2000], trials=10)
 
 
