@@ -17,11 +17,12 @@ def test_the_examples_in_the_manual():
     assert result.attempted > 0 and result.failed == 0
 
 
-def test_the_manual_shows_what_the_commands_print(csi, monkeypatch):
-    monkeypatch.chdir(Path(__file__).parents[2])
-    page = Path("docs/theory.md").read_text(encoding="utf-8")
+def test_the_manual_shows_what_the_commands_print(csi, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs" / "theory.md").read_text(encoding="utf-8")
+    assert csi(*re.search(r"`csi (recorded .*?)`", page)[1].split()).status == 0
     shown = re.findall(r"^\$ csi (.*?)\n(.*?)(?:\.\.\.\n)?```", page, flags=re.M | re.S)
-    assert len(shown) == 2
+    assert len(shown) == 3
     for command, output in shown:
         assert csi(*command.split()).out.startswith(output)
 

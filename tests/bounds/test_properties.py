@@ -14,7 +14,7 @@ from csi_theory.bounds import arrays
 from csi_theory.bounds import symbolic as s
 from csi_theory.errors import InputError
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=20)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
 
 def thousandths(low, high):
