@@ -8,6 +8,7 @@ from typing import Any
 from csi_theory.checks.faults import Broken
 from csi_theory.checks.trial import Trial, size_of
 from csi_theory.core.composing import Cut, Oracle, compose_all, draw_cut, first_question
+from csi_theory.core.contract import Example
 from csi_theory.core.members import smallest
 from csi_theory.core.recursion import Recursion, Resolution
 from csi_theory.datasets.contradictions import same_label
@@ -35,7 +36,8 @@ def bracketings_agree(trial: Trial) -> bool:
 
 def _resolve(trial: Trial, cut: Cut, deep: bool = False) -> Resolution:
     """Cut the parts further until their labels are known, or if `deep`, down to the smallest."""
-    task, leaves = trial.task, []
+    task = trial.task
+    leaves: list[Example] = []
 
     def has_label(x: Any) -> bool:
         return trial.solve(x) is not None
@@ -48,8 +50,11 @@ def _resolve(trial: Trial, cut: Cut, deep: bool = False) -> Resolution:
         with suppress(Exception):  # training never cuts a part, so a rule need not be able to
             search, model = partial(recursion.resolve, part), Oracle(trial.solve)
             found = compose_all(trial.rule, [part], [search], model, MOST_LEAVES)[0].label
-        leaves.extend(found.leaves if found else [(part, trial.solve(part))])
-        return found.label if found else trial.solve(part)
+        if found is None:
+            label = trial.solve(part)
+            found = Resolution(label, [(part, label)])
+        leaves.extend(found.leaves)
+        return found.label
 
     recursion = Recursion(trial.rule, task.size, should_split, has_label, Random(trial.seed))
     return Resolution(trial.compose([cut], label_of).label, leaves)

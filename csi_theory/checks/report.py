@@ -54,9 +54,8 @@ def examine(
         if "exact" in names:
             names.remove("exact")
             report.outcomes.append(exact)
-        if report.rows and report.rows.suspects:  # or they would fail the other checks too
-            sound = {k: item for k, item in scope.labelled.items() if k not in report.rows.suspects}
-            scope = replace(scope, labelled=sound)
+        if report.rows:  # a wrong row would fail the other checks too
+            scope = replace(scope, suspects=report.rows.suspects)
     elif not defines(task, "solve"):
         report.caveat = "There are no true labels, so the checks that need them were skipped."
     report.outcomes += run_checks(names, task, rule, scope)
@@ -88,12 +87,15 @@ def _exact_on_rows(report: Report, task: Task, rule: Rule, items: Items) -> Outc
         f"the rule contradicts line {item.line} of the labelled file, and no few rows explain its"
         " contradictions, so the rule is probably wrong"
     )
+    story = dict(zip(STORY, map(repr, [*composition, item.label]), strict=True))
     if rows.suspects:
         detail = (
             f"the labels on {rows.suspect_lines()} of the labelled file explain the"
             " contradictions, so they are probably wrong; csi run leaves them out"
         )
-    story = dict(zip(STORY, map(repr, [*composition, item.label]), strict=True))
+        for text in map(task.write_problem, [item.problem, *composition.parts]):
+            if row := rows.suspects.get(text):
+                story["suspect"] = f"line {row.line} labels {row.problem!r} as {row.label!r}"
     return Outcome("exact", "failed", detail, rows.accepted, max(dimensions(item.size)), story)
 
 

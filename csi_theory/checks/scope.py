@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -61,6 +61,7 @@ class Scope:
     seed: int = 0
     problems: Any = None
     labelled: Items | None = None  # a file's rows, in place of `solve`
+    suspects: Collection[str] = ()  # those of them whose labels are not to be used
 
     @classmethod
     def of(
@@ -121,8 +122,10 @@ class Scope:
     def _label(self, task: Task, x: Any) -> Any:
         if self.labelled is None:
             return solver_of(task)(x)
-        item = self.labelled.get(task.write_problem(x))
-        return item and copy.deepcopy(item.label)
+        text = task.write_problem(x)
+        if text not in self.labelled or text in self.suspects:
+            return None
+        return copy.deepcopy(self.labelled[text].label)
 
     def _count(self, size: int, effort: Effort) -> int:
         if effort is Effort.LIGHT:

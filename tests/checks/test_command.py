@@ -163,7 +163,7 @@ def test_bad_input_is_refused_in_one_line(csi, arguments, cause):
         ("def combine", "def combined", [], "Halves needs a method combine"),
         ("def sample", "def drawn", [], "give its problems with --labelled or --unlabelled"),
         ("x[::-1]", "x[::-1", [], "reverse.py:7: SyntaxError"),
-        ("", "", ["--cut", "random"], "rule.cut serves addition"),
+        ("", "", ["--cut", "random"], "rule.cut applies only to addition"),
     ],
 )
 def test_an_unusable_file_is_bad_input(csi, write, old, new, flags, cause):
@@ -272,3 +272,21 @@ def test_an_atom_must_be_labelled(on_files):
     result = on_files(rule, rows=["cab;bac"])
     assert (result.status, "their own only part: 1." in result.out) == (0, True)
     assert statuses(on_files(rule, "--json", large=["cabba"]))["smaller"] == "failed"
+
+
+def test_a_wrong_atom_is_shown_as_the_suspect_and_is_still_an_atom(on_files):
+    rule = RULE.replace("return x[: len", "return [x] if x == 'cd' else halves(x)  # ")
+    rule = rule.replace("labels[1] + labels[0]", "''.join(reversed(labels))")
+    rule += "def halves(x):\n    return x[: len(x) // 2], x[len(x) // 2 :]\n"
+    result = on_files(rule, rows=["cd;cd", "acd;dca", "bcd;dcb"])
+    assert result.out.startswith("Halves fails: exact (")
+    assert "suspect         line 2 labels 'cd' as 'cd'" in result.out
+
+
+def test_a_lenient_correct_hides_no_fault_of_the_rule(csi, tmp_path):
+    file = tmp_path / "prefix.py"
+    file.write_text("from tests.checks.rules import BestPrefix, KeepsTotal, LosesTotal\n")
+    result = csi("check", file, "--only=exact", "--only=bracketings", "--sizes=2..6", *QUICK)
+    assert result.out.startswith("LosesTotal fails: exact, bracketings (")
+    assert "passes Task.correct, but is not the whole true label" in result.out
+    assert "KeepsTotal holds in every trial" in result.out
