@@ -1,4 +1,4 @@
+from csi_theory.cli.figures import figures
 from csi_theory.cli.main import main
-from paper_figs.command import figures
 
 main(figures)

@@ -1,4 +1,4 @@
-"""The pictures that go past the paper. Each is None without its runs."""
+"""The pictures that go past the paper. `arms` chooses the runs of each."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -14,21 +14,13 @@ from csi_theory.store.results import Results, Row
 from paper_figs import arms, style
 from paper_figs.arms import Arms
 from paper_figs.compare import draw_methods
-from paper_figs.comparison import compare_methods
-from paper_figs.estimates import fresh_scores, frontier, label_noise, last_scores
-from paper_figs.grids import Grid
+from paper_figs.comparison import Method, compare_methods
+from paper_figs.estimates import fresh_scores, label_noise, last_scores
+from paper_figs.grids import Grid, frontier
 from paper_figs.heatmaps import UNITS, add_key
-from paper_figs.panels import (
-    Drawing,
-    accuracy_axes,
-    band,
-    band_key,
-    heatmap_panel,
-    over_seeds,
-    spread,
-)
+from paper_figs.panels import accuracy_axes, band, band_key, heatmap_panel, over_seeds, spread
 from paper_figs.slices import by_excess
-from paper_figs.study import Study
+from paper_figs.style import Drawing
 
 MOST_PANELS = 3
 STOPPED: dict[str, Any] = {"marker": "x", "markersize": 5, "linestyle": ""}
@@ -45,25 +37,19 @@ LINES: dict[str, dict[str, Any]] = {
 }
 
 
-def agreement(study: Study) -> Drawing | None:
-    tasks = list(arms.agreement(study).items())
-    if not tasks:
-        return None
+def agreement(tasks: dict[str, Arms]) -> Drawing:
     lines = math.ceil(len(tasks) / MOST_PANELS)
     figure, rows = style.new_figure(0.7 + 2 * lines), []
-    for place, (target, found) in enumerate(tasks, start=1):
+    for place, (target, found) in enumerate(tasks.items(), start=1):
         axes = figure.add_subplot(lines, min(len(tasks), MOST_PANELS), place)
         rows += _bands(axes, found, _last_round, "size", {"task": target})
         accuracy_axes(axes, UNITS.get(target, "size"), style.plain(target, 24))
-    names = [name for name in arms.AGREEMENT if any(name in found for _, found in tasks)]
+    names = [name for name in arms.AGREEMENT if any(name in found for found in tasks.values())]
     _finish(figure, "Agreement between two cuts, in place of a filter: the last round", names)
-    return Drawing(figure, rows, [])
+    return Drawing(figure, rows)
 
 
-def long_runs(study: Study) -> Drawing | None:
-    found = arms.long_runs(study)
-    if not found:
-        return None
+def long_runs(found: Arms) -> Drawing:
     figure, rows = style.new_figure(2.8), []
     fresh, last, uniform = figure.subplots(1, 3)
     for axes, select, title in (
@@ -75,13 +61,10 @@ def long_runs(study: Study) -> Drawing | None:
     rows += _bands(uniform, found, _last_round, "size", {"panel": "Uniform strings"})
     accuracy_axes(uniform, "string length", "Uniform strings, last round")
     _finish(figure, "Runs that are longer than a part", found)
-    return Drawing(figure, rows, [])
+    return Drawing(figure, rows)
 
 
-def rival(study: Study) -> Drawing | None:
-    penalties = arms.rivals(study)
-    if not penalties:
-        return None
+def rival(penalties: dict[float, Arms]) -> Drawing:
     figure, rows = style.new_figure(3.0, max(style.WIDTH, 2.4 * len(penalties))), []
     panels = figure.subplots(1, len(penalties), sharex=True, sharey=True, squeeze=False)[0]
     for axes, (penalty, found) in zip(panels, penalties.items(), strict=True):
@@ -104,13 +87,10 @@ def rival(study: Study) -> Drawing | None:
     title = "Composition against direct labelling, on addition: a line for each seed"
     stopped = Line2D([], [], color=style.GREY, label="stopped early", **STOPPED)
     _finish(figure, title, names, stopped)
-    return Drawing(figure, rows, [])
+    return Drawing(figure, rows)
 
 
-def cut(study: Study) -> Drawing | None:
-    found = arms.cut(study)
-    if not found:
-        return None
+def cut(found: Arms) -> Drawing:
     figure, rows = style.new_figure(4.2), []
     layout: Any = [list(found), ["noise"] * 2]
     panels = figure.subplot_mosaic(layout, height_ratios=(5, 3))
@@ -124,13 +104,10 @@ def cut(study: Study) -> Drawing | None:
     add_key(figure, [panels[name] for name in found], [Grid.of(runs) for runs in found.values()])
     title = "Unfiltered addition, with a model that can and one that cannot locate the cut"
     style.add_title(figure, title)
-    return Drawing(figure, rows, [])
+    return Drawing(figure, rows)
 
 
-def retraining(study: Study) -> Drawing | None:
-    found = arms.retraining(study)
-    if not found:
-        return None
+def retraining(found: dict[tuple[float, str], list[Method]]) -> Drawing:
     noises, targets = sorted({noise for noise, _ in found}), sorted({target for _, target in found})
     figure, rows = style.new_figure(0.7 + 1.9 * len(noises)), []
     panels = figure.subplots(len(noises), len(targets), squeeze=False)
@@ -145,7 +122,7 @@ def retraining(study: Study) -> Drawing | None:
         rows += [{"task": target, "noise": noise} | row for row in compared]
     style.legend_below(figure, axes.get_lines(), columns=3)
     style.add_title(figure, "Retraining against composing at inference (bands: 95% intervals)")
-    return Drawing(figure, rows, [])
+    return Drawing(figure, rows)
 
 
 def _last_round(run: Results) -> dict[int, float]:

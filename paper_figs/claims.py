@@ -14,26 +14,56 @@ from paper_figs.estimates import (
     fresh_scores,
     last_scores,
     solved_size,
-    solved_size_as_tested,
     tolerance,
 )
 from paper_figs.simulation import Simulation
 from paper_figs.slices import BOUNDARIES, EXCESSES
 from paper_figs.study import Runs, Study
-from paper_figs.verdicts import (
-    DIFFERS,
-    NOT_JUDGED,
-    NOT_RUN,
-    Criterion,
-    above,
-    below,
-    covers,
-    matches,
-    reaches,
-)
 
 ADDITION_SIZES, RUN_LENGTH_SIZES = 21, 78  # in the paper's means
 FAILS = 0.5
+REPRODUCED, EXCEEDED, DIFFERS, NOT_RUN = "reproduced", "exceeded", "differs", "not run"
+NOT_JUDGED = "not judged"  # it passes, but only on a premise that does not hold
+_ROUNDING = 1e-9
+
+
+class Criterion(NamedTuple):
+    statement: str
+    passes: Callable[[Interval], bool]
+    exceeds: Callable[[Interval], bool] = lambda ours: False
+
+    def verdict(self, ours: Interval) -> str:
+        if self.exceeds(ours):
+            return EXCEEDED
+        return REPRODUCED if self.passes(ours) else DIFFERS
+
+
+def reaches(paper: float, slack: float = 0) -> Criterion:
+    """For a result of the method, where higher is better."""
+    return Criterion(
+        f"mean ≥ {paper - slack:.3g}; exceeded if interval > {paper:g}",
+        passes=lambda ours: ours.value >= paper - slack - _ROUNDING,
+        exceeds=lambda ours: ours.low > paper,
+    )
+
+
+def matches(paper: float, slack: float) -> Criterion:
+    """For a baseline, where a higher score is a difference too."""
+    limit = slack + _ROUNDING
+    return Criterion(f"mean within {slack:.2g}", lambda ours: abs(ours.value - paper) <= limit)
+
+
+def covers(paper: float) -> Criterion:
+    """For a baseline whose interval already allows for the paper's own uncertainty."""
+    return Criterion(f"interval holds {paper:g}", lambda ours: ours.low <= paper <= ours.high)
+
+
+def above(threshold: float) -> Criterion:
+    return Criterion(f"interval > {threshold:g}", lambda ours: ours.low > threshold)
+
+
+def below(threshold: float) -> Criterion:
+    return Criterion(f"interval < {threshold:g}", lambda ours: ours.high < threshold)
 
 
 class Claim(NamedTuple):
@@ -87,16 +117,16 @@ def _addition(study: Study) -> Iterator[Claim]:
     yield Claim(3, "Direct fails outside the seed: final accuracy there", below(FAILS), ours)
     ours = final - final_accuracy(unfiltered)
     yield Claim(3, "Filtering helps: final accuracy, filtered − unfiltered", above(0), ours)
-    ours = _in_round(unfiltered, "all", min) - _in_round(unfiltered, "all", max)
+    ours = _in_round(unfiltered, "all", first=True) - _in_round(unfiltered, "all")
     text = "Unfiltered errors pile up: accuracy at new sizes, first round − last"
     yield Claim(3, text, above(0), ours)
 
     where = "accuracy at the last round's new sizes"
     for name in ("carry", "no-carry"):
-        ours = _in_round(filtered, name, max)
+        ours = _in_round(filtered, name)
         yield Claim(4, f"Filtered is high on {name}: {where}", above(SOLVED), ours)
     for name, verb in (("carry", "fails"), ("no-carry", "later fails")):
-        ours = _in_round(unfiltered, name, max)
+        ours = _in_round(unfiltered, name)
         yield Claim(4, f"Unfiltered {verb} on {name}: {where}", below(FAILS), ours)
 
 
@@ -130,7 +160,8 @@ def _run_length(study: Study) -> Iterator[Claim]:
         criterion = matches(paper, tolerance(paper, RUN_LENGTH_SIZES))
         levels[strategy] = Claim(6, f"{name}: final accuracy", criterion, final[strategy], paper)
         yield levels[strategy]
-        yield Claim(6, f"{name} is solved: length", covers(size), solved_size_as_tested(runs), size)
+        solved = solved_size(runs, margin=tolerance(SOLVED))
+        yield Claim(6, f"{name} is solved: length", covers(size), solved, size)
     ours = final_accuracy(study.runs("run-length"))
     criterion = reaches(0.978, tolerance(0.978, RUN_LENGTH_SIZES))
     yield Claim(6, "Filtered run-length: final accuracy", criterion, ours, 0.978)
@@ -189,14 +220,14 @@ def _ablation(study: Study, figure: int, target: str) -> Iterator[Claim]:
     yield Claim(figure, text, above(0), gain, premise=len(steps) == 1)
 
 
-def _in_round(runs: Runs, slice_: str, which: Callable[[int, int], int]) -> Estimate:
-    """Accuracy at the new sizes of the first (`min`) or the last (`max`) round."""
-    return accuracy(
-        runs,
-        lambda run: [
-            row for row in fresh_scores(run, slice_) if row["round"] == which(1, run.config.rounds)
-        ],
-    )
+def _in_round(runs: Runs, slice_: str, first: bool = False) -> Estimate:
+    """Accuracy at the new sizes of the last round, or of the first."""
+
+    def select(run: Results) -> list[Row]:
+        number = 1 if first else run.config.rounds
+        return [row for row in fresh_scores(run, slice_) if row["round"] == number]
+
+    return accuracy(runs, select)
 
 
 def _beyond_the_seed(run: Results) -> list[Row]:

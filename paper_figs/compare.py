@@ -193,7 +193,7 @@ def draw_methods(axes: Axes, methods: Sequence[Method], rows: Sequence[Row]) -> 
             sizes = [_middle(row) for row in own]
             means, lows, highs = ([row[key] for row in own] for key in ("mean", "low", "high"))
             dashes = ":" if measure == AGREEMENT else "--" if method.baseline else "-"
-            axes.fill_between(sizes, lows, highs, color=colour, alpha=style.BAND, linewidth=0)
+            style.shade(axes, sizes, lows, highs, colour)
             every = 1 + len(sizes) // 25
             axes.plot(sizes, means, dashes + marker, c=colour, label=label, markevery=every)
             label = ""

@@ -3,7 +3,6 @@
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
 from paper_figs import style
-from paper_figs.panels import Drawing
 
 HALF_WIDTH, HALF_HEIGHT = 9.5, 4.2
 BOXES = {  # x and y of the centre, colour, heading, example
@@ -33,7 +32,7 @@ ARROWS = [  # from, to, route
 NOTES = [(81, 22, "yes"), (94, 22, "no"), (40, 19.5, "next round:\nlarger sizes")]
 
 
-def diagram() -> Drawing:
+def diagram() -> style.Drawing:
     figure = style.new_figure(3.05)
     axes = figure.subplots()
     axes.set(xlim=(1, 100), ylim=(2.5, 44))
@@ -53,4 +52,4 @@ def diagram() -> Drawing:
     for left, bottom, note in NOTES:
         axes.text(left, bottom, note, color=style.GREY, size=7.5)
     rows = [{"box": name, "heading": box[3], "example": box[4]} for name, box in BOXES.items()]
-    return Drawing(figure, rows, [])
+    return style.Drawing(figure, rows)

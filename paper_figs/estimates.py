@@ -3,11 +3,9 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from statistics import fmean, stdev
 from typing import NamedTuple, Self
 
-from csi_theory.config.schedule import scored_fully
 from csi_theory.store.results import SOLVED, Results, Row
 from paper_figs.grids import Grid
 
@@ -94,19 +92,9 @@ def final_accuracy(runs: Iterable[Results]) -> Estimate:
     return accuracy(runs, last_scores)
 
 
-def solved_size(runs: Iterable[Results]) -> Estimate:
-    sizes = {run.config.seed: Grid.of([run]).solved_to(run.config.rounds) for run in runs}
-    return Estimate({seed: Interval.exactly(size) for seed, size in sizes.items()})
-
-
-def tolerance(accuracy: float, sizes: int = 1) -> float:
-    """The 95% margin of the paper's own figure, where that is a mean over so many sizes."""
-    return Z * math.sqrt(accuracy * (1 - accuracy) / (PAPER_PROBLEMS * sizes))
-
-
-def solved_size_as_tested(runs: Iterable[Results]) -> Estimate:
-    """With the range that the paper's margin at one size gives, by moving the threshold."""
-    thresholds = (SOLVED, SOLVED + tolerance(SOLVED), SOLVED - tolerance(SOLVED))
+def solved_size(runs: Iterable[Results], margin: float = 0) -> Estimate:
+    """A seed's interval comes from moving the threshold up and down by `margin`."""
+    thresholds = (SOLVED, SOLVED + margin, SOLVED - margin)
     by_seed = {}
     for run in runs:
         grid = Grid.of([run])
@@ -115,18 +103,12 @@ def solved_size_as_tested(runs: Iterable[Results]) -> Estimate:
     return Estimate(by_seed)
 
 
+def tolerance(accuracy: float, sizes: int = 1) -> float:
+    """The 95% margin of the paper's own figure, where that is a mean over so many sizes."""
+    return Z * math.sqrt(accuracy * (1 - accuracy) / (PAPER_PROBLEMS * sizes))
+
+
 def label_noise(run: Results, number: int | None = None) -> float:
     """The share of wrong pseudo-labels, in one round or in all."""
     rows = [row for row in run.counts if number in (None, row["round"])]
     return float(sum(r["wrong_labels"] for r in rows) / sum(r["accepted"] for r in rows))
-
-
-def frontier(run: Results) -> list[tuple[int, float, int]]:
-    """(round, training FLOPs so far, largest size solved) at each full scoring."""
-    grid = Grid.of([run])
-    spent = accumulate(row["flops"] for row in run.rounds)
-    return [
-        (number, flops, grid.solved_to(number))
-        for number, flops in enumerate(spent)
-        if scored_fully(run.config, number)
-    ]

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import fmean
 
+from csi_theory.config.schedule import scored_fully
 from csi_theory.core.sizes import Size, dimensions
 from csi_theory.store.results import SOLVED, Results, Row
 
@@ -88,3 +90,14 @@ class Grid:
                     break
                 reached = size
         return reached
+
+
+def frontier(run: Results) -> list[tuple[int, float, int]]:
+    """(round, training FLOPs so far, largest size solved) at each full scoring."""
+    grid = Grid.of([run])
+    spent = accumulate(row["flops"] for row in run.rounds)
+    return [
+        (number, flops, grid.solved_to(number))
+        for number, flops in enumerate(spent)
+        if scored_fully(run.config, number)
+    ]

@@ -10,19 +10,12 @@ from csi_theory.store.results import Results
 from csi_theory.tables import markdown_table, markdown_text
 from paper_figs import arms
 from paper_figs.arms import Arms
-from paper_figs.claims import Claim, claims
-from paper_figs.estimates import (
-    Interval,
-    final_accuracy,
-    fresh_scores,
-    frontier,
-    label_noise,
-    solved_size,
-)
+from paper_figs.claims import DIFFERS, EXCEEDED, NOT_JUDGED, NOT_RUN, REPRODUCED, Claim, claims
+from paper_figs.estimates import Interval, final_accuracy, fresh_scores, label_noise, solved_size
+from paper_figs.grids import frontier
 from paper_figs.heatmaps import strategy_label
 from paper_figs.slices import by_excess
 from paper_figs.study import Runs, Study, departures
-from paper_figs.verdicts import DIFFERS, EXCEEDED, NOT_JUDGED, NOT_RUN, REPRODUCED
 
 _HELP = (
     "has help that the paper's model did not get: positions by significance, reversed digits,"

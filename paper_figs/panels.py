@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -15,6 +15,7 @@ from paper_figs.estimates import final_accuracy, solved_size
 from paper_figs.grids import Grid
 from paper_figs.heatmaps import UNITS, add_key, heatmap
 from paper_figs.study import PAPER_STRATEGIES, Runs, Study
+from paper_figs.style import Drawing
 
 COLOURS = {
     **{"filtered": style.BLUE, "unfiltered": style.VERMILION, "direct": style.GREEN},
@@ -22,21 +23,12 @@ COLOURS = {
 }
 
 
-class Drawing(NamedTuple):
-    """A figure, its data, and the runs that it lacks. With no data there is nothing to save."""
-
-    figure: Figure
-    rows: list[Row]
-    missing: list[str]
-
-
 def three_tasks(study: Study) -> Drawing:
     targets = ("run-length", "addition", "multiplication")
     figure, rows = style.new_figure(2.9), []
     panels = figure.subplots(1, 3)
     for axes, target in zip(panels, targets, strict=True):
-        runs = study.runs(target)
-        rows += heatmap_panel(axes, runs, target, {"task": target})
+        rows += heatmap_panel(axes, study.runs(target), target, {"task": target})
     groups = [study.runs(target) for target in targets]
     _finish(figure, panels, "Filtered composition on three tasks", study, groups)
     return Drawing(figure, rows, [f"filtered {t}" for t in targets if not study.runs(t)])
@@ -101,7 +93,7 @@ def headline(figure: Figure, title: str, study: Study, groups: Iterable[Runs]) -
     style.add_title(figure, f"{title} ({study.preset} preset, {mean})")
 
 
-def over_seeds(series: Iterable[Mapping[int, float]]) -> dict[int, list[float]]:
+def over_seeds(series: Iterable[Mapping[Any, float]]) -> dict[Any, list[float]]:
     """Every seed's value at each x."""
     values = defaultdict(list)
     for points in series:
@@ -114,14 +106,13 @@ def band_key() -> Line2D:
     return Line2D([], [], color=style.GREY, alpha=0.25, lw=6, label="range over seeds")
 
 
-def band(axes: Axes, values: Mapping[Any, Sequence[float]], colour: str, **line: Any) -> None:
+def band(axes: Axes, values: Mapping[Any, list[float]], colour: str, **line: Any) -> None:
     """The mean over seeds at each x, and their range."""
     xs = sorted(values)
-    lows, means, highs = ([spread(values[x])[key] for x in xs] for key in ("min", "mean", "max"))
-    axes.fill_between(xs, lows, highs, color=colour, alpha=style.BAND, linewidth=0)
+    style.shade(axes, xs, [min(values[x]) for x in xs], [max(values[x]) for x in xs], colour)
     if len(xs) == 1:  # a line through one point would not show
         line.setdefault("marker", "o")
-    axes.plot(xs, means, color=colour, **line)
+    axes.plot(xs, [fmean(values[x]) for x in xs], color=colour, **line)
 
 
 def spread(values: Sequence[float]) -> Row:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import product
 from statistics import fmean
 
 from matplotlib.figure import Figure
@@ -11,17 +12,9 @@ from csi_theory.store.results import Results, Row
 from paper_figs import style
 from paper_figs.estimates import fresh_scores, last_scores
 from paper_figs.grids import scores
-from paper_figs.panels import (
-    COLOURS,
-    Drawing,
-    accuracy_axes,
-    band,
-    band_key,
-    headline,
-    over_seeds,
-    spread,
-)
+from paper_figs.panels import COLOURS, accuracy_axes, band, band_key, headline, over_seeds, spread
 from paper_figs.study import Runs, Study
+from paper_figs.style import Drawing
 
 COMPOSING = ("unfiltered", "filtered")
 CARRIES = {"no-carry": "-", "carry": (0, (3, 1.5))}
@@ -33,30 +26,22 @@ BY_RUN = ("excess", "run")  # slices named by a run's excess over the longer hal
 def carries(study: Study) -> Drawing:
     """Figure 4. A round is tested at its own largest size, so each has its own stretch of line."""
     figure, rows, missing = style.new_figure(3.0), [], []
-    axes, sizes, used = figure.subplots(), {}, []
+    axes, sizes, used = figure.subplots(), dict[int, int](), []
     for strategy in COMPOSING:
         runs = [run for run in study.runs("addition", strategy) if run.curve]
         used.append(runs)
         if not runs:
             missing.append(f"{strategy} addition with test.curve_points above 0")
-        lines: dict[tuple[str, int], dict[float, list[float]]] = {}
-        for run in runs:
-            steps = {row["round"]: row["steps"] for row in run.rounds}
-            for row in run.curve:
-                number = row["round"]
-                if number and row["slice"] in CARRIES and row["total"]:
-                    line = lines.setdefault((row["slice"], number), defaultdict(list))
-                    line[row["step"] / steps[number]].append(row["correct"] / row["total"])
-                    sizes[number] = row["size"]
-        for (name, number), line in sorted(lines.items()):
-            points = {number - 0.5 + share: values for share, values in line.items()}
-            band(axes, points, COLOURS[strategy], linestyle=CARRIES[name])
+        sizes |= {row["round"]: row["size"] for run in runs for row in run.curve if row["round"]}
+        for name, number in product(sorted(CARRIES), sizes):
+            line = over_seeds(_within_round(run, name, number) for run in runs)
+            if line:
+                points = {number - 0.5 + share: values for share, values in line.items()}
+                band(axes, points, COLOURS[strategy], linestyle=CARRIES[name])
             keys = {"strategy": strategy, "slice": name, "round": number, "size": sizes[number]}
             rows += [keys | {"share_of_round": x} | spread(line[x]) for x in sorted(line)]
     accuracy_axes(axes, "training steps, by round; a round is tested at its largest size")
-    axes.set_xticks(
-        list(sizes), [f"round {number}\n{size} digits" for number, size in sizes.items()]
-    )
+    axes.set_xticks(list(sizes), [f"round {t}\n{size} digits" for t, size in sizes.items()])
     axes.tick_params(axis="x", length=0)
     axes.set_xlim(0.48, max(sizes, default=1) + 0.52)
     for number in sizes:
@@ -65,6 +50,12 @@ def carries(study: Study) -> Drawing:
     _legend(figure, used, kinds)
     headline(figure, "Addition with and without a carry across the middle", study, used)
     return Drawing(figure, rows, missing)
+
+
+def _within_round(run: Results, slice_: str, number: int) -> dict[float, float]:
+    """A slice's accuracy by the share of the round's steps that had been taken."""
+    rows = [row for row in run.curve if (row["round"], row["slice"]) == (number, slice_)]
+    return {r["step"] / run.rounds[number]["steps"]: r["correct"] / r["total"] for r in rows}
 
 
 def boundaries(study: Study) -> Drawing:

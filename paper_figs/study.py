@@ -78,14 +78,16 @@ def read_study(folder: Path, preset: str | None = None) -> Study:
 def sort_runs(runs: Mapping[Path, Results], preset: str | None = None) -> Study:
     """The figures show one preset: `preset`, or else the one that has most of the paper's runs."""
     found = {path: run for path, run in runs.items() if run.config.rounds > 0}
-    papers = [run for run in found.values() if _is_main(run) or _is_ablation(run)]
+    papers = [run for run in found.values() if run.finished and run.config.preset in PAPER_PRESETS]
+    papers = [run for run in papers if _is_main(run.config) or _is_ablation(run.config)]
     tally = Counter(run.config.preset for run in papers)
     study = Study(preset or max(PAPER_PRESETS, key=lambda name: tally[name]), found=found)
     papers = [run for run in papers if run.config.preset == study.preset]
 
-    study.main = _group(filter(_is_main, papers), lambda c: (c.target, c.strategy))
+    main = [run for run in papers if _is_main(run.config)]
+    study.main = _group(main, lambda c: (c.target, c.strategy))
     for target in ABLATIONS:
-        ablated = [run for run in papers if _is_ablation(run) and run.config.target == target]
+        ablated = [r for r in papers if _is_ablation(r.config) and r.config.target == target]
         # A grid may vary nothing else, so of several grids take the fullest.
         grids = group_by(ablated, lambda run: identity(run.config, _ABLATED))
         if grids:
@@ -117,17 +119,13 @@ def _usual(target: str, preset: str, strategy: str) -> Config:
     return build_experiment(load_target(target), {"preset": preset, "strategy": strategy}).config
 
 
-def _is_main(run: Results) -> bool:
-    config = run.config
+def _is_main(config: Config) -> bool:
     strategies = ("filtered",) if config.target == "multiplication" else PAPER_STRATEGIES
-    known = config.target in BUILT_IN and config.preset in PAPER_PRESETS
-    return run.finished and known and config.strategy in strategies and not departures(config)
+    return config.target in BUILT_IN and config.strategy in strategies and not departures(config)
 
 
-def _is_ablation(run: Results) -> bool:
-    config = run.config
-    known = config.target in ABLATIONS and config.preset in PAPER_PRESETS
-    return run.finished and known and config.strategy == "filtered" and config.seed_accuracy > 0
+def _is_ablation(config: Config) -> bool:
+    return config.target in ABLATIONS and config.strategy == "filtered" and config.seed_accuracy > 0
 
 
 def identity(config: Config, ignoring: Iterable[str] = ()) -> Hashable:

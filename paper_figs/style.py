@@ -4,16 +4,18 @@ Draw and save inside `styled()`, which also serves as a decorator. It restores m
 settings afterwards, and nothing here touches pyplot.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib import font_manager, style
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from numpy.typing import ArrayLike
 
 from csi_theory.tables import csv_bytes
 
@@ -22,7 +24,6 @@ BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY = "#CC79A7", "#56B4E9"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
 INK, GREY, PALE = "#1A1A1A", "#666666", "#E4E4E4"
-BAND = 0.18  # the opacity of an interval
 WIDTH = 7.2  # inches, the width of a page's text
 
 _SETTINGS = {
@@ -54,6 +55,8 @@ _SETTINGS = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.hashsalt": "csi",  # otherwise an SVG's ids are random
 }
+# Our settings over matplotlib's defaults, whatever the user's matplotlibrc says.
+styled = partial(style.context, _SETTINGS, after_reset=True)
 _UNDATED: dict[str, dict[str, None]] = {
     ".png": {"Software": None},
     ".pdf": {"CreationDate": None, "Creator": None, "Producer": None},
@@ -61,11 +64,15 @@ _UNDATED: dict[str, dict[str, None]] = {
 }
 
 
-@contextmanager
-def styled() -> Iterator[None]:
-    """Our settings over matplotlib's defaults, whatever the user's matplotlibrc says."""
-    with style.context(_SETTINGS, after_reset=True):
-        yield
+class Drawing(NamedTuple):
+    """A figure, its data, and the runs that it lacks. With no data there is nothing to save."""
+
+    figure: Figure
+    rows: list[dict[str, Any]]
+    missing: Sequence[str] = ()
+
+    def save(self, stem: Path) -> Path:
+        return save(self.figure, stem, self.rows)
 
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:
@@ -81,6 +88,10 @@ def add_title(figure: Figure, title: str) -> None:
 
 def legend_below(figure: Figure, key: Sequence[Artist], columns: int, **spacing: Any) -> None:
     figure.legend(handles=key, loc="outside lower center", ncols=columns, **spacing)
+
+
+def shade(axes: Axes, xs: ArrayLike, lows: ArrayLike, highs: ArrayLike, colour: str) -> None:
+    axes.fill_between(xs, lows, highs, color=colour, alpha=0.18, linewidth=0)
 
 
 def plain(text: str, most: int = 60) -> str:

@@ -1,4 +1,4 @@
-"""The bounds on trial. Each function draws a folder that `csi trials` wrote, by default ours."""
+"""The pictures of the bounds on trial, from the folder that `csi trials` writes."""
 
 import csv
 import json
@@ -9,13 +9,25 @@ from typing import Any
 import numpy as np
 
 from csi_theory.bounds import arrays
-from paper_figs.style import BLUE, GREEN, GREY, INK, VERMILION, new_figure, save, styled
+from csi_theory.store.results import Row
+from paper_figs.style import BLUE, GREEN, GREY, INK, VERMILION, Drawing, new_figure, styled
 
 
 @styled()
-def draw_sample_sizes(out: Path, trials: Path) -> Path:
+def draw_trials(trials: Path, out: Path) -> list[Path]:
+    settings = json.loads((trials / "settings.json").read_bytes())
+    one_round, many_rounds = (
+        list(csv.DictReader((trials / name).read_text("utf-8").splitlines()))
+        for name in ("one_round.csv", "many_rounds.csv")
+    )
+    return [
+        _sample_sizes(settings, one_round).save(out / "sample-sizes"),
+        _roundwise(settings, many_rounds).save(out / "roundwise"),
+    ]
+
+
+def _sample_sizes(settings: dict[str, Any], rows: list[Row]) -> Drawing:
     """The paper's sample size, ours, the lower bound and the measured need, against alpha."""
-    settings, rows = _read(trials, "one_round.csv")
     noise, delta = float(Fraction(settings["noise"])), float(Fraction(settings["delta"]))
     tried = sorted({float(row["alpha"]) for row in rows})
     alphas = np.geomspace(tried[0], tried[-1], 200)
@@ -54,14 +66,11 @@ def draw_sample_sizes(out: Path, trials: Path) -> Path:
     )
     figure.suptitle("Examples that one round needs", x=0.01, ha="left")
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), labelspacing=1)
-    table = [dict(zip(("series", "alpha", "n"), point, strict=True)) for point in plotted]
-    return save(figure, out / "sample-sizes", table)
+    return Drawing(figure, [{"series": label, "alpha": a, "n": n} for label, a, n in plotted])
 
 
-@styled()
-def draw_roundwise(out: Path, trials: Path) -> Path:
+def _roundwise(settings: dict[str, Any], rows: list[Row]) -> Drawing:
     """Retraining each round against direct composition: bounds and measured errors."""
-    settings, rows = _read(trials, "many_rounds.csv")
     series = [
         ("direct_bound", "direct: bound Kε, clamped to 1", VERMILION, "--"),
         ("direct_error", "direct: measured", VERMILION, "o-"),
@@ -80,17 +89,7 @@ def draw_roundwise(out: Path, trials: Path) -> Path:
         axes.set(yscale="log", xlabel="round, and primitives K", title=f"seed error ε = {eps}")
         axes.grid(True)
     panels[0].set_ylabel("error")
-    figure.suptitle(
-        f"Roundwise against direct composition (parity of {settings['m']} parts,"
-        f" {settings['trials']:,} trials)",
-        x=0.01,
-        ha="left",
-    )
+    details = f"parity of {settings['m']} parts, {settings['trials']:,} trials"
+    figure.suptitle(f"Roundwise against direct composition ({details})", x=0.01, ha="left")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
-    return save(figure, out / "roundwise", rows)
-
-
-def _read(folder: Path, name: str) -> tuple[dict[str, Any], list[dict[str, str]]]:
-    settings = json.loads((folder / "settings.json").read_text(encoding="utf-8"))
-    with (folder / name).open(encoding="utf-8", newline="") as file:
-        return settings, list(csv.DictReader(file))
+    return Drawing(figure, rows)

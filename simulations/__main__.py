@@ -1,4 +1,4 @@
 from csi_theory.cli.main import main
-from simulations.command import simulate
+from csi_theory.cli.simulate import simulate
 
 main(simulate)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from csi_theory.errors import InputError
 
 MOST_SIZE = 1001
+MOST_EXAMPLES = 10**6
+MOST_CURVES = 6  # in a panel, each with its own colour
 MOST_BITS = 10**8  # held in memory at once
 
 
@@ -26,6 +28,8 @@ class RidgeSettings:
 
     def __post_init__(self) -> None:
         first, last = self.sizes[1], self.sizes[-1]
+        if max(len(self.examples), len(self.eps)) > MOST_CURVES:
+            raise InputError(f"--examples and --eps each take at most {MOST_CURVES} values")
         if last > MOST_SIZE:
             raise InputError(
                 f"--seed-size, --step and --rounds reach size {last:,}; the limit is {MOST_SIZE:,}"

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
+from csi_theory.cli.options import option, say, words
 from csi_theory.cli.run import experiment_options, read_flags
-from csi_theory.cli.sweep import Summary, Sweeper, read_seeds, say, sweep_options, words
+from csi_theory.cli.sweep import Summary, Sweeper, read_seeds, sweep_options
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
 from csi_theory.store.results import Results
@@ -24,12 +25,11 @@ SCORING = {"test.ahead": True, "test.every": 1, "test.slice_problems": 0, "test.
 
 @click.command()
 @experiment_options
-@click.option("--seeds", multiple=True, metavar="0,1,2", help="A list or a range.  [default: 0..2]")
-@click.option(
-    "--methods",
+@option("--seeds 0,1,2", "The random seeds, as a list or a range.  [default: 0..2]", multiple=True)
+@option(
+    "--methods NAME,...",
+    f"What to compare with filtered.  [default: {', '.join(METHODS)}]",
     multiple=True,
-    metavar="NAME,...",
-    help=f"What to compare with filtered.  [default: {', '.join(METHODS)}]",
 )
 @sweep_options
 def compare(
@@ -44,8 +44,13 @@ def compare(
 ) -> None:
     """Compare the method with every baseline, and write the table for a paper.
 
-    TARGET and the flags that describe a run are those of `csi run`. --strategy adds one more
-    method, such as agreement. The same command again resumes.
+    TARGET and the flags that describe a run are those of `csi run`, except that --strategy adds
+    one more method, such as agreement. --out receives table.md, table.tex, table.csv and
+    compare.png. To resume an interrupted comparison, repeat its command. For example:
+
+    \b
+      csi compare addition --dry-run
+      csi compare addition --seeds 0..2 --out out/main
     """
     sweeper = Sweeper(**{field.name: flags.pop(field.name) for field in fields(Sweeper)})
     settings, given = read_flags(file, pairs, flags)

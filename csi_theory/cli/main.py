@@ -22,10 +22,10 @@ COMMANDS = {
     "compare": "csi_theory.cli.compare",
     "sweep": "csi_theory.cli.sweep",
     "reproduce": "csi_theory.cli.reproduce",
-    "simulate": "simulations.command",
-    "trials": "simulations.trials_command",
-    "figures": "paper_figs.command",
-    "recorded": "paper_figs.command",
+    "simulate": "csi_theory.cli.simulate",
+    "trials": "csi_theory.cli.trials",
+    "figures": "csi_theory.cli.figures",
+    "recorded": "csi_theory.cli.figures",
 }
 
 

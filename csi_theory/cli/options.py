@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from csi_theory.runs.open import Run
 
 F = TypeVar("F", bound=Callable[..., Any])
+say = partial(click.echo, err=True)  # progress and warnings stay out of the result
 
 
 class UserPath(click.Path):
@@ -46,6 +48,11 @@ def read_sizes(text: str) -> range:
         raise InputError(
             f"--sizes must rise to at most {MOST_SIZE}, as in 2..64, not {text!r}"
         ) from None
+
+
+def words(values: Sequence[str]) -> list[str]:
+    """The items of an option that may be repeated, or hold a list."""
+    return " ".join(values).replace(",", " ").split()
 
 
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:

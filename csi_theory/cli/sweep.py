@@ -6,18 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
 from csi_theory.cli import options
-from csi_theory.cli.options import UserPath, Whole
+from csi_theory.cli.options import UserPath, Whole, option, say, words
 from csi_theory.errors import InputError, RunError
 from csi_theory.extras import importing
 from csi_theory.learners.protocol import Machine
-from csi_theory.runs.cost import count_requests
 from csi_theory.runs.run import describe_inherited
 from csi_theory.sweeps.cells import Cell
 from csi_theory.sweeps.directory import SweepDirectory
@@ -25,64 +23,59 @@ from csi_theory.sweeps.file import read_sweep
 from csi_theory.sweeps.jobs import Job
 from csi_theory.sweeps.local import Local, find_devices
 from csi_theory.sweeps.plan import estimate, longest_chains_first, plan
+from csi_theory.sweeps.report import cost_report, status, status_text, tidy_table
 from csi_theory.sweeps.scheduler import Setback, Workers, execute
-from csi_theory.sweeps.tables import status, status_text, tidy_table
 
 DEFAULT_MINUTES = 240
 MOST_SEEDS = 100
 NOWHERE = Path(os.devnull) / "sweep"  # cannot exist, so a dry run without --out finds nothing done
-OUR_SBATCH = ("job-name", "output", "error", "signal", "array", "wrap")
-say = partial(click.echo, err=True)
+Command = tuple[str, str, Sequence[str]]  # a folder, the command that fills it, and its files
 
 sweep_options = options.together(
-    click.option("--out", type=UserPath(), metavar="DIR", help="The folder for all results."),
-    click.option(
-        "--device",
+    option("--out DIR", "The folder for all runs and results."),
+    option(
+        "--device NAME,...",
+        "cpu, cuda for every GPU, or a list such as cuda:0,cuda:1.  [default: cuda, or else cpu]",
         "devices",
         multiple=True,
-        metavar="NAME,...",
-        help="cpu, cuda (every GPU) or cuda:0,cuda:1.  [default: cuda if any, else cpu]",
     ),
-    click.option(
-        "--jobs",
+    option(
+        "--jobs N",
+        "How many runs train at once.  [default: one for each core or GPU; 64 on Slurm]",
         type=Whole(1, 10_000),
-        help="How many runs train at once.  [default: one for each core or GPU; 64 on Slurm]",
     ),
     options.threads,
-    click.option("--compile", "compiled", is_flag=True, help="Use torch.compile."),
+    option("--compile", "Compile the training step with torch.compile.", "compiled"),
     options.remote_code,
-    click.option("--partition", metavar="NAME", help="Run on Slurm, in this partition."),
-    click.option("--gpus", type=Whole(0, 1), metavar="0|1", help="Slurm: GPUs for each run."),
-    click.option(
-        "--minutes",
+    option("--partition NAME", "Submit the runs to Slurm, in this partition."),
+    option("--gpus 0|1", "On Slurm, how many GPUs each run gets.  [default: 0]", type=Whole(0, 1)),
+    option(
+        "--minutes N",
+        f"On Slurm, how long a job runs before it is requeued.  [default: {DEFAULT_MINUTES}]",
         type=Whole(2, 10**6),
-        help=f"Slurm: a job is requeued after this long.  [default: {DEFAULT_MINUTES}]",
     ),
-    click.option(
-        "--sbatch", multiple=True, metavar="KEY=VALUE", help="Slurm: any option, as in mem=8G."
-    ),
-    click.option("--dry-run", is_flag=True, help="Print the runs and their cost; train nothing."),
-    click.option("--status", "look", is_flag=True, help="Print how far each run is, and stop."),
+    option("--sbatch KEY=VALUE", "On Slurm, any other option, as in mem=8G.", multiple=True),
+    option("--dry-run", "Print the runs and their estimated cost, and train nothing."),
+    option("--status", "Print how far each run has got, and train nothing.", "status_only"),
     options.as_json,
 )
 
 
 @click.command()
 @click.argument("file", type=UserPath())
-@click.option("--only", multiple=True, metavar="TAG,...", help="Only blocks with these tags.")
+@option("--only TAG,...", "Train only the blocks that have one of these tags.", multiple=True)
 @sweep_options
 def sweep(file: Path, only: Sequence[str], **flags: Any) -> None:
-    """Train every run of a sweep file. The same command again resumes."""
+    """Train many runs from one file, on this machine or on Slurm.
+
+    FILE is TOML, with the shared settings under [base] and lists of values under [axes]. Every
+    combination of those values is one run. To resume an interrupted sweep, repeat its command.
+    """
     sweeper = Sweeper(**flags)
     cells = read_sweep(file, words(only) if only else None, machine=sweeper.machine)
     if not cells:
         raise InputError(f"{file} has no block" + (f" tagged {', '.join(only)}" if only else ""))
     sweeper.sweep(cells)
-
-
-def words(values: Sequence[str]) -> list[str]:
-    """The items of an option that may be repeated, or hold a list."""
-    return " ".join(values).replace(",", " ").split()
 
 
 def read_numbers(texts: Sequence[str], flag: str, most: int) -> list[int]:
@@ -130,7 +123,7 @@ class Sweeper:
     minutes: int | None
     sbatch: Sequence[str]
     dry_run: bool
-    look: bool
+    status_only: bool
     as_json: bool
 
     @property
@@ -141,12 +134,12 @@ class Sweeper:
     def sweep(
         self,
         cells: Sequence[Cell],
-        commands: Mapping[str, tuple[str, Sequence[str]]] | None = None,
+        commands: Sequence[Command] = (),
         outputs: Sequence[str] = (),
         summarise: Callable[[Path, Sequence[Job]], Summary] = lambda out, jobs: Summary(),
         stalls_are_results: bool = False,
     ) -> None:
-        """Train the cells, and run any further `commands`, each under a folder with its files.
+        """Train the cells, and run any further `commands`.
 
         Last, `summarise` gets the sweep's folder and the cells' jobs, and writes `outputs` there.
         """
@@ -156,26 +149,24 @@ class Sweeper:
             raise InputError("--gpus, --minutes and --sbatch are for Slurm; add --partition NAME")
         directory = SweepDirectory(self.out or NOWHERE, outputs)
         jobs = plan(cells, directory)
-        for name, (command, makes) in (commands or {}).items():
+        for name, command, makes in commands:
             jobs.append(Job(name, directory.runs / name, [command], makes=makes))
         pending = [job for job in jobs if not job.finished()]
         older = [job.experiment for job in pending if job.experiment and job.experiment.inherited]
         for remark in dict.fromkeys(f"{e.config.target} {describe_inherited(e)}" for e in older):
             say(remark)
-        if self.look and not self.dry_run:
-            return self._print([status(job, None) for job in jobs], {})
-        workers = self._workers() if pending and not self.dry_run else None
-        estimate(pending)
         if self.dry_run:
-            return self._print_cost(jobs)
+            return self._print(*cost_report(jobs))
+        if self.status_only:
+            return self._print([status(job) for job in jobs], {})
 
+        workers = self._workers() if pending else None
+        estimate(pending)
         setbacks: dict[Job, Setback] = {}
         with directory.claim():
             try:
                 if workers:
                     say(f"{len(pending)} of {len(jobs)} jobs to run, {workers.capacity} at a time")
-                    for damage in filter(None, (job.found.damage for job in pending)):
-                        say(f"warning: {damage}")
                     with workers.open(directory):
                         setbacks = execute(longest_chains_first(pending), workers, say)
             finally:
@@ -199,47 +190,14 @@ class Sweeper:
         if self.partition is None:
             return Local(find_devices(devices, say), self.jobs, self.machine)
         if len(devices) > 1:
-            raise InputError(
-                "Slurm chooses each job's GPU; give --gpus 1, and one --device at most"
-            )
-        extra: dict[str, str | bool] = {}
-        for pair in self.sbatch:
-            key, equals, value = pair.strip().lstrip("-").partition("=")
-            if not key or not pair.isprintable() or key.replace("_", "-") in OUR_SBATCH:
-                raise InputError(f"--sbatch cannot set {pair!r}")
-            extra[key] = value if equals else True
+            raise InputError("Slurm chooses each job's GPU; give --gpus 1 and at most one --device")
+        with importing("csi_theory"):
+            from csi_theory.sweeps.slurm import Slurm, read_sbatch
         # A job that was given a GPU must fail rather than train on the CPU.
         usual = "cuda" if self.gpus else None
-        minutes = self.minutes or DEFAULT_MINUTES
-        with importing("csi_theory"):
-            from csi_theory.sweeps.slurm import Slurm
         machine = replace(self.machine, device=devices[0] if devices else usual)
+        minutes, extra = self.minutes or DEFAULT_MINUTES, read_sbatch(self.sbatch)
         return Slurm(self.partition, minutes, self.gpus or 0, extra, self.jobs, machine, say)
-
-    def _print_cost(self, jobs: Sequence[Job]) -> None:
-        rows = [
-            status(job, None) | {"steps": job.steps or None, "flops": job.flops or None}
-            for job in jobs
-        ]
-        pending = [job for job in jobs if not job.finished()]
-        steps, flops = sum(job.steps for job in jobs), sum(job.flops for job in jobs)
-        teaching = [job for job in jobs if job.trains_seed_model]
-        requests = sum(count_requests(j.experiment, j.folder) for j in teaching if j.experiment)
-        lines = [f"{len(pending)} of {len(jobs)} jobs to run."]
-        if steps:
-            lines.append(f"Their training takes {steps:,} steps and about {flops:.2e} FLOPs.")
-            lines.append("Early stopping takes fewer, and labelling and scoring are not counted.")
-        runs = [job.experiment for job in pending if job.experiment]
-        open_ended = [run.config for run in runs if "rounds" in run.dataset.decided_keys]
-        if open_ended:
-            lines.append("The rounds are not counted, since the data files decide their number.")
-            lines.append(f"Each has a budget of {max(c.train.steps for c in open_ended):,} steps.")
-        if any(run.config.teacher for run in runs):
-            lines.append("Training on the teacher's labels is not counted: they are not known yet.")
-        if requests:
-            lines.append(f"The teacher will get at least {requests:,} requests.")
-        totals = {"jobs_to_run": len(pending), "steps": steps, "flops": flops, "requests": requests}
-        self._print(rows, totals, "\n".join(lines))
 
     def _print(self, rows: list[dict[str, Any]], data: dict[str, Any], *footers: str) -> None:
         if self.as_json:

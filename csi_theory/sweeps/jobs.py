@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from csi_theory.config.keys import Config
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.runs.experiment import Experiment
@@ -35,10 +34,6 @@ class Job:
     flops: int = 0
     ended: bool = False  # whether its command has run and ended, in this process
     _found: Found | None = None
-
-    @property
-    def config(self) -> Config | None:
-        return self.experiment.config if self.experiment else None
 
     @property
     def found(self) -> Found:

@@ -59,12 +59,13 @@ def execute(
                 setbacks[job] = Setback("blocked", f"needs {lost[0].name}")
                 report(job, "blocked", f": {setbacks[job].reason}")
             elif len(running) < workers.capacity and unfinished.isdisjoint(job.needs.values()):
+                damage = job.found.damage
                 log = workers.start(job)
                 if log is None:
                     break
                 waiting.remove(job)
                 running[job] = log, time.monotonic()
-                report(job, "started")
+                report(job, "started", damage and f"; warning: {damage}")
         time.sleep(workers.pause if waiting or running else 0)
         for job, fault in workers.ended().items():
             log, began = running.pop(job)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +32,7 @@ PATIENCE_SECONDS = 10  # for a shared file system to show what an ended job wrot
 RETRY_SECONDS = 30  # after a refusal that may pass
 REMIND_SECONDS = 600  # between warnings of the same trouble
 OUTAGE_SECONDS = 3600  # for which squeue may fail before the sweep gives up
+OUR_OPTIONS = ("job-name", "output", "error", "signal", "array", "wrap")
 TEMPORARY_REFUSAL = re.compile(
     r"(Max|Grp)Submit|timed out|Unable to contact|temporarily|Zero Bytes|in standby", re.IGNORECASE
 )
@@ -161,6 +162,16 @@ class Slurm:
         if time.monotonic() >= self._warned.get(trouble, 0):
             self._warned[trouble] = time.monotonic() + REMIND_SECONDS
             self._say(f"warning: {trouble}: {' '.join(reason.split())}")
+
+
+def read_sbatch(pairs: Iterable[str]) -> dict[str, str | bool]:
+    options: dict[str, str | bool] = {}
+    for pair in pairs:
+        key, equals, value = pair.strip().lstrip("-").partition("=")
+        if not key or not pair.isprintable() or key.replace("_", "-") in OUR_OPTIONS:
+            raise InputError(f"--sbatch cannot set {pair!r}")
+        options[key] = value if equals else True
+    return options
 
 
 @contextmanager

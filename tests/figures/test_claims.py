@@ -5,14 +5,13 @@ from dataclasses import replace
 import pytest
 from scipy.stats import binomtest
 
-from paper_figs.claims import claims
+from paper_figs.claims import above, below, claims, covers, matches, reaches
 from paper_figs.estimates import Estimate, Interval, tolerance, wilson
 from paper_figs.grids import Grid
 from paper_figs.page import claims_page
 from paper_figs.records import RECORDED
 from paper_figs.simulation import Simulation
 from paper_figs.study import Study, read_study
-from paper_figs.verdicts import above, below, covers, matches, reaches
 
 SIMULATION = Simulation.read(RECORDED / "figure5")
 

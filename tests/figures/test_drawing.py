@@ -143,9 +143,10 @@ def test_bad_arguments_get_one_line(csi, tmp_path, arguments):
 
 @pytest.mark.parametrize("name", sorted({*BEYOND} - {"retraining"}))
 def test_each_picture_past_the_paper_is_legible_and_never_filled_in(study, recorded_study, name):
-    assert BEYOND[name](study) is None
+    find, draw = BEYOND[name]
+    assert not find(study)
     with style.styled():
-        figure, rows, _ = BEYOND[name](recorded_study)
+        figure, rows, _ = draw(find(recorded_study))
         assert rows
         assert_legible(figure)
 
@@ -198,8 +199,9 @@ def test_retraining_is_drawn_from_the_runs_of_each_comparison(made_up_run, tmp_p
         folder = made_up_run(tmp_path / str(noise) / strategy, "addition", **settings)
         row = {"round": 0, "size": 9, "slice": "all", "correct": 9, "total": 50, "calls": 2}
         (folder / "inference.csv").write_bytes(write_table("inference", [row]))
+    find, draw = BEYOND["retraining"]
     with style.styled():
-        figure, rows, _ = BEYOND["retraining"](read_study(tmp_path))
+        figure, rows, _ = draw(find(read_study(tmp_path)))
         assert_legible(figure)
     whole = [(r["noise"], r["method"], r["mean"]) for r in rows if r["size"] == "all"]
     assert whole[3:] == [

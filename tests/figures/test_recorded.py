@@ -9,10 +9,9 @@ from csi_theory.runs.experiment import build_experiment
 from csi_theory.store.results import Results
 from csi_theory.sweeps.file import read_sweep
 from csi_theory.targets.load import load_target
-from paper_figs.claims import claims
+from paper_figs.claims import NOT_RUN, claims
 from paper_figs.records import RECORDED, read_runs, record, recorded_names, unpack
 from paper_figs.study import identity, sort_runs
-from paper_figs.verdicts import NOT_RUN
 
 ROOT = Path(__file__).parents[2]
 

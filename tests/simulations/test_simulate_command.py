@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from csi_theory.cli.simulate import simulate
 from paper_figs import simulation
-from simulations.command import simulate
 from simulations.settings import RidgeSettings
 
 SMALL = ("--repeats", 2, "--rounds", 2, "--tests", 200, "--at-examples", 60)

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from csi_theory.bounds import arrays
+from csi_theory.cli.trials import _report
 from paper_figs.records import RECORDED
-from simulations import trials, trials_command, trials_erm
+from simulations import trials, trials_erm
 from simulations.trials_erm import HYPOTHESES, POINTS
 
 SMALL = trials.TrialSettings(trials=200)
@@ -70,7 +71,7 @@ def test_the_command_writes_what_it_prints(csi, tmp_path, monkeypatch):
     rows = list(csv.DictReader((tmp_path / "one_round.csv").read_text().splitlines()))
     assert [int(row["n"]) for row in rows] == [r["n"] for r in json.loads(result.out)["one_round"]]
     assert {path.name for path in tmp_path.glob("*.png")} == {"sample-sizes.png", "roundwise.png"}
-    words = trials_command._report(json.loads(result.out))
+    words = _report(json.loads(result.out))
     assert "331,145" in words and max(map(len, words.splitlines())) <= 80
     other = csi("trials", "--out", tmp_path, "--trials", 4)
     assert other.status == 2 and "other settings" in other.err

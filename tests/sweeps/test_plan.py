@@ -44,7 +44,7 @@ def test_runs_share_a_seed_model_only_if_it_suits_both(directory):
     cells = [cell("a"), cell("b", strategy="direct"), cell("c", seed=1), cell("copy-of-a")]
     a, b, c, *shared = plan(cells, directory)
     assert [job.needs["--seed-model"] for job in (a, b, c)] == [shared[0], shared[0], shared[1]]
-    assert len(shared) == 2 and all(job.config.rounds == 0 for job in shared)
+    assert len(shared) == 2 and all(job.experiment.config.rounds == 0 for job in shared)
 
 
 def test_the_adder_is_the_sweeps_own_addition_run_if_there_is_one(directory):
@@ -61,7 +61,8 @@ def test_the_adder_is_the_sweeps_own_addition_run_if_there_is_one(directory):
 def test_csi_run_would_arrive_at_each_planned_config(directory, preset):
     for job in plan(read_sweep(PAPER_SWEEP, base={"preset": preset}), directory):
         settings, _ = read_settings(directory.prepare(job))
-        assert build_experiment(load_target(job.command[1]), settings).config == job.config
+        again = build_experiment(load_target(job.command[1]), settings)
+        assert again.config == job.experiment.config
         if lender := job.needs.get("--seed-model"):
             assert lender.experiment.seed_settings() == job.experiment.seed_settings()
 
@@ -125,14 +126,14 @@ def test_more_rounds_extend_a_run_even_under_its_name_of_fewer_axes(directory, o
     short = cell("a", rounds=1)._replace(name="y/short")
     cells = [short, cell("seed=1", seed=1, rounds=3), cell("seed=0", rounds=3)]
     jobs = plan(cells, directory)[:3]
-    found = [(job.name, job.config.rounds) for job in jobs]
+    found = [(job.name, job.experiment.config.rounds) for job in jobs]
     assert found == [("y/short", 1), ("x/seed=1", 3), (f"x/{old}", 3)]
 
 
 def test_a_run_is_found_under_a_name_that_gives_another_value_of_its_axis(directory):
     begin(directory.runs / "x/data.examples=900", cell("a", rounds=1).config, ["rounds"])
     first = plan([cell("data.examples=500", rounds=3)], directory)[0]
-    assert (first.name, first.config.rounds) == ("x/data.examples=900", 3)
+    assert (first.name, first.experiment.config.rounds) == ("x/data.examples=900", 3)
 
 
 def test_a_sweep_of_an_older_preset_keeps_it_for_new_runs_and_the_adder(directory, monkeypatch):
@@ -143,9 +144,11 @@ def test_a_sweep_of_an_older_preset_keeps_it_for_new_runs_and_the_adder(director
     begin(directory.runs / "x/a", begun.config, begun.experiment.given)
     cells = [cell("b", seed=1), cell("c", **{"train.steps": 9}), cell("m", "multiplication")]
     b, c, m, a, *_ = plan([*cells, cell("a")], directory)
-    assert (a.config, b.config) == (begun.config, replace(begun.config, seed=1))
-    assert (c.config.train.steps, c.needs["--seed-model"].config.model.width) == (9, 8)
-    assert m.config == cells[2].config and m.needs["--adder"] is a
+    assert a.experiment.config == begun.config
+    assert b.experiment.config == replace(begun.config, seed=1)
+    assert c.experiment.config.train.steps == 9
+    assert c.needs["--seed-model"].experiment.config.model.width == 8
+    assert m.experiment.config == cells[2].config and m.needs["--adder"] is a
 
 
 class Clockwork:

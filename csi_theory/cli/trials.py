@@ -9,12 +9,12 @@ from typing import Any
 import click
 
 from csi_theory.bounds.assumptions import ASSUMPTIONS
+from csi_theory.cli import options
+from csi_theory.cli.options import Whole, option, say
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
-from csi_theory.numerals import read_whole
 from csi_theory.tables import aligned, csv_bytes
 
-MAX_TRIALS = 20_000
 KIND = "csi trials"
 ASSUMED = ("pointwise", "average")
 NAMES = {"paper": "eq. (1)", "fast": "fast-rate", "average": "average-noise"}
@@ -31,42 +31,34 @@ LEGEND = (
 
 
 @click.command(context_settings={"show_default": True})
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A new or empty folder, or one that this command wrote.",
-)
-@click.option("--trials", "repeats", default="1000", metavar="N", help="Runs of ERM for each rate.")
-@click.option("--seed", default="0", metavar="N", help="The random seed.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def trials(out: Path, repeats: str, seed: str, as_json: bool) -> None:
+@option("--out DIR", "A new or empty folder, or one that this command wrote.", required=True)
+@option("--trials N", "Runs of ERM for each rate.", "count", type=Whole(1, 20_000), default=1000)
+@option("--seed N", "The random seed.", type=Whole(0, 2**32 - 1), default=0)
+@options.as_json
+def trials(out: Path, count: int, seed: int, as_json: bool) -> None:
     """Test the bounds against simulated runs of empirical risk minimisation (ERM)."""
-    count = read_whole(repeats, "--trials", 1, MAX_TRIALS)
-    stream = read_whole(seed, "--seed", 0, 2**32 - 1)
-    from simulations.trials import CASES, TrialSettings, many_rounds, one_round
-    from simulations.trials_erm import HYPOTHESES, POINTS
+    with importing("simulations"), importing("paper_figs"):
+        from paper_figs.theory import draw_trials
+        from simulations.trials import CASES, TrialSettings, many_rounds, one_round
+        from simulations.trials_erm import HYPOTHESES, POINTS
 
-    settings = TrialSettings(trials=count, seed=stream)
+    settings = TrialSettings(trials=count, seed=seed)
     record = {"kind": KIND, "hypotheses": HYPOTHESES, "points": POINTS} | asdict(settings)
-    out = out.expanduser()
     _claim(out, json.dumps(record, indent=2) + "\n")
     single = []
     for case in CASES:
-        click.echo(f"one round: {case}", err=True)
+        say(f"one round: {case}")
         single += [row for alpha in settings.alphas for row in one_round(settings, case, alpha)]
-    click.echo("many rounds", err=True)
+    say("many rounds")
     chained = [row for eps in settings.seed_errors for row in many_rounds(settings, eps)]
     (out / "one_round.csv").write_bytes(csv_bytes(single, floats=".6g"))
     (out / "many_rounds.csv").write_bytes(csv_bytes(chained, floats=".6g"))
-    with importing("paper_figs"):
-        from paper_figs.theory import draw_roundwise, draw_sample_sizes
-    pictures = [draw_sample_sizes(out, out), draw_roundwise(out, out)]
+    pictures = draw_trials(out, out)
 
     answers = {"settings": record, "one_round": single, "many_rounds": chained}
     answers["assumptions"] = {name: ASSUMPTIONS[name] for name in ASSUMED}
     click.echo(json.dumps(answers, indent=2, allow_nan=False) if as_json else _report(answers))
-    click.echo(f"pictures: {', '.join(map(str, pictures))}", err=True)
+    say(f"pictures: {', '.join(map(str, pictures))}")
 
 
 def _claim(out: Path, settings: str) -> None:
