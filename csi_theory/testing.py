@@ -14,13 +14,7 @@ from csi_theory.checks.engine import drawn
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.report import failures
 from csi_theory.checks.scope import MOST_TRIALS, Scope, Sizes, read_sizes
-from csi_theory.checks.search import (
-    NOTHING_TO_TEST,
-    Outcome,
-    filter_warnings,
-    require_contract,
-    run_checks,
-)
+from csi_theory.checks.search import NOTHING_TO_TEST, filter_warnings, require_contract, run_checks
 from csi_theory.checks.trial import sample_shape
 from csi_theory.core.contract import L, P, Rule, Task, require_task
 from csi_theory.errors import InputError
@@ -69,12 +63,12 @@ def check_rule(
         outcomes = run_checks([only] if only else CHECKS, task, rule, scope)
         remarks = filter_warnings(task, rule, scope) if only in (None, "honest") else []
 
-    def replay(outcome: Outcome) -> str:
+    def replay(check: str) -> str:
         given = "" if problems is None else " problems=problems,"
         span = range(scope.sizes[0], scope.sizes[-1] + 1)
         listed = span if len(span) == len(scope.sizes) > 1 else scope.sizes
         chosen = "" if sizes is None else f" sizes={listed},"
-        return f"check_rule(task, rule, only={outcome.check!r},{given}{chosen} {trials=}, {seed=})"
+        return f"check_rule(task, rule, only={check!r},{given}{chosen} {trials=}, {seed=})"
 
     title = f"{type(rule).__name__} on {type(task).__name__}"
     if blocks := failures(outcomes, replay):
@@ -116,16 +110,10 @@ def parametrize_with_checks(
     cases = []
     for task, rule in pairs:
         require_contract(task, rule, sampled=problems is None)
-        cases += [
-            pytest.param(
-                task,
-                rule,
-                partial(check, only=name),
-                id=f"{type(task).__name__}-{type(rule).__name__}-{name}",
-            )
-            for name in CHECKS
-            if not CHECKS[name].excuse(task, rule)
-        ]
+        for name in CHECKS:
+            if not CHECKS[name].excuse(task, rule):
+                case = f"{type(task).__name__}-{type(rule).__name__}-{name}"
+                cases.append(pytest.param(task, rule, partial(check, only=name), id=case))
     if not cases:
         raise InputError("give at least one (task, rule) pair, or nothing would be tested")
     return pytest.mark.parametrize(("task", "rule", "check"), cases)

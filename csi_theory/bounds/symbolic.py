@@ -13,39 +13,6 @@ from typing import Any
 import sympy
 from sympy import Rational, log, sqrt
 
-__all__ = [
-    "L",
-    "T",
-    "a",
-    "alpha",
-    "b",
-    "delta",
-    "deviation",
-    "direct_bound",
-    "eps",
-    "error",
-    "excess_risk",
-    "full_error",
-    "gamma",
-    "m",
-    "margin",
-    "n",
-    "noise_bound",
-    "noise_independent",
-    "proposals",
-    "rho",
-    "samples",
-    "samples_average",
-    "samples_composed",
-    "samples_fano",
-    "samples_fast",
-    "samples_first_round",
-    "samples_later_round",
-    "samples_le_cam",
-    "true_error",
-    "xi",
-]
-
 m, T = sympy.symbols("m T", positive=True, integer=True)
 n, alpha, delta, gamma, a = sympy.symbols("n alpha delta gamma a", positive=True)
 eps, xi, rho, L, true_error = sympy.symbols("epsilon xi rho L R", nonnegative=True)
@@ -76,8 +43,7 @@ samples_first_round = samples_composed.subs(delta, delta / T)
 samples_later_round = samples_first_round.subs(eps, alpha)
 
 # B.1 by induction: the seed's error at each leaf of the tree, and the rule's at each other node.
-_nodes = sympy.Piecewise((T, sympy.Eq(m, 1)), ((m**T - 1) / (m - 1), True))
-direct_bound = m**T * eps + xi * _nodes
+direct_bound = m**T * eps + xi * sympy.Piecewise((T, sympy.Eq(m, 1)), ((m**T - 1) / (m - 1), True))
 
 # Ours.
 noise_independent = 1 - (1 - eps) ** m * (1 - xi)
@@ -90,3 +56,5 @@ samples_fano = ((1 - delta) * L - _entropy(delta)) / (
 samples_le_cam = log(4 * delta) / (2 * log(1 - alpha * b))
 full_error = a * true_error + 1 - a
 proposals = (n + log(1 / delta) + sqrt(log(1 / delta) ** 2 + 2 * n * log(1 / delta))) / a
+
+__all__ = [name for name, value in globals().items() if isinstance(value, sympy.Expr)]

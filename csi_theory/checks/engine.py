@@ -97,7 +97,7 @@ def search(
             suppress_health_check=list(HealthCheck),
         )
         @hypothesis.seed(seed)
-        @given(_verdicts(test_case))
+        @given(st.composite(test_case)())
         def test(failed: bool) -> None:
             if failed:
                 raise _Found
@@ -119,11 +119,6 @@ def search(
 
 class _Found(Exception):
     pass
-
-
-@st.composite
-def _verdicts(draw: st.DrawFn, fails: Callable[[st.DrawFn], bool]) -> bool:
-    return fails(draw)
 
 
 @contextmanager

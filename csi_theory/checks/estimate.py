@@ -1,10 +1,12 @@
 """The constants of the bounds, estimated from a rule on the cautious side."""
 
 import math
-from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
 from itertools import dropwhile
+from typing import NamedTuple
 
+from csi_theory.bounds.precise import rounded
 from csi_theory.checks.faults import explain
 from csi_theory.checks.measure import CONFIDENCE, measure
 from csi_theory.checks.scope import Scope
@@ -13,11 +15,10 @@ from csi_theory.errors import InputError
 from csi_theory.targets.blame import blaming
 from csi_theory.targets.load import load_target
 
-GRAIN = 10**6
+GRAIN, DIGITS = 10**6, 4  # a rate has at most six decimals and four significant digits
 
 
-@dataclass(frozen=True)
-class RuleEstimate:
+class RuleEstimate(NamedTuple):
     name: str
     parts: int  # the most that the rule asked about for one problem
     xi: Fraction  # upper end of the aggregation error among accepted inputs
@@ -52,8 +53,8 @@ def estimate_rule(target: str) -> RuleEstimate:
     return RuleEstimate(
         name=type(rule).__name__,
         parts=max(row.most_parts for row in rows),
-        xi=Fraction(math.ceil(xi * GRAIN), GRAIN),
-        acceptance=Fraction(math.floor(acceptance * GRAIN), GRAIN),
+        xi=rounded(Fraction(math.ceil(xi * GRAIN), GRAIN), DIGITS, ROUND_CEILING),
+        acceptance=rounded(Fraction(math.floor(acceptance * GRAIN), GRAIN), DIGITS, ROUND_FLOOR),
         confidence=CONFIDENCE,
         trials=scope.trials,
         sizes=", ".join(str(row.size) for row in rows),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from random import Random
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from csi_theory.checks import laws
 from csi_theory.checks.faults import Broken, Endless, Untestable
@@ -178,10 +178,9 @@ def _can_mislead(trial: Trial) -> bool:
 
 def _misled_label(trial: Trial) -> Any:
     """A separate filter is left out: one that verifies the labels would hide what combine does."""
+    rule = trial.rule if asks_in_turn(trial.rule) else Unfiltered(trial.rule)
     try:
-        return trial.compose_foreign(
-            trial.rule if asks_in_turn(trial.rule) else Unfiltered(trial.rule)
-        )
+        return trial.compose_foreign(rule)
     except Endless:
         raise
     except Exception:  # the filter may be what guards `combine`; `wrong_labels` judges that
@@ -252,27 +251,25 @@ def no_solve(trial: Trial) -> bool:
 _TYPE_EXAMPLE = vars(Task)["_type_example"].func.__code__
 
 
-def _unless_exact(task: Task, rule: Rule) -> str | None:
-    return None if rule.exact else "the rule sets exact = False"
-
-
-def _unless_join(task: Task, rule: Rule) -> str | None:
-    return None if hasattr(rule, "join") and not asks_in_turn(rule) else "it needs split and join"
-
-
-def _unless_solver(task: Task, rule: Rule) -> str | None:
-    return None if defines(task, "solve") else "the task has no solve"
-
-
 class Check(NamedTuple):
     name: str
     claim: str
     holds: Callable[[Trial], bool]
     witness: Callable[[Trial], bool] | None = None  # one such trial clears the rule
-    excuse: Callable[[Task, Rule], str | None] = lambda task, rule: None  # why it does not apply
+    needs: Literal["exact", "join", "solve"] | None = None
     effort: Effort = Effort.USUAL
     if_untested: str = "no trial tested it"
     optional: bool = False  # whether it is skipped, rather than failed, if no trial tested it
+
+    def excuse(self, task: Task, rule: Rule) -> str | None:
+        """Why it does not apply."""
+        if self.needs == "exact" and not rule.exact:
+            return "the rule sets exact = False"
+        if self.needs == "join" and (asks_in_turn(rule) or not hasattr(rule, "join")):
+            return "it needs split and join"
+        if self.needs == "solve" and not defines(task, "solve"):
+            return "the task has no solve"
+        return None
 
 
 CHECKS = {
@@ -282,12 +279,12 @@ CHECKS = {
             "exact",
             "accepted compositions of true labels are true",
             exact,
-            excuse=_unless_exact,
+            needs="exact",
             effort=Effort.THOROUGH,
             if_untested="nothing was accepted, so nothing was tested",
         ),
         Check("smaller", "parts are strictly smaller", smaller),
-        Check("join", "join undoes split", join, excuse=_unless_join),
+        Check("join", "join undoes split", join, needs="join"),
         Check("deterministic", "the same random numbers give the same results", deterministic),
         Check("unchanged", "arguments are left unchanged", unchanged),
         Check("batched", "a label is the same alone and in a batch", batched),
@@ -310,12 +307,12 @@ CHECKS = {
             if_untested="no true composition had labels that could be swapped for different ones,"
             " so nothing was tested",
         ),
-        Check("no-solve", "it never calls solve", no_solve, excuse=_unless_solver),
+        Check("no-solve", "it never calls solve", no_solve, needs="solve"),
         Check(
             "cuts",
             "two cuts agree",
             laws.cuts_agree,
-            excuse=_unless_exact,
+            needs="exact",
             effort=Effort.LIGHT,
             if_untested="no problem was labelled through two different cuts",
             optional=True,
@@ -324,7 +321,7 @@ CHECKS = {
             "bracketings",
             "cutting the parts down to the leaves gives the same label",
             laws.bracketings_agree,
-            excuse=_unless_exact,
+            needs="exact",
             effort=Effort.LIGHT,
             if_untested="no part with a known label could be composed in its turn",
             optional=True,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import dropwhile
 from typing import Any
 
@@ -19,7 +20,7 @@ from csi_theory.datasets.contradictions import RowCheck, check_rows
 from csi_theory.datasets.items import Items
 from csi_theory.tables import aligned
 
-Replay = Callable[[Outcome], str]
+Replay = Callable[[str, str], str]  # from the names of a rule and a check, the command to run
 
 
 @dataclass
@@ -109,9 +110,8 @@ def _add_rates(report: Report, task: Task, rule: Rule, recut: Rule | None) -> No
             report.warnings.append(f"the {strategy} rule cannot be measured: {explain(error)}")
 
     add("filtered", rule)
-    if "filtered" not in report.rates:
+    if not (rows := report.rates.get("filtered")):
         return
-    rows = report.rates["filtered"]
     report.warnings += _warnings([row for row in rows if row.trials])
     if unknown := [row.size for row in rows if row.occurred.total() < report.scope.trials]:
         report.notes.append(f"Labels that solve does not know are left out, at {_sizes(unknown)}.")
@@ -186,7 +186,9 @@ def as_json(report: Report, replay: Replay) -> dict[str, Any]:
                 "trials": outcome.trials,
                 "size": outcome.size,
                 "counterexample": outcome.counterexample or None,
-                "replay": replay(outcome) if outcome.status == "failed" else None,
+                "replay": replay(report.rule, outcome.check)
+                if outcome.status == "failed"
+                else None,
             }
             for outcome in report.outcomes
         ],
@@ -210,14 +212,11 @@ def as_text(report: Report, replay: Replay) -> str:
         verdict = "fails no check"
     setting = f"{report.task}, sizes {scope.sizes[0]}..{scope.sizes[-1]}, seed {scope.seed}"
     blocks = [[f"{report.rule} {verdict} ({setting}). {report.caveat}".rstrip()]]
-    blocks += failures(report.outcomes, replay)
+    blocks += failures(report.outcomes, partial(replay, report.rule))
     blocks.append([f"warning: {warning}" for warning in report.warnings])
-    if report.rows and report.rows.atoms:
-        blocks.append(
-            [f"{report.rows}. Atoms, which are their own only part: {report.rows.atoms:,}."]
-        )
-    elif report.rows:
-        blocks.append([f"{report.rows}."])
+    if rows := report.rows:
+        atoms = f" Atoms, which are their own only part: {rows.atoms:,}." if rows.atoms else ""
+        blocks.append([f"{rows}.{atoms}"])
     checks = [_check_row(outcome, report.outcomes) for outcome in report.outcomes]
     blocks.append(_table([("check", "result", "trials", ""), *checks]))
     if report.rates:
@@ -236,13 +235,13 @@ def as_text(report: Report, replay: Replay) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def failures(outcomes: Sequence[Outcome], replay: Replay) -> list[list[str]]:
+def failures(outcomes: Sequence[Outcome], replay: Callable[[str], str]) -> list[list[str]]:
     """A block of lines for each failure. One exception may fail many checks; it is told once."""
     first: dict[str, Outcome] = {}
     for outcome in outcomes:
         if outcome.status == "failed":
             first.setdefault(outcome.detail, outcome)
-    return [[*o.describe_failure(), f"  replay: {replay(o)}"] for o in first.values()]
+    return [[*o.describe_failure(), f"  replay: {replay(o.check)}"] for o in first.values()]
 
 
 def _check_row(outcome: Outcome, outcomes: Sequence[Outcome]) -> tuple[str, ...]:

@@ -3,16 +3,14 @@
 import json
 import shlex
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.scope import MOST_TRIALS, TRIALS, Scope
 from csi_theory.cli import options
-from csi_theory.cli.options import UserPath, Whole, read_sizes
+from csi_theory.cli.options import Whole, option, read_sizes
 from csi_theory.core.contract import defines
 from csi_theory.datasets.items import is_words, read_items
 from csi_theory.datasets.readers import read_format
@@ -21,41 +19,31 @@ from csi_theory.targets.blame import blaming
 from csi_theory.targets.load import load_targets
 from csi_theory.tasks.cuts import CUTS
 
-if TYPE_CHECKING:
-    from csi_theory.checks.search import Outcome
-
 
 @click.command()
 @click.argument("target")
-@click.option("--sizes", metavar="A..B", help="The sizes to test.  [default: 2..64]")
-@click.option(
-    "--trials",
+@option("--sizes A..B", "The sizes to test.  [default: 2..64]")
+@option(
+    "--trials N",
+    f"How many problems to try at each measured size, or from each file.  [default: {TRIALS}]",
     type=Whole(1, MOST_TRIALS),
     default=TRIALS,
-    help=f"How many problems to try at each measured size, or from each file.  [default: {TRIALS}]",
 )
-@click.option(
-    "--seed", type=Whole(-(2**63)), default=0, help="The seed of the trials.  [default: 0]"
-)
-@click.option("--labelled", type=UserPath(), metavar="FILE", help="Test the rule on these rows.")
-@click.option("--unlabelled", type=UserPath(), metavar="FILE", help="Test it on these problems.")
+@option("--seed N", "The seed of the trials.  [default: 0]", type=Whole(-(2**63)), default=0)
+@option("--labelled FILE", "Test the rule on these rows.")
+@option("--unlabelled FILE", "Test it on these problems.")
 @options.file_format
-@click.option(
-    "--only",
+@option(
+    "--only CHECK",
+    f"Run only this check, and measure nothing: {', '.join(CHECKS)}.",
     type=click.Choice(list(CHECKS)),
-    metavar="CHECK",
     multiple=True,
-    help=f"Run only this check, and measure nothing: {', '.join(CHECKS)}.",
 )
-@click.option(
-    "--parts", type=Whole(2, 64), help="How many parts a built-in rule cuts.  [default: 2]"
-)
+@option("--parts N", "How many parts a built-in rule cuts.  [default: 2]", type=Whole(2, 64))
 @click.option(
     "--cut", type=click.Choice(CUTS), help="Where a built-in rule cuts.  [default: middle]"
 )
-@click.option(
-    "--merge", is_flag=True, help="For run-length, test the rule that merges across the cut."
-)
+@option("--merge", "For run-length, test the rule that merges across the cut.")
 @options.as_json
 def check(
     target: str,
@@ -114,9 +102,9 @@ def check(
             recut = each.pair(settings | {"rule.cut": "random"})[1] if cuts else None
             reports.append(report.examine(task, each.pair(settings)[1], scope, only, recut))
 
-    def replay(rule: str, outcome: "Outcome") -> str:
+    def replay(rule: str, check: str) -> str:
         flags = {
-            "--only": outcome.check if outcome.check in CHECKS else None,
+            "--only": check if check in CHECKS else None,
             "--sizes": walk and f"{walk[0]}..{walk[-1]}",
             "--seed": seed,
             "--trials": None if trials == TRIALS else trials,
@@ -144,11 +132,10 @@ def check(
             "trials": trials,
             "seed": seed,
             "confidence": CONFIDENCE,
-            "rules": [report.as_json(found, partial(replay, found.rule)) for found in reports],
+            "rules": [report.as_json(found, replay) for found in reports],
         }
         click.echo(json.dumps(document, indent=2, allow_nan=False))
     else:
         failing_first = sorted(reports, key=lambda found: found.holds)
-        texts = [report.as_text(found, partial(replay, found.rule)) for found in failing_first]
-        click.echo("\n\n\n".join(texts))
+        click.echo("\n\n\n".join(report.as_text(found, replay) for found in failing_first))
     return 0 if holds else 1

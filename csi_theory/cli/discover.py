@@ -10,7 +10,7 @@ from random import Random
 import click
 
 from csi_theory.cli import options
-from csi_theory.cli.options import UserPath, Whole
+from csi_theory.cli.options import UserPath, Whole, option
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import read_range
 from csi_theory.core.contract import Example, Task, require_task
@@ -29,18 +29,14 @@ SIZES, LARGEST_SEED = "3..10", 64
 
 @click.command()
 @click.argument("target", metavar="[TASK]", required=False)
-@click.option(
-    "--seed-sizes", metavar="A..B", help=f"The sizes to use.  [default: {SIZES}, or all of FILE]"
-)
-@click.option("--labelled", type=UserPath(), metavar="FILE", help="Read the examples from a file.")
+@option("--seed-sizes A..B", f"The sizes to use.  [default: {SIZES}, or all of FILE]")
+@option("--labelled FILE", "Read the examples from a file.")
 @options.file_format
-@click.option(
-    "--seed-model", type=UserPath(), metavar="RUN", help="Use RUN to label missing parts."
-)
-@click.option("--learner", metavar="NAME", help="Train this model instead.  [default: transformer]")
-@click.option("--out", type=UserPath(), metavar="RULE.py", help="Write the task and the rule here.")
-@click.option("--force", is_flag=True, help="Replace RULE.py if it exists.")
-@click.option("--seed", type=Whole(0, 2**32 - 1), default=0, help="The random seed.  [default: 0]")
+@option("--seed-model RUN", "Use RUN to label missing parts.")
+@option("--learner NAME", "Train this model instead.  [default: transformer]")
+@option("--out RULE.py", "Write the task and the rule here.", type=UserPath())
+@option("--force", "Replace RULE.py if it exists.")
+@option("--seed N", "The random seed.  [default: 0]", type=Whole(0, 2**32 - 1), default=0)
 @options.as_json
 def discover(
     target: str | None,

@@ -90,8 +90,9 @@ class Form:
         )
 
     def _open_text(self) -> None:
-        head = re.sub(r"[\w-]+\Z", "", _shared_start(self.values))
-        tail = re.sub(r"\A\w+", "", _shared_start([text[::-1] for text in self.values])[::-1])
+        backwards = [text[::-1] for text in self.values]
+        start, end = map(commonprefix, (self.values, backwards))
+        head, tail = re.sub(r"[\w-]+\Z", "", start), re.sub(r"\A\w+", "", end[::-1])
         if head:
             self._step(lambda v: f"{v}.removeprefix({head!r})", lambda v: f"({head!r} + {v})")
         if tail:
@@ -110,10 +111,6 @@ class Form:
         if not self.record:
             return read, write
         return lambda v: f"[{read('f')} for f in {v}]", lambda v: f"[{write('f')} for f in {v}]"
-
-
-def _shared_start(texts: list[str]) -> str:
-    return commonprefix(texts)  # noqa: RUF071 (these are no paths)
 
 
 def _marks(texts: Sequence[str]) -> list[str]:

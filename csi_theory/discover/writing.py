@@ -88,9 +88,8 @@ def _method(name: str, rule: Candidate, *lines: str) -> str:
     form = rule.splitter.seed.problem
     if not form.steps:
         return _block(f"def {name}(self, z, rng):", *lines)
-    return _block(
-        f"def {name}(self, problem, rng):", f"z = {tidy(form.reading('problem'))}", *lines
-    )
+    reading = f"z = {tidy(form.reading('problem'))}"
+    return _block(f"def {name}(self, problem, rng):", reading, *lines)
 
 
 def _middle(rule: Candidate) -> str:

@@ -1,6 +1,7 @@
 """`csi bounds`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,6 +9,7 @@ from csi_theory.bounds.assumptions import ASSUMPTIONS
 from csi_theory.cli.bounds import formulas, report, text
 from csi_theory.cli.bounds.options import flag, read_query, shared_options
 from csi_theory.cli.bounds.quantities import nested, work_out
+from csi_theory.cli.options import option
 from csi_theory.errors import InputError
 
 
@@ -17,9 +19,9 @@ from csi_theory.errors import InputError
     rounds="The number of rounds.  [default: 8, or the length of a list]",
     n="Also show the error that N accepted examples in each round give.",
 )
-@click.option("--run", metavar="DIR", help="Compare Proposition B.1 with a run's measured noise.")
+@option("--run DIR", "Compare Proposition B.1 with a run's measured noise.")
 def bounds(
-    run: str | None, show_all: bool, symbolic: bool, latex: bool, as_json: bool, **flags: str | None
+    run: Path | None, show_all: bool, symbolic: bool, latex: bool, as_json: bool, **flags: Any
 ) -> None:
     """Work out how many examples self-improvement needs, by the paper's bounds and by ours.
 
@@ -32,7 +34,7 @@ def bounds(
         for name, value in (flags | {"symbolic": symbolic, "latex": latex}).items():
             if value not in (None, False):
                 raise InputError(f"--run shows what the run measured, so it takes no {flag(name)}")
-        rates = measured.read_rates(Path(run).expanduser())
+        rates = measured.read_rates(run)
         click.echo(text.as_json(rates) if as_json else measured.report(rates))
         return
     query = read_query(**flags)

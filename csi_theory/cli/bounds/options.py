@@ -1,17 +1,13 @@
 """The flags that `csi bounds` and `csi plan` share, and what they mean once read."""
 
 from collections.abc import Callable
-from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
-import click
-
 from csi_theory.bounds import Setting, read
-from csi_theory.bounds.precise import rounded
 from csi_theory.cli.bounds.text import exact
-from csi_theory.cli.options import F, as_json, together
+from csi_theory.cli.options import F, as_json, option, together
 from csi_theory.errors import InputError
 from csi_theory.numerals import split_list
 
@@ -62,24 +58,21 @@ class BoundsQuery(NamedTuple):
 
 def shared_options(m: str, rounds: str, n: str) -> Callable[[F], F]:
     """The arguments are the help of the flags whose meaning depends on the command."""
-    values = [
-        ("--m", "M", m),
-        ("--eps", "RATE", "The seed's error on one part, after filtering.  [default: 0.05]"),
-        ("--xi", "RATE", "The rule's error on true labels, after filtering.  [default: 0]"),
-        ("--alpha", "RATE", "The error to reach.  [default: 0.05]"),
-        ("--delta", "RATE", "The chance that the guarantee fails.  [default: 0.05]"),
-        ("--hypotheses", "SIZE", "The size of the class, such as 2^1000.  [default: 1e6]"),
-        ("--log-h", "L", "The natural log of that size, in place of --hypotheses."),
-        ("--rounds", "T", rounds),
-        ("--n", "N", n),
-        ("--acceptance", "RATE", "The share of proposals that the rule accepts.  [default: 1]"),
-        ("--rule", "TARGET", "Measure m, xi and the acceptance on a task or FILE.py[:Rule]."),
-    ]
     return together(
-        *(click.option(flag, metavar=kind, help=about) for flag, kind, about in values),
-        click.option("--all", "show_all", is_flag=True, help="Print every result and assumption."),
-        click.option("--symbolic", is_flag=True, help="Print each formula, and then its value."),
-        click.option("--latex", is_flag=True, help="Print the formulas and values as LaTeX."),
+        option("--m M", m),
+        option("--eps RATE", "The seed's error on one part, after filtering.  [default: 0.05]"),
+        option("--xi RATE", "The rule's error on true labels, after filtering.  [default: 0]"),
+        option("--alpha RATE", "The error to reach.  [default: 0.05]"),
+        option("--delta RATE", "The chance that the guarantee fails.  [default: 0.05]"),
+        option("--hypotheses SIZE", "The size of the class, such as 2^1000.  [default: 1e6]"),
+        option("--log-h L", "The natural log of that size, in place of --hypotheses."),
+        option("--rounds T", rounds),
+        option("--n N", n),
+        option("--acceptance RATE", "The share of proposals that the rule accepts.  [default: 1]"),
+        option("--rule TARGET", "Measure m, xi and the acceptance on a task or FILE.py[:Rule]."),
+        option("--all", "Print every result and assumption.", "show_all"),
+        option("--symbolic", "Print each formula, and then its value."),
+        option("--latex", "Print the formulas and values as LaTeX."),
         as_json,
     )
 
@@ -99,7 +92,13 @@ def read_query(rule: str | None, **flags: str | None) -> BoundsQuery:
     if rule is not None:
         if twice := sorted({"m", "xi", "acceptance"} & values.keys()):
             raise InputError(f"--rule measures --{twice[0]}; give one or the other")
-        measured, estimate = _measure(rule)
+        from csi_theory.checks.estimate import estimate_rule
+
+        found = estimate_rule(rule)
+        if found.acceptance == 0:
+            raise InputError(f"--rule: {found.name} accepted nothing, so nothing can be estimated")
+        estimate = {key: getattr(found, key) for key in ("name", "confidence", "trials", "sizes")}
+        measured = {"m": found.parts, "xi": found.xi, "acceptance": found.acceptance}
         values |= measured
         sources |= dict.fromkeys(measured, "measured")
     acceptance = values.pop("acceptance", Fraction(1))
@@ -110,19 +109,6 @@ def read_query(rule: str | None, **flags: str | None) -> BoundsQuery:
     except InputError as error:  # its message begins with the argument's name
         typed = "hypotheses" if flags["hypotheses"] else "log-h"
         raise InputError("--" + str(error).replace("log_h", typed)) from None
-
-
-def _measure(rule: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The inputs that a rule gives, and how they were measured."""
-    from csi_theory.checks.estimate import estimate_rule
-
-    found = estimate_rule(rule)
-    if found.acceptance == 0:
-        raise InputError(f"--rule: {found.name} accepted nothing, so nothing can be estimated")
-    xi = rounded(found.xi, 4, ROUND_CEILING)
-    acceptance = rounded(found.acceptance, 4, ROUND_FLOOR)
-    method = {key: getattr(found, key) for key in ("name", "confidence", "trials", "sizes")}
-    return {"m": found.parts, "xi": xi, "acceptance": acceptance}, method
 
 
 def _write_log(size: read.LogSize) -> str:
