@@ -33,11 +33,11 @@ class Report:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     rows: RowCheck | None = None  # of a labelled file
-    caveat: str = ""  # what the verdict does not cover
+    caveat: str = ""  # follows the verdict, and qualifies it
 
     @property
     def holds(self) -> bool:
-        return all(outcome.status != "failed" for outcome in self.outcomes)
+        return not any(outcome.failed for outcome in self.outcomes)
 
 
 def examine(
@@ -90,6 +90,7 @@ def _exact_on_rows(report: Report, task: Task, rule: Rule, items: Items) -> Outc
     )
     story = dict(zip(STORY, map(repr, [*composition, item.label]), strict=True))
     if rows.suspects:
+        report.caveat = "The failure of exact seems due to the labelled file, not the rule."
         detail = (
             f"the labels on {rows.suspect_lines()} of the labelled file explain the"
             " contradictions, so they are probably wrong; csi run leaves them out"
@@ -186,9 +187,7 @@ def as_json(report: Report, replay: Replay) -> dict[str, Any]:
                 "trials": outcome.trials,
                 "size": outcome.size,
                 "counterexample": outcome.counterexample or None,
-                "replay": replay(report.rule, outcome.check)
-                if outcome.status == "failed"
-                else None,
+                "replay": replay(report.rule, outcome.check) if outcome.failed else None,
             }
             for outcome in report.outcomes
         ],
@@ -206,7 +205,7 @@ def as_json(report: Report, replay: Replay) -> dict[str, Any]:
 
 def as_text(report: Report, replay: Replay) -> str:
     scope = report.scope
-    failed = [outcome.check for outcome in report.outcomes if outcome.status == "failed"]
+    failed = [outcome.check for outcome in report.outcomes if outcome.failed]
     verdict = f"fails: {', '.join(failed)}" if failed else "holds in every trial"
     if report.caveat and not failed:
         verdict = "fails no check"
@@ -237,16 +236,22 @@ def as_text(report: Report, replay: Replay) -> str:
 
 def failures(outcomes: Sequence[Outcome], replay: Callable[[str], str]) -> list[list[str]]:
     """A block of lines for each failure. One exception may fail many checks; it is told once."""
-    first: dict[str, Outcome] = {}
+    blocks: dict[str, list[str]] = {}
     for outcome in outcomes:
-        if outcome.status == "failed":
-            first.setdefault(outcome.detail, outcome)
-    return [[*o.describe_failure(), f"  replay: {replay(o.check)}"] for o in first.values()]
+        if outcome.failed and outcome.detail not in blocks:
+            lines = [f"{outcome.check} failed: {outcome.detail}"]
+            if outcome.counterexample:
+                how = "shrunk to" if outcome.shrunk else "found at"
+                lines.append(f"  {how} size {outcome.size}:")
+                lines += [f"  {line}" for line in _table([*outcome.counterexample.items()])]
+            lines.append(f"  replay: {replay(outcome.check)}")
+            blocks[outcome.detail] = lines
+    return list(blocks.values())
 
 
 def _check_row(outcome: Outcome, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
     trials = f"{outcome.trials:,}" if outcome.trials else ""
-    if outcome.status != "failed":
+    if not outcome.failed:
         return outcome.check, outcome.status, trials, outcome.detail
     first = next(other for other in outcomes if other.detail == outcome.detail)
     why = "see above" if first is outcome else f"for the same reason as {first.check}"

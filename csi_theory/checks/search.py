@@ -37,12 +37,9 @@ class Outcome:
     shrunk: bool = False
     endless: bool = False
 
-    def describe_failure(self) -> list[str]:
-        width = max(map(len, self.counterexample), default=0)
-        lines = [f"{self.check} failed: {self.detail}"]
-        if self.counterexample:
-            lines.append(f"  {'shrunk to' if self.shrunk else 'found at'} size {self.size}:")
-        return lines + [f"    {k:{width}}  {v}" for k, v in self.counterexample.items()]
+    @property
+    def failed(self) -> bool:
+        return self.status == "failed"
 
 
 def require_contract(task: Task, rule: Rule, sampled: bool = True) -> None:

@@ -280,6 +280,7 @@ def test_a_wrong_atom_is_shown_as_the_suspect_and_is_still_an_atom(on_files):
     rule += "def halves(x):\n    return x[: len(x) // 2], x[len(x) // 2 :]\n"
     result = on_files(rule, rows=["cd;cd", "acd;dca", "bcd;dcb"])
     assert result.out.startswith("Halves fails: exact (")
+    assert result.out.splitlines()[0].endswith("due to the labelled file, not the rule.")
     assert "suspect         line 2 labels 'cd' as 'cd'" in result.out
 
 
