@@ -15,11 +15,11 @@ from csi_theory.errors import InputError
 from csi_theory.extras import importing
 from csi_theory.learners.custom import factory_of
 from csi_theory.learners.protocol import Machine
+from csi_theory.runs.diagnosis import diagnose
 from csi_theory.runs.experiment import Experiment, build_experiment
 from csi_theory.runs.observers import Observer
 from csi_theory.runs.open import LEARNER_PICKLE, TARGET_PICKLE, Run
 from csi_theory.runs.run import run
-from csi_theory.runs.summary import diagnose
 from csi_theory.store.results import Results
 from csi_theory.targets.load import load_target
 from csi_theory.targets.objects import pickled, target_of

@@ -11,7 +11,7 @@ from csi_theory.core.composing import Cut, Oracle, compose_all, draw_cut, first_
 from csi_theory.core.contract import Example
 from csi_theory.core.members import smallest
 from csi_theory.core.recursion import Recursion, Resolution
-from csi_theory.datasets.contradictions import same_label
+from csi_theory.datasets.labels import same_label
 
 TRIES = 5  # to draw a cut that differs from the first
 MOST_LEAVES = 100_000

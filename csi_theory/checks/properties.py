@@ -19,7 +19,7 @@ from csi_theory.core.members import require_text, require_types, require_unchang
 from csi_theory.core.sizes import dimensions, write_size
 from csi_theory.core.strategies import Unfiltered
 from csi_theory.core.values import fingerprint
-from csi_theory.datasets.contradictions import same_label
+from csi_theory.datasets.labels import same_label
 
 
 def exact(trial: Trial) -> bool:

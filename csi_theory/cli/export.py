@@ -1,6 +1,5 @@
 """`csi export`."""
 
-import io
 import json
 import re
 from collections.abc import Iterator
@@ -42,11 +41,11 @@ def export(folder: Path, round: int, out: Path, parquet: bool, **machine: Any) -
     with run.experiment.blaming():
         rows = list(_rows(run))
         weights = run.directory.model(run.round)
-        data = _as_parquet(rows) if parquet else _as_json_lines(rows)
+        write = _write_parquet if parquet else _write_json_lines
         out.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=storage.TEMPORARY, dir=out) as name:  # whole or not at all
+            write(rows, Path(name, examples))
             run.experiment.learner.export(run.config, weights, Path(name, MODEL))
-            Path(name, examples).write_bytes(data)
             for path in sorted(Path(name).iterdir()):
                 path.rename(out / path.name)
     click.echo("\n".join(str(path) for path in (out / examples, out / MODEL) if path.exists()))
@@ -76,7 +75,7 @@ def _source(config: Config, number: int) -> str:
     return "noisy" if config.data.noise else "true"
 
 
-def _as_json_lines(rows: list[dict[str, Any]]) -> bytes:
+def _write_json_lines(rows: list[dict[str, Any]], file: Path) -> None:
     # JSON has no way to tell Arrow's reader that such a string is not a date.
     texts = (row[column] for row in rows for column in ("problem", "label"))
     if date := next(filter(DATE.fullmatch, texts), None):
@@ -85,12 +84,10 @@ def _as_json_lines(rows: list[dict[str, Any]]) -> bytes:
             " --parquet to keep it as text",
             err=True,
         )
-    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+    file.write_bytes("".join(json.dumps(row) + "\n" for row in rows).encode())
 
 
-def _as_parquet(rows: list[dict[str, Any]]) -> bytes:
+def _write_parquet(rows: list[dict[str, Any]], file: Path) -> None:
     with importing("csi_theory"):
         import pyarrow.parquet
-    buffer = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), buffer)
-    return buffer.getvalue()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), file)

@@ -13,23 +13,16 @@ from csi_theory.cli import options
 from csi_theory.cli.options import option
 from csi_theory.core.contract import Task
 from csi_theory.core.sizes import covered, dimensions, span, write_size
-from csi_theory.datasets.items import check_plain_lines, matches, read_test_label
-from csi_theory.datasets.readers import (
-    COLUMNS,
-    SUFFIXES,
-    FileFormat,
-    RowReader,
-    TextRow,
-    TextRows,
-    read_format,
-)
+from csi_theory.datasets.items import check_plain_lines
+from csi_theory.datasets.labels import matches, read_test_label
+from csi_theory.datasets.readers import COLUMNS, SUFFIXES, RowReader, TextRow, TextRows, read_format
 from csi_theory.errors import InputError
 from csi_theory.text import UTF8, decode
 
 if TYPE_CHECKING:
     from csi_theory.runs.open import Run
 
-NO_ANSWER = "?"
+NO_ANSWER, STDIN = "?", "standard input"
 Written = Sequence[tuple[str, str]]  # examples as text
 
 
@@ -66,10 +59,11 @@ def predict(
         raise InputError("give either problems or --file, not both")
     if len(problems) == 1 and _is_file_name(problems[0]) and Path(problems[0]).is_file():
         file, problems = Path(problems[0]), ()
+    reader = RowReader(str(file or STDIN), read_format(columns, encoding), always_by_position=True)
     run = options.open_stored(folder, round, **machine)
     model, task = run.model, run.experiment.dataset.task
     with run.experiment.blaming():
-        given = _read_all(run, problems, file, read_format(columns, encoding))
+        given = _read_all(run, problems, file, reader)
         _warn_of_unfamiliar(run, given, compose)
         labels = run.predict([each.problem for each in given], compose)
         answered = list(zip(given, labels, strict=True))
@@ -96,10 +90,11 @@ def _escape_line_break(character: str) -> str:
 
 
 def _read_all(
-    run: "Run", problems: Sequence[str], file: Path | None, format: FileFormat
+    run: "Run", problems: Sequence[str], file: Path | None, reader: RowReader
 ) -> list[GivenProblem]:
     seed = run.directory.written_examples(0)
-    rows = _read_arguments(problems, seed) if problems else _read_file(file, format, seed)
+    reader.empty_labels = any(label == "" for _, label in seed)
+    rows = _read_arguments(problems, seed) if problems else _read_file(file, reader)
     if not rows.header:
         own = "".join(x + label for x, label in seed)
         keep_spaces = " " in own and not run.config.data_hash
@@ -112,7 +107,7 @@ def _read_all(
     remarks = list(rows.remarks)
     if not problems and not rows.header:
         written = [run.text.write_problem(each.problem) for each in given]
-        remarks += check_plain_lines(file or "standard input", written, (x for x, _ in seed))
+        remarks += check_plain_lines(reader.name, written, (x for x, _ in seed))
     for remark in remarks:
         click.echo(remark, err=True)
     return given
@@ -129,15 +124,13 @@ def _read_arguments(problems: Sequence[str], seed: Written) -> TextRows:
     return TextRows(TextRow(number, text, None) for number, text in enumerate(texts, start=1))
 
 
-def _read_file(file: Path | None, format: FileFormat, seed: Written) -> TextRows:
-    name = str(file or "standard input")
-    empty_labels = any(label == "" for _, label in seed)
-    reader = RowReader(name, format, empty_labels=empty_labels, always_by_position=True)
+def _read_file(file: Path | None, reader: RowReader) -> TextRows:
+    name, columns = reader.name, reader.format.columns
     if not file and sys.stdin.isatty():
         click.echo("Type one problem on each line, and then Ctrl-D.", err=True)
     with file.open("rb") if file else nullcontext(sys.stdin.buffer) as stream:
         rows = reader.read(stream)
-    wanted = format.columns[0][1] if format.columns else COLUMNS[1]
+    wanted = columns[0][1] if columns else COLUMNS[1]
     if rows.header and wanted not in (COLUMNS[1], *rows.header):
         if close := difflib.get_close_matches(wanted, rows.header, n=1, cutoff=0.8):
             raise InputError(f"{name} has no column {wanted!r}; did you mean {close[0]!r}?")

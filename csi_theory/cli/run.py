@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -65,11 +65,6 @@ experiment_options = options.together(
 def run(
     target: str,
     out: Path | None,
-    labelled: Path | None,
-    unlabelled: Path | None,
-    test: Path | None,
-    columns: Sequence[str],
-    encoding: str | None,
     file: Path | None,
     pairs: Sequence[str],
     seed_model: Path | None,
@@ -81,7 +76,7 @@ def run(
     tensorboard: bool,
     dry_run: bool,
     as_json: bool,
-    **flags: str | None,
+    **flags: Any,
 ) -> None:
     """Train a model on small problems, then on larger ones that it labels with a rule.
 
@@ -96,13 +91,14 @@ def run(
     from csi_theory.runs.experiment import build_experiment
     from csi_theory.runs.report import report_json, report_text
 
+    files = DataFiles.of(*map(flags.pop, ("labelled", "unlabelled", "test", "columns", "encoding")))
     exact = adder if adder == "exact" else None
     settings, given = read_flags(file, pairs, {**flags, "adder": exact})
     experiment = build_experiment(
         load_target(target),
         settings,
         Machine(device, threads, compiled, trust_remote_code),
-        files=DataFiles.of(labelled, unlabelled, test, columns, encoding),
+        files=files,
         out=out,
         given=given,
         seed_model=None if dry_run else seed_model,

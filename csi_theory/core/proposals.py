@@ -21,6 +21,7 @@ MOST_DRAWS = 1000
 MOST_PROPOSALS_PER_EXAMPLE = 20
 
 Rounds = Sequence[Sequence[Example]]
+Pool = Mapping[Size, Sequence[Any]]  # the problems trained on so far
 
 
 @dataclass
@@ -95,38 +96,8 @@ class Problems(NamedTuple):
         raise RunError(f"every problem drawn at size {write_size(size)} is reserved for tests")
 
 
-Pool = Mapping[Size, Sequence[Any]]
-
-
-def by_cutting(
-    problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random
-) -> tuple[Any, Cut]:
-    """Top-down: draw a problem and split it."""
-    x = problems.draw(size, rng)
-    return x, draw_cut(rule, x, rng)
-
-
-def by_joining(
-    problems: Problems, rule: Rule, pool: Pool, size: Size, rng: Random
-) -> tuple[Any, Cut]:
-    """Bottom-up, as the paper prints it: draw parts from the pool and join them.
-
-    A cut gives the parts' sizes. A part stays fresh if the pool has nothing of its size.
-    """
-    for _ in range(MOST_DRAWS):
-        pattern = rule.split(problems.draw(size, rng), rng)
-        parts = tuple(rng.choice(pool.get(problems.size(part), [part])) for part in pattern)
-        x = rule.join(parts)  # type: ignore[attr-defined]
-        if not problems.reserved(x, size):
-            return x, cut_into(rule, parts)
-    raise RunError(f"every problem joined at size {write_size(size)} is reserved for tests")
-
-
-PROPOSERS = {"cut": by_cutting, "join": by_joining}
-
-
 def require_proposer(propose: str, rule: Rule) -> None:
-    if propose not in PROPOSERS:
+    if propose not in ("cut", "join"):
         raise InputError(f"propose must be 'cut' or 'join', not {propose!r}")
     if propose == "join" and (asks_in_turn(rule) or not hasattr(rule, "join")):
         raise InputError(
@@ -157,7 +128,7 @@ class SamplerSource(Source):
         results = {}
         for size in self.sizes(number):
             rng = stream(self.seed, "propose", number, size)
-            propose = partial(PROPOSERS[self.propose], self.problems, rule, pool, size, rng)
+            propose = partial(self._propose, rule, pool, size, rng)
             results[size] = _fill(propose, model, rule, self.quota(size))
             self._warn_if_unsound(size, results[size], pool)
         return results
@@ -174,6 +145,21 @@ class SamplerSource(Source):
     def current(self, rounds: Rounds) -> Rounds:
         live = (0, len(rounds) - 1) if self.refresh else range(len(rounds))
         return [examples if number in live else [] for number, examples in enumerate(rounds)]
+
+    def _propose(self, rule: Rule, pool: Pool, size: Size, rng: Random) -> tuple[Any, Cut]:
+        """Draw a problem and cut it or, as the paper prints it, join parts from the pool."""
+        problems = self.problems
+        if self.propose == "cut":
+            x = problems.draw(size, rng)
+            return x, draw_cut(rule, x, rng)
+        for _ in range(MOST_DRAWS):
+            # A cut gives the parts' sizes. A part stays fresh if the pool has nothing of its size.
+            pattern = rule.split(problems.draw(size, rng), rng)
+            parts = tuple(rng.choice(pool.get(problems.size(part), [part])) for part in pattern)
+            x = rule.join(parts)  # type: ignore[attr-defined]
+            if not problems.reserved(x, size):
+                return x, cut_into(rule, parts)
+        raise RunError(f"every problem joined at size {write_size(size)} is reserved for tests")
 
     def _warn_if_unsound(self, size: Size, result: LabellingResult, pool: Pool) -> None:
         if len(result.accepted) < self.quota(size):

@@ -5,7 +5,6 @@ every contradiction involves a wrong row: the row itself, or one of its parts.
 """
 
 import heapq
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,8 +15,8 @@ from csi_theory.core.composing import Composition, compose_one, is_atom
 from csi_theory.core.contract import Rule, Task
 from csi_theory.core.members import as_in_training, smallest
 from csi_theory.core.sizes import dimensions
-from csi_theory.core.values import same
 from csi_theory.datasets.items import Item, Items
+from csi_theory.datasets.labels import same_label
 
 CUTS = 4  # of each row, once a contradiction has been seen
 PASSES = 3
@@ -25,25 +24,6 @@ CONFIRMATION = 0.25  # what a confirmation counts in a row's favour, if a contra
 MOST_SUSPECTS = 0.25  # for each confirmed row; with more, the rule is blamed
 FEWEST_OF_A_SIZE = 3  # rows, before most of them being suspects counts against the rule
 LINES_SHOWN = 20
-
-
-def same_label(task: Task, label: Any, truth: Any) -> bool:
-    """Whether the whole label is the true one, also in the parts that `correct` ignores."""
-    return _same_up_to_rounding(label, truth) and bool(task.correct(label, truth))
-
-
-def _same_up_to_rounding(a: Any, b: Any) -> bool:
-    if same(a, b):
-        return True
-    a, b = (value.tolist() if hasattr(value, "tolist") else value for value in (a, b))
-    if {type(a), type(b)} in ({float}, {float, int}):
-        return math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9)
-    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(_same_up_to_rounding, a, b))
-    a, b = (getattr(value, "__dict__", value) for value in (a, b))
-    if isinstance(a, Mapping) and isinstance(b, Mapping):
-        return a.keys() == b.keys() and all(_same_up_to_rounding(a[key], b[key]) for key in a)
-    return False
 
 
 @dataclass
@@ -54,10 +34,6 @@ class RowCheck:
     accepted: int = 0
     wrong: list[tuple[Item, Composition]] = field(default_factory=list)  # smallest first
     suspects: Items = field(default_factory=dict)  # a few rows that explain the contradictions
-
-    @property
-    def blames_rule(self) -> bool:
-        return bool(self.wrong) and not self.suspects
 
     def __str__(self) -> str:
         found = f"{self.tested:,} of {self.rows:,} labelled rows have parts that are labelled too"
@@ -112,10 +88,8 @@ def _compose_rows(
     task: Task, rule: Rule, items: Items, labels: Mapping[str, Any], rng: Random
 ) -> Iterator[tuple[str, Composition]]:
     problems = [item.problem for item in items.values()]
-    for step in compose_each(
-        task, rule, problems, lambda x: labels.get(task.write_problem(x)), rng
-    ):
-        yield task.write_problem(step.problem), step
+    steps = compose_each(task, rule, problems, lambda x: labels.get(task.write_problem(x)), rng)
+    return ((task.write_problem(step.problem), step) for step in steps)
 
 
 class Evidence(NamedTuple):

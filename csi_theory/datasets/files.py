@@ -1,9 +1,10 @@
 """A dataset from a user's files: labelled problems, unlabelled ones, and perhaps a test."""
 
-from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
+from operator import not_
 from typing import Any, Self
 
 from csi_theory.config.keys import MOST_ROUNDS, Config
@@ -11,14 +12,15 @@ from csi_theory.config.schedule import Schedule, read_range, write_range
 from csi_theory.config.settings import Settings, build_config
 from csi_theory.core.contract import Example, Rule, Task, Text, text_of
 from csi_theory.core.holdout import FEWEST_TO_SPLIT, in_tenth
-from csi_theory.core.listed import ListSource
+from csi_theory.core.list_source import ListSource
 from csi_theory.core.members import require_example
 from csi_theory.core.proposals import Rounds
 from csi_theory.core.sizes import Size, covered, dimensions, span
 from csi_theory.core.strategies import Direct, DirectWhenDue
 from csi_theory.core.streams import stream
 from csi_theory.datasets.contradictions import RowCheck, check_rows
-from csi_theory.datasets.items import FILES_NEEDED, DataFiles, FileData, Items, is_words, matches
+from csi_theory.datasets.items import FILES_NEEDED, DataFiles, FileData, Items, is_words
+from csi_theory.datasets.labels import matches
 from csi_theory.datasets.protocol import TRIALS, Dataset
 from csi_theory.datasets.truth import LABELLED, TEST, Population, Truth, solved
 from csi_theory.errors import InputError
@@ -151,28 +153,30 @@ class FileDataset(Dataset):
         raise InputError(blame)
 
 
-class Split:
+def _by_size(items: Items) -> dict[Size, list[Example]]:
+    groups: dict[Size, list[Example]] = {}
+    for item in items.values():
+        groups.setdefault(item.size, []).append((item.problem, item.label))
+    return groups
+
+
+class FileSplit:
     """A file's examples by size. A hash holds out a tenth of each size that has enough rows."""
 
     def __init__(self, items: Items, task: Task, rare_sizes: bool = False) -> None:
         """With `rare_sizes`, it holds out a tenth of the whole file."""
-        self.by_size: dict[Size, list[Example]] = {}
-        for item in items.values():
-            self.by_size.setdefault(item.size, []).append((item.problem, item.label))
+        self.by_size = _by_size(items)
         self.training: list[Example] = []
-        self.held_out: dict[Size, list[Example]] = defaultdict(list)
-        self.sampled_sizes: set[Size] = set()  # those whose rows had a chance to be held out
+        self.held_out: dict[Size, list[Example]] = {}  # at the sizes whose rows had that chance
         fewest = min(FEWEST_TO_SPLIT, len(items) // 50)
         whole_file = rare_sizes and len(items) >= FEWEST_ROWS
         for size, examples in self.by_size.items():
             chosen = [in_tenth(task.identity(x)) for x, _ in examples]
             if whole_file or (len(examples) >= fewest and not all(chosen)):
-                self.sampled_sizes.add(size)
-            for example, is_chosen in zip(examples, chosen, strict=True):
-                if is_chosen and size in self.sampled_sizes:
-                    self.held_out[size].append(example)
-                else:
-                    self.training.append(example)
+                self.held_out[size] = list(compress(examples, chosen))
+                self.training += compress(examples, map(not_, chosen))
+            else:
+                self.training += examples
 
 
 class FileTruth(Truth):
@@ -186,9 +190,9 @@ class FileTruth(Truth):
         self._data = data
         self._sound = {text: item for text, item in data.labelled.items() if text not in suspects}
         self.suspects = len(data.labelled) - len(self._sound)
-        self.labelled = Split(self._sound, task)
-        self.unlabelled = Split(data.unlabelled, task, config.test.rare_sizes)
-        self._test = Split(data.test, task).by_size
+        self.labelled = FileSplit(self._sound, task)
+        self.unlabelled = FileSplit(data.unlabelled, task, config.test.rare_sizes)
+        self._test = _by_size(data.test)
         every = {*self.labelled.by_size, *self.unlabelled.by_size, *self._test}
         self.sizes = sorted(every, key=dimensions)
 
@@ -203,7 +207,7 @@ class FileTruth(Truth):
 
     def tests(self, size: Size, name: str, count: int, purpose: str = "test") -> list[Example]:
         if name == LABELLED:
-            rows = self.labelled.held_out[size] or self.labelled.by_size.get(size, [])
+            rows = self.labelled.held_out.get(size) or self.labelled.by_size.get(size, [])
             return rows[:count]
         if name == TEST or size in self._test:
             return self._test.get(size, [])
@@ -213,7 +217,8 @@ class FileTruth(Truth):
         return dict.fromkeys((LABELLED, TEST), self._config.test.problems)
 
     def held_out(self, size: Size, count: int, seed: int) -> list[Any]:
-        problems = [x for x, _ in (*self.unlabelled.held_out[size], *self._test.get(size, []))]
+        rows = self.unlabelled.held_out.get(size, []) + self._test.get(size, [])
+        problems = [x for x, _ in rows]
         return stream(seed, "held out", size).sample(problems, min(count, len(problems)))
 
     def population(self, sizes: range | None, count: int, seed: int) -> Population:
@@ -221,9 +226,9 @@ class FileTruth(Truth):
             chosen = [size for size in among if not sizes or max(dimensions(size)) in sizes]
             return [x for size in sorted(chosen, key=dimensions) for x, _ in groups[size]]
 
-        sampled = self.unlabelled.sampled_sizes
+        sampled = self.unlabelled.held_out
         tests = problems_of(self._test, self._test)
-        problems = problems_of(self.unlabelled.held_out, sampled) + tests
+        problems = problems_of(sampled, sampled) + tests
         unlabelled = problems_of(self.unlabelled.by_size, sampled)
         share = (len(unlabelled) + len(tests)) / (len(self._data.unlabelled) + len(self._data.test))
         rng = stream(seed, "certify")
@@ -235,8 +240,8 @@ class FileTruth(Truth):
         return size in self._test or bool(self._solved(size, self._config.test.problems))
 
     def trained_whole(self, size: Size) -> bool:
-        has_tests = self.labelled.held_out[size] or self.is_scored(size)
+        has_tests = self.labelled.held_out.get(size) or self.is_scored(size)
         return size in self.labelled.by_size and not has_tests
 
     def _solved(self, size: Size, count: int) -> list[Example]:
-        return solved([x for x, _ in self.unlabelled.held_out[size][:count]], self.task)
+        return solved([x for x, _ in self.unlabelled.held_out.get(size, [])[:count]], self.task)

@@ -7,58 +7,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from csi_theory.config.keys import MOST_SIZE
-from csi_theory.core.contract import Task, defines
+from csi_theory.core.contract import Task
 from csi_theory.core.sizes import Size, dimensions, require_size, write_size
 from csi_theory.core.values import same
+from csi_theory.datasets.labels import Answer, read_test_label
 from csi_theory.datasets.readers import FileFormat, TextRow, TextRows, read_format, read_rows
 from csi_theory.errors import InputError
 
 ROLES = ("labelled", "unlabelled", "test")
 FILES_NEEDED = "a run on data files needs --unlabelled, with either --labelled or --teacher"
 SEPARATORS = "\t,;=|:>"
-
-
-class Answer(str):
-    """A test label that is only the text of `write_answer`. The task's methods cannot take it."""
-
-
-def read_test_label(task: Task, text: str, example: Any = None) -> Any:
-    """A whole label, or else an `Answer`.
-
-    If the task can read the answer of the label `example`, unreadable text is a mistake.
-    """
-    if not defines(task, "write_answer") or _is_label(task, text):
-        return task.read_label(text)
-    if example is not None and _is_label(task, task.write_answer(example)):
-        return task.read_label(text)
-    return Answer(text)
-
-
-def _is_label(task: Task, text: str) -> bool:
-    try:
-        label = task.read_label(text)
-        task.write_answer(label)
-        task.correct(label, label)
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return False
-    return True
-
-
-def matches(task: Task, prediction: Any, label: Any) -> bool:
-    """Whether a prediction, or None, is right by a test label, which may be only an answer."""
-    if prediction is None:
-        return False
-    if not defines(task, "write_answer"):
-        return bool(task.correct(prediction, label))
-    answer = task.write_answer(prediction)
-    # Where labels are plain strings, a bare answer may have passed for a whole label.
-    if isinstance(label, str) and answer.split() == label.split():
-        return True
-    if isinstance(label, Answer):
-        return False
-    if defines(task, "correct"):
-        return bool(task.correct(prediction, label))
-    return answer == task.write_answer(label)
 
 
 class Item(NamedTuple):
@@ -92,17 +50,12 @@ def read_items(
             limits = f"size {write_size(size)} is outside the limits, 1 to {MOST_SIZE:,}"
             raise InputError(f"{file}: line {row.line}: {limits}")
         first = items.setdefault(task.write_problem(x), Item(x, label, size, row.line))
-        if labelled and first.line != row.line and not _agree(task, label, first.label):
+        agree = same if Answer in (type(label), type(first.label)) else task.correct
+        if labelled and first.line != row.line and not agree(label, first.label):
             raise InputError(
                 f"{file}: lines {first.line} and {row.line} give {row.problem[:40]!r} two labels"
             )
     return items
-
-
-def _agree(task: Task, one: Any, other: Any) -> bool:
-    if isinstance(one, Answer) or isinstance(other, Answer):
-        return same(one, other)
-    return task.correct(one, other)
 
 
 def is_words(rows: Sequence[TextRow], task: Task | None = None) -> bool:
@@ -142,7 +95,7 @@ class DataFiles(NamedTuple):
     unlabelled: Path
     test: Path | None = None
     format: FileFormat = FileFormat()
-    copies: Mapping[str, Path] = {}  # by role, a run's own copy of each file that is missing
+    copies: Mapping[str, Path] = {}  # by role, a run's own copies, for files that are missing
 
     @classmethod
     def of(
@@ -170,22 +123,11 @@ class DataFiles(NamedTuple):
     def paths(self) -> dict[str, Path]:
         return {role: path for role in ROLES if (path := getattr(self, role))}
 
-    def or_copies(self, kept: "DataFiles") -> "DataFiles":
-        """These files, with a run's own copy in place of each one that is missing."""
-        missing = [role for role, path in self.paths.items() if not path.exists()]
-        return self._replace(copies={r: copy for r, copy in kept.paths.items() if r in missing})
-
-    def changed(self, contents: Mapping[str, bytes], kept: "DataFiles") -> list[str]:
-        """The files whose `contents`, from `FileData.files`, differ from a run's own copies."""
-        copies = {role: path.read_bytes() for role, path in kept.paths.items()}
-        roles = [role for role in ROLES if contents.get(f"{role}.jsonl") != copies.get(role)]
-        return [str(self.paths.get(role, f"the lack of --{role}")) for role in roles]
-
     def read(self) -> dict[str, TextRows]:
         rows = {}
         for role, path in self.paths.items():
             labelled = role != "unlabelled"
-            if role in self.copies:
+            if role in self.copies and not path.exists():
                 rows[role] = read_rows(self.copies[role], None, labelled)
                 rows[role].remarks = [f"{path} is missing, so the run's own copy is used"]
             else:
@@ -207,7 +149,12 @@ class FileData(NamedTuple):
         """`rows` are those of `files.read()`, if that was called: a pipe can be read only once."""
         rows = rows or files.read()
         remarks = [remark for each in rows.values() for remark in each.remarks]
-        remarks += _check_unlabelled(files.unlabelled, rows["unlabelled"], rows.get("labelled", []))
+        if any(row.label is not None for row in rows["unlabelled"]):
+            remarks.append(f"warning: {files.unlabelled}: it holds answers too; they are ignored")
+        elif not rows["unlabelled"].header:
+            lines = [row.problem for row in rows["unlabelled"]]
+            known = (row.problem for row in rows.get("labelled", []))
+            remarks += check_plain_lines(files.unlabelled, lines, known)
         labelled = read_items(files.labelled, rows["labelled"], task) if files.labelled else {}
         unlabelled = read_items(files.unlabelled, rows["unlabelled"], task, labelled=False)
         unlabelled = {text: item for text, item in unlabelled.items() if text not in labelled}
@@ -237,15 +184,6 @@ class FileData(NamedTuple):
             for role in ROLES
             if (items := getattr(self, role))
         }
-
-
-def _check_unlabelled(file: Path, rows: TextRows, labelled: Sequence[TextRow]) -> list[str]:
-    if any(row.label is not None for row in rows):
-        return [f"warning: {file}: it holds answers as well as problems; they are ignored"]
-    if rows.header:
-        return []
-    problems = [row.problem for row in rows]
-    return check_plain_lines(file, problems, (row.problem for row in labelled))
 
 
 def _drop_tested(file: Path | None, items: Items, task: Task, tested: Collection[str]) -> list[str]:

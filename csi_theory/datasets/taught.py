@@ -8,7 +8,7 @@ from typing import Any
 from csi_theory.config.schedule import Schedule
 from csi_theory.core.contract import Example
 from csi_theory.core.holdout import Holdout
-from csi_theory.core.listed import ListSource
+from csi_theory.core.list_source import ListSource
 from csi_theory.core.proposals import Rounds
 from csi_theory.core.sizes import covered, dimensions
 from csi_theory.core.streams import stream

@@ -13,7 +13,8 @@ from csi_theory.core.members import require_example
 from csi_theory.core.recursion import Leaves, resolve_all
 from csi_theory.core.sizes import Size, covered, dimensions, part_sizes, require_size, span
 from csi_theory.core.streams import stream
-from csi_theory.datasets.contradictions import Evidence, explain, same_label
+from csi_theory.datasets.contradictions import Evidence, explain
+from csi_theory.datasets.labels import same_label
 from csi_theory.errors import InputError
 from csi_theory.learners.teachers import Teacher
 from csi_theory.store.results import COLUMNS, Row

@@ -17,8 +17,8 @@ from csi_theory.core.members import smallest
 from csi_theory.core.recursion import Leaves, resolve_all
 from csi_theory.core.sizes import Size, covered, dimensions
 from csi_theory.core.streams import stream
-from csi_theory.datasets.contradictions import compose_each, same_label
-from csi_theory.datasets.items import Answer, matches
+from csi_theory.datasets.contradictions import compose_each
+from csi_theory.datasets.labels import Answer, matches, same_label
 from csi_theory.datasets.truth import Truth
 from csi_theory.errors import InputError
 

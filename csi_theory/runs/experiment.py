@@ -12,7 +12,7 @@ from csi_theory.config.presets import preset
 from csi_theory.config.schema import build, settings_of
 from csi_theory.config.settings import Settings, StoredConfig
 from csi_theory.core.contract import defines, require_rule
-from csi_theory.datasets.items import DataFiles
+from csi_theory.datasets.items import ROLES, DataFiles
 from csi_theory.datasets.protocol import Dataset
 from csi_theory.datasets.registry import dataset_class
 from csi_theory.errors import InputError
@@ -120,13 +120,10 @@ def build_experiment(
     settings = {**settings, **target.settings, "target": _target_name(target, settings)}
     asked = build(Config, settings)
 
-    # A stored run's own copies stand in for the files that are not named again.
     stored = RunDirectory(out).stored() if out else None
     name = asked.learner
     if out and stored:
-        files = _files_to_resume(RunDirectory(out), stored.config, files)
-        if name == stored.config.learner and not _file_of(name).exists():
-            name = kept_learner(RunDirectory(out), stored.config)
+        files, name = _fall_back_on_copies(RunDirectory(out), files, name)
     learner = learner or make_factory(name, machine)
     if learner.file:  # the config names no path
         settings["learner"] = f"{learner.file.name}:{name.rpartition(':')[2]}"
@@ -149,7 +146,7 @@ def build_experiment(
         source = target.file.read_bytes() if target.file else b""
         found = settings_of(dataset.config) | _hashes(target, source, folders)
         if out and stored and files and stored.config.target == found["target"]:
-            _require_same_data(RunDirectory(out), stored.config, files, folders[DATA])
+            _require_same_data(out, files, folders[DATA])
         inherited = stored.inherited(build(Config, found), settings) if stored else {}
         config = learner.resolve(build(Config, found | inherited))
         dataset = dataset.with_config(config)
@@ -163,39 +160,42 @@ def build_experiment(
     return _with_borrowed_models(experiment, stored, seed_model, adder)
 
 
-def kept_files(directory: RunDirectory, config: Config) -> DataFiles | None:
-    return DataFiles.kept_in(directory.kept(DATA, config.data_hash)) if config.data_hash else None
+def kept_files(directory: RunDirectory) -> DataFiles | None:
+    digest = read_config(directory.path).data_hash
+    return DataFiles.kept_in(directory.kept(DATA, digest)) if digest else None
 
 
-def _files_to_resume(
-    directory: RunDirectory, config: Config, files: DataFiles | None
-) -> DataFiles | None:
-    if files and not (directory.path / DATA).exists():  # the files restore a copy that is gone
-        return files
-    kept = kept_files(directory, config)
-    return files.or_copies(kept) if files and kept else files or kept
-
-
-def _require_same_data(
-    directory: RunDirectory, config: Config, files: DataFiles, contents: Files
-) -> None:
-    if digest_all(contents) != config.data_hash and (directory.path / DATA).exists():
-        changed = files.changed(contents, DataFiles.kept_in(directory.path / DATA))
-        raise InputError(
-            f"{directory.path} holds another run (the data differs: {', '.join(changed)});"
-            " choose another --out"
-        )
-
-
-def kept_learner(directory: RunDirectory, config: Config) -> str:
+def kept_learner(directory: RunDirectory) -> str:
     """The learner's name, with the path of the run's copy if it is a class in a file."""
+    config = read_config(directory.path)
     if not config.learner_hash:
         return config.learner
     return str(directory.kept(LEARNER, config.learner_hash) / config.learner)
 
 
-def _file_of(learner: str) -> Path:
-    return Path(learner.rpartition(":")[0]).expanduser()
+def _fall_back_on_copies(
+    directory: RunDirectory, files: DataFiles | None, learner: str
+) -> tuple[DataFiles | None, str]:
+    """A stored run's own copies stand in for the files that are gone or are not named again."""
+    if not files:
+        files = kept_files(directory)
+    elif (directory.path / DATA).exists() and (kept := kept_files(directory)):
+        files = files._replace(copies=kept.paths)
+    learner_file = Path(learner.rpartition(":")[0]).expanduser()
+    if learner == read_config(directory.path).learner and not learner_file.exists():
+        learner = kept_learner(directory)
+    return files, learner
+
+
+def _require_same_data(out: Path, files: DataFiles, contents: Files) -> None:
+    """The config's hash would show a change too, but not which file has it."""
+    kept = {file.name: file.read_bytes() for file in (out / DATA).glob("*.jsonl")}
+    roles = [role for role in ROLES if contents.get(f"{role}.jsonl") != kept.get(f"{role}.jsonl")]
+    if kept and roles:
+        names = ", ".join(str(files.paths.get(role, f"the lack of --{role}")) for role in roles)
+        raise InputError(
+            f"{out} holds another run (the data differs: {names}); choose another --out"
+        )
 
 
 def _target_name(target: Target, settings: Mapping[str, Any]) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from csi_theory.core.contract import Task
-from csi_theory.datasets.contradictions import same_label
 from csi_theory.datasets.items import read_items
+from csi_theory.datasets.labels import same_label
 from csi_theory.datasets.readers import FileFormat, RowReader, TextRow
 from csi_theory.errors import InputError
 from csi_theory.store import storage

@@ -12,8 +12,7 @@ from csi_theory.core.contract import Example, Predictor, Progress, Rule
 from csi_theory.core.proposals import Labelling, LabellingResult
 from csi_theory.core.recursion import ComposedModel, Leaves, resolve_all
 from csi_theory.core.sizes import Size, dimensions, write_size
-from csi_theory.datasets.contradictions import same_label
-from csi_theory.datasets.items import matches
+from csi_theory.datasets.labels import matches, same_label
 from csi_theory.datasets.protocol import Dataset
 from csi_theory.datasets.truth import ALL, TEST, Truth
 from csi_theory.learners.protocol import Trainable

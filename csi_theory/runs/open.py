@@ -19,7 +19,7 @@ from csi_theory.runs.experiment import OBJECTS, Experiment, kept_files, kept_lea
 from csi_theory.runs.run import load_helper
 from csi_theory.store import storage
 from csi_theory.store.directory import RunDirectory
-from csi_theory.store.results import Results, Tables, read_config
+from csi_theory.store.results import Results, merge, read_config
 from csi_theory.targets.load import Target, load_target
 from csi_theory.targets.source import BESIDE, SOURCE
 from csi_theory.tasks import BUILT_IN
@@ -96,7 +96,7 @@ class Run:
     @cached_property
     def experiment(self) -> Experiment:
         """From the run's own copies alone."""
-        files = kept_files(self.directory, self.config)
+        files = kept_files(self.directory)
         dataset = dataset_class(files, self.config.teacher)(self._target(), self.config, files)
         return Experiment(dataset, self._factory(), self._machine)
 
@@ -122,13 +122,9 @@ class Run:
 
     def _results(self) -> Results:
         """From the rounds' own files, which have checksums, and not from the CSV files."""
-        by_round = [self.directory.tables(number) for number in range(self.round + 1)]
-        sizes = next(tables["sizes"] for tables in reversed(by_round) if "sizes" in tables)
-        tables: Tables = {"curve": [], "counts": [], **by_round[-1], "sizes": sizes}
-        for rows in tables.values():
-            for row in rows:
-                if "size" in row:
-                    row["size"] = read_size(row["size"])
+        tables = merge([self.directory.tables(number) for number in range(self.round + 1)])
+        for row in (*tables["metrics"], *tables["agreement"], *tables["sizes"]):
+            row["size"] = read_size(row["size"])
         return Results(self.config, **tables)
 
     def _target(self) -> Target:
@@ -145,7 +141,7 @@ class Run:
 
     def _factory(self) -> LearnerFactory:
         if not self.config.learner.startswith("python:"):
-            return make_factory(kept_learner(self.directory, self.config), self._machine)
+            return make_factory(kept_learner(self.directory), self._machine)
         if self._learner is None:
             return factory_of(self._unpickle(LEARNER_PICKLE, "learner")[0])
         return factory_of(self._learner)

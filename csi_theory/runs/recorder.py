@@ -2,7 +2,9 @@
 
 import json
 import time
+import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -12,8 +14,8 @@ from csi_theory.core.sizes import Size, dimensions, span, write_size
 from csi_theory.datasets.protocol import Dataset
 from csi_theory.learners.protocol import WEIGHTS, Trainable
 from csi_theory.runs.observers import Observer, TrainedRound, worst_accuracy
+from csi_theory.runs.report import round_line, teacher_lines
 from csi_theory.runs.reporter import Reporter
-from csi_theory.runs.summary import round_line, teacher_lines
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import SOLVED, Tables
 
@@ -21,23 +23,18 @@ NOTES = "notes.json"
 CHECKPOINT_SECONDS = 60.0
 
 
+@dataclass
 class Recorder:
-    _last_saved: float
+    dataset: Dataset
+    directory: RunDirectory
+    observers: Sequence[Observer]
+    reporter: Reporter
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        directory: RunDirectory,
-        observers: Sequence[Observer],
-        reporter: Reporter,
-    ) -> None:
-        self.dataset = dataset
-        self.directory = directory
-        self.observers = observers
-        self.reporter = reporter
-        self.tables = directory.all_tables()
+    def __post_init__(self) -> None:
+        self.tables = self.directory.all_tables()
+        self._last_saved = 0.0
         self._first_trained: dict[Size, int] = {}
-        self._stretches = _stretches(dataset, self.number)
+        self._stretches = _stretches(self.dataset, self.number)
         self._begin_round()
 
     @property
@@ -92,9 +89,10 @@ class Recorder:
         self.reporter.say(round_line(tables, new, len(schedule.rounds), self.dataset.config))
         seed_accuracy = tables["rounds"][0]["seed_accuracy"]
         if seed_accuracy is not None and seed_accuracy <= SOLVED:
-            self.reporter.warn(
+            warnings.warn(
                 f"the seed model scores only {seed_accuracy:.3f} at its worst seed size, which is"
-                " too weak to compose from: labels made of its answers will often be wrong"
+                " too weak to compose from: labels made of its answers will often be wrong",
+                stacklevel=2,
             )
         self._begin_round()
         self._show("labelling", 0)

@@ -1,48 +1,107 @@
-"""What `csi run` says of a finished run, as JSON or as text."""
+"""What `csi run` says of each round, and of the finished run as JSON or as text."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from csi_theory.core.sizes import FEWEST_IN_BIN, write_size
+from csi_theory.config.keys import Config
+from csi_theory.config.schedule import scored_fully
+from csi_theory.core.sizes import FEWEST_IN_BIN, Size, write_size
 from csi_theory.datasets.truth import ALL, TEST
+from csi_theory.runs.diagnosis import diagnose
 from csi_theory.runs.experiment import Experiment
-from csi_theory.runs.summary import binned, diagnose, teacher_lines
 from csi_theory.store.directory import RunDirectory
-from csi_theory.store.results import Results, Row
+from csi_theory.store.results import Results, Row, Tables, binned, share, total
 
 MOST_BINS = 8  # of the test file's sizes
 
 
+def round_line(tables: Tables, new: Sequence[Size], planned: int, config: Config) -> str:
+    """`planned` is the number of rounds, or 0 if that is not known in advance."""
+    summary, names = tables["rounds"][0], set(map(write_size, new))
+    number = summary["round"]
+    scored = [row for row in tables["metrics"] if row["slice"] == ALL]
+    tested = [row for row in tables["metrics"] if row["slice"] == TEST]
+    agreement = [row for row in tables.get("agreement", []) if row["size"] in names]
+    proposed = total(tables.get("counts", []), "proposed")
+    if number:
+        groups = binned([row for row in scored if row["size"] in names])
+        worst = min(map(share, groups.values()), default=None)
+    else:
+        worst = summary["seed_accuracy"]
+
+    words = [
+        f"round {number}/{planned}" if planned else f"round {number}",
+        f"to {write_size(new[-1])}",
+        f"kept {summary['examples']:,}/{proposed:,}" if proposed else "seed",
+    ]
+    if worst is not None:
+        words.append(f"worst new {worst:.3f}")
+    if total(agreement, "reached"):
+        words.append(f"agreement {share(agreement, 'agreed', 'reached'):.3f} (an estimate)")
+    elif worst is None:
+        words.append("unscored")
+    if tested:
+        words.append(f"test {share(tested):.3f}")
+    elif scored and worst is not None and scored_fully(config, number):
+        words.append(f"mean {fmean(share([row]) for row in scored):.3f}")
+    return "  ".join([*words, f"{summary['seconds']:.0f}s"])
+
+
+def teacher_lines(config: Config, row: Row) -> list[tuple[str, str]]:
+    """What the teacher did, from its row of the table `teacher`."""
+    labelled = (
+        "{name} gave the seed {labels:,} labels for {problems:,} problems; they are a model's, not"
+        " true labels ({refused:,} replies refused, {cut_off:,} cut off, {unreadable:,} unreadable)"
+    )
+    consistency = "no label of the teacher's could be compared with its own composition"
+    if row["checked"]:
+        consistency = (
+            "the teacher contradicts its own composition on {contradicted:,} of {checked:,}"
+            f" problems ({row['contradicted'] / row['checked']:.1%}), whose labels are left out"
+        )
+    cost = "{requests:,}"
+    if row["prompt_tokens"]:
+        cost += ", with {prompt_tokens:,} prompt tokens and {reply_tokens:,} reply tokens"
+    fit = "it gives back the teacher's label for {fit:.1%} of its training problems"
+    lines = {"teacher": labelled, "consistency": consistency, "requests": cost, "seed model": fit}
+    return [(name, text.format(name=config.teacher, **row)) for name, text in lines.items()]
+
+
 def report_json(experiment: Experiment, results: Results, out: Path) -> dict[str, Any]:
-    last = results.config.rounds
+    config, last = results.config, results.config.rounds
     accuracy = {write_size(size): value for size, value in results.accuracy(last).items()}
-    agreement = {write_size(size): value for size, value in results.estimate(last).items()}
-    tests = _final(results, TEST)
-    correct = sum(row["correct"] for row in tests)
-    total = sum(row["total"] for row in tests)
-    sizes = [write_size(row["size"]) for row in results.sizes]
+    tests = results.scores(last, TEST)
+    sizes = {write_size(row["size"]): row for row in results.sizes}
+    caveats = [experiment.target.spec.caveat(config)]
+    if config.strategy == "oracle":
+        caveats.append("this is the oracle baseline, which trains on true labels at every size")
+    if config.data.noise:
+        caveats.append(f"{config.data.noise:.1%} of the seed labels were made wrong on purpose")
+    teacher = None
+    for row in results.teacher:
+        rate = row["contradicted"] / row["checked"] if row["checked"] else None
+        teacher = {"name": config.teacher, **row, "contradiction_rate": rate}
     return {
         "mean_accuracy": fmean(accuracy.values()) if accuracy else None,
         "accuracy": accuracy,
-        "test_accuracy": correct / total if total else None,
+        "test_accuracy": share(tests) if tests else None,
         "unscored": [size for size in sizes if size not in accuracy],
-        "agreement": agreement,
-        "trained_whole": [write_size(row["size"]) for row in results.sizes if row["trained_whole"]],
+        "agreement": {write_size(size): value for size, value in results.estimate(last).items()},
+        "trained_whole": [size for size, row in sizes.items() if row["trained_whole"]],
         "unreached": RunDirectory(out).leftovers() or None,
-        "caveat": "; ".join(_caveats(experiment)) or None,
-        "teacher": _teacher(results),
+        "caveat": "; ".join(filter(None, caveats)) or None,
+        "teacher": teacher,
         "diagnosis": diagnose(results),
         "heatmap": str(out / "heatmap.png"),
     }
 
 
 def report_text(report: dict[str, Any], results: Results) -> str:
-    if report["test_accuracy"] is not None:
-        lines = _test_lines(report, _final(results, TEST))
-    else:
-        lines = _size_lines(report, _final(results, ALL))
+    last = results.config.rounds
+    tests = results.scores(last, TEST)
+    lines = _test_lines(tests) if tests else _size_lines(report, results.scores(last))
     if agreement := report["agreement"]:
         mean = f"{fmean(agreement.values()):.4f} over {_sizes(list(agreement))}"
         lines.append(("agreement", f"{mean}; an estimate, where csi certify gives a bound"))
@@ -56,51 +115,28 @@ def report_text(report: dict[str, Any], results: Results) -> str:
     return "\n".join(f"{name:14} {text}" for name, text in lines)
 
 
-def _test_lines(report: dict[str, Any], rows: Sequence[Row]) -> list[tuple[str, str]]:
-    total = sum(row["total"] for row in rows)
-    lines = [("test accuracy", f"{report['test_accuracy']:.4f} on {total:,} problems")]
-    scores = binned(rows, max(FEWEST_IN_BIN, total // MOST_BINS))
-    if len(scores) > 1:
-        for sizes, (accuracy, count) in scores.items():
-            lines.append((f"  size {sizes}", f"{accuracy:.4f} on {count:,}"))
+def _test_lines(rows: Sequence[Row]) -> list[tuple[str, str]]:
+    count = total(rows, "total")
+    lines = [("test accuracy", f"{share(rows):.4f} on {count:,} problems")]
+    groups = binned(rows, max(FEWEST_IN_BIN, count // MOST_BINS))
+    if len(groups) > 1:
+        for sizes, group in groups.items():
+            lines.append((f"  size {sizes}", f"{share(group):.4f} on {total(group, 'total'):,}"))
     return lines
 
 
 def _size_lines(report: dict[str, Any], rows: Sequence[Row]) -> list[tuple[str, str]]:
     lines = []
-    if scores := binned(rows):
-        largest = list(scores)[-1]
-        worst = min(scores, key=lambda sizes: scores[sizes][0])
-        accuracy, count = scores[largest]
+    if scores := {sizes: share(group) for sizes, group in binned(rows).items()}:
+        largest, worst = list(scores)[-1], min(scores, key=lambda sizes: scores[sizes])
+        count = total(binned(rows)[largest], "total")
         mean = f"{report['mean_accuracy']:.4f} over {_sizes(list(report['accuracy']))}"
         lines.append(("mean accuracy", mean))
-        lines.append(("largest size", f"{accuracy:.4f} at {largest} ({count:,} tests)"))
-        lines.append(("worst size", f"{scores[worst][0]:.4f} at {worst}"))
+        lines.append(("largest size", f"{scores[largest]:.4f} at {largest} ({count:,} tests)"))
+        lines.append(("worst size", f"{scores[worst]:.4f} at {worst}"))
     if unscored := report["unscored"]:
         lines.append(("unscored", f"{_sizes(unscored)}, for which there is no true label"))
     return lines
-
-
-def _teacher(results: Results) -> Row | None:
-    for row in results.teacher:
-        rate = row["contradicted"] / row["checked"] if row["checked"] else None
-        return {"name": results.config.teacher, **row, "contradiction_rate": rate}
-    return None
-
-
-def _caveats(experiment: Experiment) -> list[str]:
-    config = experiment.config
-    caveats = [experiment.target.spec.caveat(config)]
-    if config.strategy == "oracle":
-        caveats.append("this is the oracle baseline, which trains on true labels at every size")
-    if config.data.noise:
-        caveats.append(f"{config.data.noise:.1%} of the seed labels were made wrong on purpose")
-    return [caveat for caveat in caveats if caveat]
-
-
-def _final(results: Results, name: str) -> list[Row]:
-    last = results.config.rounds
-    return [row for row in results.metrics if row["round"] == last and row["slice"] == name]
 
 
 def _sizes(sizes: Sequence[str]) -> str:

@@ -46,8 +46,7 @@ def run(experiment: Experiment, out: Path, more_observers: Sequence[Observer] = 
         if finished <= config.rounds:
             rules = experiment.target.rules(config, load_helper(experiment, out, train=True))
             observers = [*standard_observers(dataset, rules), *more_observers]
-            attempt = provenance.attempt(hardware, experiment.machine.threads, finished)
-            directory.record_attempt(attempt)
+            provenance.record_attempt(out, hardware, experiment.machine.threads, finished)
             with reporting(out / "log.txt") as reporter:
                 _announce(experiment, hardware, finished, remarks, reporter)
                 train(experiment, rules, Recorder(dataset, directory, observers, reporter))

@@ -19,34 +19,26 @@ class TensorBoard(Observer):
         self._folder, self._logged = folder, 0
 
     def after_step(self, number: int, step: Progress, learner: Trainable, tables: Tables) -> None:
-        self._log(self._new_rows(number, learner))
+        self._log_training(number, learner)
 
     def after_round(self, trained: TrainedRound, tables: Tables) -> None:
-        scalars = self._new_rows(trained.number, trained.learner)
-        for row in tables["metrics"]:
-            name = f"accuracy/{row['slice']}/{row['size']}"
-            scalars.append((name, row["correct"] / row["total"], trained.number))
-        for row in (row for row in tables["agreement"] if row["reached"]):
-            scalars.append(
-                (f"agreement/{row['size']}", row["agreed"] / row["reached"], trained.number)
-            )
-        self._log(scalars)
+        number, log = trained.number, self._writer.add_scalar
+        self._log_training(number, trained.learner)
         self._logged = 0
+        for row in tables["metrics"]:
+            log(f"accuracy/{row['slice']}/{row['size']}", row["correct"] / row["total"], number)
+        for row in tables["agreement"]:
+            if row["reached"]:
+                log(f"agreement/{row['size']}", row["agreed"] / row["reached"], number)
+        self._writer.flush()
 
-    def _new_rows(self, number: int, learner: Trainable) -> list[tuple[str, float, int]]:
-        rows, self._logged = learner.history[self._logged :], len(learner.history)
-        return [
-            (f"{key}/round {number}", row[key], row["step"])
-            for row in rows
-            for key in ("loss", "held_out")
-            if row[key] is not None
-        ]
-
-    def _log(self, scalars: list[tuple[str, float, int]]) -> None:
-        for name, value, step in scalars:
-            self._writer.add_scalar(name, value, step=step)
-        if scalars:
+    def _log_training(self, number: int, learner: Trainable) -> None:
+        for row in learner.history[self._logged :]:
+            for key in ("loss", "held_out"):
+                if row[key] is not None:
+                    self._writer.add_scalar(f"{key}/round {number}", row[key], row["step"])
             self._writer.flush()
+        self._logged = len(learner.history)
 
     @cached_property
     def _writer(self) -> Writer:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from csi_theory.config.comparison import compare_to_resume, describe
 from csi_theory.config.keys import Config
@@ -16,7 +15,7 @@ from csi_theory.config.settings import StoredConfig
 from csi_theory.core.contract import Example, Text
 from csi_theory.errors import InputError, RunError
 from csi_theory.store import storage
-from csi_theory.store.results import COLUMNS, Tables, read_config, write_table
+from csi_theory.store.results import Tables, merge, read_config, write_table
 from csi_theory.store.storage import Files
 
 LOCK, CONFIG = ".csi.lock", "config.json"
@@ -168,10 +167,7 @@ class RunDirectory:
             self.read(number, TABLES)
 
     def table_files(self, by_round: Sequence[Tables]) -> Files:
-        """The CSV files. A round may restate the table of sizes, and the latest holds."""
-        rows = {name: [r for tables in by_round for r in tables.get(name, [])] for name in COLUMNS}
-        rows["sizes"] = next((t["sizes"] for t in reversed(by_round) if "sizes" in t), [])
-        return {f"{name}.csv": write_table(name, rows[name]) for name in COLUMNS}
+        return {f"{name}.csv": write_table(name, rows) for name, rows in merge(by_round).items()}
 
     def write_tables(self, by_round: Sequence[Tables]) -> None:
         for name, data in self.table_files(by_round).items():
@@ -196,16 +192,6 @@ class RunDirectory:
         for folder in self.path.glob(CHECKPOINTS.format("[0-9]*")):
             if folder != keep:
                 storage.remove_folder(folder)
-
-    def record_attempt(self, attempt: Mapping[str, Any]) -> None:
-        file = self.path / "attempts.json"
-        try:
-            attempts = [*json.loads(file.read_bytes()), attempt] if file.exists() else [attempt]
-        except (ValueError, TypeError):
-            raise InputError(
-                f"{file} is damaged; delete it to resume without that record"
-            ) from None
-        storage.write_file(file, (json.dumps(attempts, indent=2) + "\n").encode())
 
     def _origin(self, number: int) -> Files:
         run_id = StoredConfig.read(self.path / CONFIG).id

@@ -1,27 +1,35 @@
 """What a run records of each attempt, so that it can be repeated."""
 
+import json
 import platform
 import re
 import subprocess
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
+from csi_theory.errors import InputError
+from csi_theory.store.storage import write_file
 from csi_theory.version import __version__
 
 
-def attempt(hardware: str, threads: int, first_round: int) -> dict[str, Any]:
-    return {
+def record_attempt(folder: Path, hardware: str, threads: int, first_round: int) -> None:
+    libraries = {name: _version(name) for name in ("torch", "numpy", "safetensors", "transformers")}
+    attempt = {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "first_round": first_round,
         "device": hardware,
         "threads": threads,
         "processor": processor(),
         "commit": _commit(),
-        "versions": {"python": platform.python_version(), "csi": __version__}
-        | {name: _version(name) for name in ("torch", "numpy", "safetensors", "transformers")},
+        "versions": {"python": platform.python_version(), "csi": __version__, **libraries},
     }
+    file = folder / "attempts.json"
+    try:
+        attempts = [*json.loads(file.read_bytes()), attempt] if file.exists() else [attempt]
+    except (ValueError, TypeError):
+        raise InputError(f"{file} is damaged; delete it to resume without that record") from None
+    write_file(file, (json.dumps(attempts, indent=2) + "\n").encode())
 
 
 def processor() -> str:

@@ -1,14 +1,14 @@
 """A run's config and tables, read without its weights: all that a figure needs."""
 
 import csv
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from csi_theory.config.keys import Config
 from csi_theory.config.settings import StoredConfig
-from csi_theory.core.sizes import Size, read_size
+from csi_theory.core.sizes import FEWEST_IN_BIN, Size, bins, read_size, write_bin, write_size
 from csi_theory.errors import InputError
 from csi_theory.tables import cell_text, csv_bytes
 
@@ -36,7 +36,7 @@ REQUIRED = {
     # `round` first trains the size (empty if none does); tests of a `trained_whole` size were seen.
     "sizes": ("size", "round", "trained_whole"),
 }
-OPTIONAL = {  # tables and columns that older runs lack
+OPTIONAL = {  # tables that older runs lack
     # `held_out` is exact match on the round's own held-out examples, where the learner keeps some.
     "training": ("round", "step", "loss", "held_out"),
     # At sizes without true labels: how often the model's answer is its own composition.
@@ -50,7 +50,7 @@ OPTIONAL = {  # tables and columns that older runs lack
         *("contradicted", "requests", "prompt_tokens", "reply_tokens", "fit"),
     ),
 }
-COLUMNS = {name: (*REQUIRED.get(name, ()), *OPTIONAL.get(name, ())) for name in REQUIRED | OPTIONAL}
+COLUMNS = REQUIRED | OPTIONAL
 
 
 @dataclass(frozen=True)
@@ -76,14 +76,38 @@ class Results:
     def finished(self) -> bool:
         return len(self.rounds) > self.config.rounds
 
+    def scores(self, number: int, slice_: str = "all") -> list[Row]:
+        return [row for row in self.metrics if (row["round"], row["slice"]) == (number, slice_)]
+
     def accuracy(self, number: int, slice_: str = "all") -> dict[Size, float]:
-        rows = (row for row in self.metrics if (row["round"], row["slice"]) == (number, slice_))
-        return {row["size"]: row["correct"] / row["total"] for row in rows}
+        return {row["size"]: share([row]) for row in self.scores(number, slice_)}
 
     def estimate(self, number: int) -> dict[Size, float]:
         """The agreement, which estimates accuracy where there is no true label."""
         rows = (row for row in self.agreement if row["round"] == number and row["reached"])
         return {row["size"]: row["agreed"] / row["reached"] for row in rows}
+
+
+def merge(by_round: Sequence[Tables]) -> Tables:
+    """The rows of all rounds. A round may restate the table of sizes, and the latest holds."""
+    merged = {name: [r for tables in by_round for r in tables.get(name, [])] for name in COLUMNS}
+    merged["sizes"] = next((t["sizes"] for t in reversed(by_round) if "sizes" in t), [])
+    return merged
+
+
+def total(rows: Sequence[Row], key: str) -> int:
+    return sum(row[key] for row in rows)
+
+
+def share(rows: Sequence[Row], part: str = "correct", whole: str = "total") -> float:
+    return total(rows, part) / max(total(rows, whole), 1)
+
+
+def binned(rows: Sequence[Row], fewest: int = FEWEST_IN_BIN) -> dict[str, list[Row]]:
+    """Rows of metrics by the name of their size, with sparse sizes pooled in bins."""
+    by_size = {read_size(write_size(row["size"])): row for row in rows}
+    groups = bins({size: row["total"] for size, row in by_size.items()}, fewest)
+    return {write_bin(sizes): [by_size[size] for size in sizes] for sizes in groups}
 
 
 def read_config(folder: Path) -> Config:
@@ -102,7 +126,7 @@ def _read_table(folder: Path, name: str) -> list[Row]:
         return []
     try:
         with file.open(encoding="utf-8-sig", newline="") as lines:
-            rows = [dict.fromkeys(OPTIONAL.get(name, ()), "") | r for r in csv.DictReader(lines)]
+            rows = list(csv.DictReader(lines))
         table = [{key: _read_cell(key, row[key]) for key in COLUMNS[name]} for row in rows]
         if any(not 0 <= r["correct"] <= r["total"] > 0 for r in table if "correct" in r):
             raise ValueError

@@ -60,6 +60,8 @@ def _own_classes(instance: object) -> list[type]:
 
 
 def _is_installed(module: str) -> bool:
+    if module == "__main__":  # under `python -m tool`, its file is the tool's
+        return False
     file = getattr(sys.modules.get(module), "__file__", None) or ""
     top = module.partition(".")[0]
     return top in (*sys.stdlib_module_names, "csi_theory") or "site-packages" in Path(file).parts

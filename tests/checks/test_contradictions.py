@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from csi_theory import Task
-from csi_theory.datasets.contradictions import check_rows, same_label
+from csi_theory.datasets.contradictions import check_rows
 from csi_theory.datasets.items import Item
+from csi_theory.datasets.labels import same_label
 from tests.checks import rules
 
 WORDS = ["".join(x) for n in range(1, 5) for x in product("abcd", repeat=n)]
@@ -36,7 +37,7 @@ def test_a_wrong_row_is_found_behind_a_wrong_part():
 
 def test_a_row_that_no_composition_touches_cannot_be_found():
     found = check(rules.Halves(), {"xyz"}, [*WORDS, "xyz"])
-    assert (found.wrong, found.suspects, found.blames_rule) == ([], {}, False)
+    assert (found.wrong, found.suspects) == ([], {})
 
 
 def test_rows_that_nothing_tells_apart_are_both_accused():
@@ -50,7 +51,8 @@ def test_a_wrong_rule_is_blamed_even_where_few_rows_contradict_it(faulty):
             return "?" if faulty("".join(parts)) else super().combine(parts, labels)
 
     words = [x for x in WORDS if len(x) < 4 or "ab" in x]
-    assert check(Faulty(), words=words).blames_rule
+    found = check(Faulty(), words=words)
+    assert found.wrong and not found.suspects
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 import pytest
 
 from csi_theory import Task
-from csi_theory.datasets.items import Answer, DataFiles, FileData, matches, read_test_label
+from csi_theory.datasets.items import DataFiles, FileData
+from csi_theory.datasets.labels import Answer, matches, read_test_label
 from csi_theory.errors import InputError
 from csi_theory.tasks import Multiplication
 

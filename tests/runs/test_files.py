@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from csi_theory import open_run
-from csi_theory.datasets.items import matches
+from csi_theory.datasets.labels import matches
 from csi_theory.datasets.readers import read_rows
 from csi_theory.store.results import Results
 from paper_figs.heatmaps import run_figure
