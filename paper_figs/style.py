@@ -25,6 +25,7 @@ PURPLE, SKY = "#CC79A7", "#56B4E9"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
 INK, GREY, PALE = "#1A1A1A", "#666666", "#E4E4E4"
 WIDTH = 7.2  # inches, the width of a page's text
+FORMATS = (".png", ".pdf", ".svg")
 
 _SETTINGS = {
     "font.family": "DejaVu Sans",  # it ships with matplotlib, so every machine has it
@@ -106,7 +107,7 @@ def plain(text: str, most: int = 60) -> str:
 def save(figure: Figure, stem: Path, rows: Sequence[Mapping[str, Any]]) -> Path:
     """Write `stem` as .png, .pdf and .svg, and `rows` as .csv. Returns the PNG's path."""
     stem.parent.mkdir(parents=True, exist_ok=True)
-    for suffix in _UNDATED:
+    for suffix in FORMATS:
         write_picture(figure, stem.with_name(stem.name + suffix), suffix)
     stem.with_name(stem.name + ".csv").write_bytes(csv_bytes(rows, floats=".6g"))
     return stem.with_name(stem.name + ".png")

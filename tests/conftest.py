@@ -70,6 +70,12 @@ def no_pictures(monkeypatch):
     monkeypatch.setattr("paper_figs.one_run.draw_run", lambda results, folder: None)
 
 
+@pytest.fixture
+def png_only(monkeypatch):
+    """Otherwise each figure is drawn three times."""
+    monkeypatch.setattr("paper_figs.style.FORMATS", [".png"])
+
+
 class ChatHandler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -108,6 +108,7 @@ def test_another_process_without_torch_or_pyplot_writes_the_same_bytes(csi, made
     assert last == ["filtered", "8", "23", "0.9895", "0.989", "0.99", "2"]
 
 
+@pytest.mark.usefixtures("png_only")
 def test_missing_runs_are_named_and_never_filled_in(csi, made_up_run, tmp_path):
     made_up_run(tmp_path / "runs/one", "addition")
     result = csi("figures", "2,", "5a", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
@@ -119,6 +120,7 @@ def test_missing_runs_are_named_and_never_filled_in(csi, made_up_run, tmp_path):
         assert {row["task"] for row in csv.DictReader(lines)} == {"addition"}
 
 
+@pytest.mark.usefixtures("png_only")
 def test_a_users_own_task_gets_a_heatmap(csi, made_up_run, tmp_path):
     for seed in (0, 1):
         config = made_up_run(tmp_path / f"runs/my run {seed}", "addition", seed=seed, rounds=1)
@@ -168,6 +170,7 @@ def test_between_full_scorings_a_size_keeps_its_last_score(made_up_run, tmp_path
     assert [Grid.of([replace(run, metrics=kept)]).solved_to(t) for t in range(4)] == [7, 8, 8, 8]
 
 
+@pytest.mark.usefixtures("png_only")
 def test_odd_and_unfinished_runs_past_the_paper_are_drawn_or_named(csi, made_up_run, tmp_path):
     runs, long = tmp_path / "runs", {"preset": "long", "rounds": 1}
     made_up_run(runs / "a", "run-length", **long)

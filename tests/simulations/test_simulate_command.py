@@ -16,6 +16,7 @@ def test_every_setting_is_a_flag():
     assert {field.name for field in fields(RidgeSettings)} <= {p.name for p in simulate.params}
 
 
+@pytest.mark.usefixtures("png_only")
 def test_table_files_and_default_folder(csi, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = csi("simulate", *SMALL, "--examples", "20,60", "--eps", "0", "--seed-size", 20)

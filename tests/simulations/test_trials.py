@@ -64,6 +64,7 @@ def test_bisection_finds_the_need(need):
     assert need <= trials.measured_need(lambda n: n >= need, 1000) <= need * 1.02
 
 
+@pytest.mark.usefixtures("png_only")
 def test_the_command_writes_what_it_prints(csi, tmp_path, monkeypatch):
     fewer = partial(trials.TrialSettings, alphas=("0.01", "0.3"))
     monkeypatch.setattr(trials, "TrialSettings", fewer)

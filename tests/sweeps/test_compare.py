@@ -62,6 +62,7 @@ def table(project, size="all"):
         return {row["method"]: row for row in csv.DictReader(file) if row["size"] == size}
 
 
+@pytest.mark.usefixtures("png_only")
 def test_every_method_is_scored_on_shared_seed_models_and_a_stall_is_a_result(
     compare, project, inline
 ):
@@ -142,6 +143,12 @@ def test_a_crash_fails_the_command_but_keeps_the_table(compare, project):
     (project.path / "timid.py").write_text(LEARNER.replace("    def fit(self, rounds):\n", crash))
     result = compare(*SAMPLED, "--seeds=0", "--methods=seed")
     assert result.status == 1 and "stopped after round 1" in table(project)["filtered"]["note"]
+
+
+def test_a_dry_run_on_files_gives_their_warnings_once_and_a_rounds_budget(compare):
+    result = compare(*FILES, "--set=train.steps=77", "--dry-run")
+    assert result.err.count("the rule accepted") == 1
+    assert "a budget of 77 steps" in result.out and "FLOPs" not in result.out
 
 
 def test_a_dry_run_trains_nothing(compare, project, inline):

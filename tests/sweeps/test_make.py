@@ -109,6 +109,7 @@ def test_all_three_paper_tasks_train_from_the_start_and_none_waits_for_another(t
     assert not {*jobs[:3]} & {lender for job in jobs for lender in job.needs.values()}
 
 
+@pytest.mark.usefixtures("png_only")
 def test_figures_are_drawn_from_the_archive_which_has_no_weights(csi, loan, tmp_path):
     shutil.copytree(Path(__file__).parent / "stored/format-1/sweep", tmp_path / "sweep")
     with tarfile.open(loan.archive()) as archive:

@@ -201,8 +201,8 @@ def test_a_failure_blocks_its_dependants_and_nothing_else():
 def four_gpus(monkeypatch):
     """Pretended ones, of which cuda:1 is full. This process must touch none."""
     full = "device 'cuda:1' cannot be used here: out of memory; try --device cpu"
-    monkeypatch.setattr("neural.hardware.count_gpus", lambda: 4)
-    monkeypatch.setattr("neural.hardware.choose_hardware", None)
+    hardware = SimpleNamespace(count_gpus=lambda: 4, choose_hardware=None)
+    monkeypatch.setitem(sys.modules, "neural.hardware", hardware)
     monkeypatch.setattr(local, "_fault", lambda name: full * (name == "cuda:1"))
 
 

@@ -87,6 +87,7 @@ def test_a_users_figures_are_left_alone(csi, tmp_path):
     assert csi("reproduce", "--out", tmp_path, "--only", "1").status == 2
 
 
+@pytest.mark.usefixtures("png_only")
 def test_a_figure_from_nothing(csi, tmp_path, inline, monkeypatch):
     brief = {"data.seed_examples": 300, "data.examples": 30, "train.steps": 8, "rounds": 1}
     brief |= {"train.seed_steps": 60, "test.problems": 10, "test.slice_problems": 10}
