@@ -33,11 +33,6 @@ class TorchFactory(LearnerFactory):
             from neural.hardware import choose_hardware
         return choose_hardware(self.machine.device, self.machine.threads, self.machine.compile)
 
-    def _meta(self) -> "Hardware":
-        with importing("neural"):
-            from neural.hardware import META
-        return META
-
     def hardware(self, config: Config) -> str:
         return str(self._hardware)
 
@@ -66,10 +61,12 @@ class TransformerFactory(TorchFactory):
 
     def cost(self, config: Config, text: Text, fits: Sequence[Rounds]) -> Cost:
         with importing("neural"):
+            from neural.hardware import META
             from neural.learner import Transformer
-        learner = Transformer.new(config, text, fits[0][0], self._meta())
+        learner = Transformer.new(config, text, fits[0][0], META)
+        parameters = sum(weight.numel() for weight in learner.model.parameters())
         work = [sum([learner.estimate(rounds)] * config.voters, Work()) for rounds in fits]
-        return Cost(config.voters * sum(p.numel() for p in learner.model.parameters()), work)
+        return Cost(config.voters * parameters, work)
 
     def decides_seed_model(self, key: str) -> bool:
         ours = key in ("voters", "quorum") or key.startswith(("model.", "train."))

@@ -125,19 +125,14 @@ class CustomFactory(LearnerFactory):
 
 def factory_in_file(machine: Machine, path: str, name: str) -> CustomFactory:
     file = Path(path).expanduser()
-    cls, source = load_class(file, name)
-    return CustomFactory(lambda: make(cls, file), file, source)
-
-
-def load_class(file: Path, name: str) -> tuple[type, Files]:
-    """A model's class in a user's file, and all the files that a run must keep to load it again."""
     with blaming(file), watching(file) as beside:
         members = vars(execute(file))
     classes = {key: value for key, value in members.items() if isinstance(value, type)}
     if name not in classes:
         found = ", ".join(key for key, value in classes.items() if hasattr(value, "predict"))
         raise InputError(f"{file} has no class {name!r}; found {found or 'none with predict'}")
-    return classes[name], {file.name: file.read_bytes(), **beside}
+    source = {file.name: file.read_bytes(), **beside}
+    return CustomFactory(lambda: make(classes[name], file), file, source)
 
 
 def factory_of(learner: Any) -> CustomFactory:

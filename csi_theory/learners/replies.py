@@ -2,9 +2,10 @@
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 REFUSED, CUT_OFF, UNREADABLE = "refused", "cut_off", "unreadable"
 
@@ -14,6 +15,13 @@ class Reply(NamedTuple):
     failure: str = ""  # REFUSED, CUT_OFF or UNREADABLE, if the text must not become a label
     prompt_tokens: int = 0
     reply_tokens: int = 0
+
+    def label(self, read: Callable[[str], Any]) -> Any:
+        """What `read` finds in the text, or None."""
+        try:
+            return None if self.failure else read(self.text)
+        except ValueError:
+            return None
 
 
 class ReplyLog:
@@ -25,13 +33,11 @@ class ReplyLog:
         self._lock = threading.Lock()
         lines = file.read_bytes().splitlines() if file.exists() else []
         for line in lines:
-            try:
+            # A line that a kill cut short is passed over, so its prompt is asked again.
+            with suppress(ValueError, LookupError, TypeError):
                 row = json.loads(line)
-                if row.pop("asked") == asked:
-                    prompt = row.pop("prompt")
-                    self.replies[prompt] = Reply(**row)
-            except ValueError:  # a kill cut this line short, so its prompt is asked again
-                continue
+                if row["asked"] == asked:
+                    self.replies[row["prompt"]] = Reply(*(row[key] for key in Reply._fields))
 
     def missing(self, prompts: Sequence[str]) -> list[str]:
         """The distinct prompts that have no reply yet."""

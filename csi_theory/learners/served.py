@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from json import JSONDecodeError
 from typing import Any
 
 import openai
 
+from csi_theory.config.keys import Teaching
 from csi_theory.errors import InputError, RunError
+from csi_theory.learners.protocol import Machine
 from csi_theory.learners.replies import CUT_OFF, REFUSED, UNREADABLE, Reply
 
 RETRIES = 10  # the client's pauses between them add up to about a minute
@@ -20,7 +22,7 @@ REFUSALS = ("content_filter", "invalid_prompt", "context_length_exceeded")
 class ServedModel:
     """The address and the key come from the environment alone, so that no run stores them."""
 
-    def __init__(self, name: str, max_tokens: int, temperature: float, concurrency: int) -> None:
+    def __init__(self, name: str, options: Teaching, machine: Machine) -> None:
         # The client would fall back on a hosted service, which must not get a user's data unasked.
         address = os.environ.get("OPENAI_BASE_URL", "").strip()
         if not address.lower().startswith(("http://", "https://")):
@@ -37,10 +39,10 @@ class ServedModel:
         except Exception:  # the type depends on the client's HTTP library
             raise InputError("OPENAI_BASE_URL is not a valid address") from None
         self._address = self._client.base_url.copy_with(userinfo=b"", query=None)
-        self._name, self._concurrency = name, concurrency
-        self._settings: dict[str, Any] = {"model": name, "temperature": temperature}
-        if max_tokens:
-            self._settings["max_tokens"] = max_tokens
+        self._name, self._concurrency = name, options.concurrency
+        self._settings: dict[str, Any] = {"model": name, "temperature": options.temperature}
+        if options.max_tokens:
+            self._settings["max_tokens"] = options.max_tokens
         self._reached = False
 
     def ask(self, prompts: Sequence[str], keep: Callable[[str, Reply], None]) -> None:
@@ -49,17 +51,15 @@ class ServedModel:
         def ask_one(prompt: str) -> None:
             keep(prompt, self._reply(self._client, prompt))
 
-        pool = ThreadPoolExecutor(self._concurrency)
         try:
             if prompts and not self._reached:
                 keep(prompts[0], self._first_reply(prompts[0]))
                 prompts = prompts[1:]
-            for request in as_completed([pool.submit(ask_one, prompt) for prompt in prompts]):
-                request.result()
+            # An error cancels the requests that wait. Those under way still keep their replies.
+            with ThreadPoolExecutor(self._concurrency) as pool:
+                list(pool.map(ask_one, prompts))
         except openai.APIError as error:
             raise self._explain(error) from None
-        finally:
-            pool.shutdown(cancel_futures=True)  # requests under way still keep their replies
 
     def _first_reply(self, prompt: str) -> Reply:
         """Asked alone and first without retries, so that a wrong address or key shows at once."""

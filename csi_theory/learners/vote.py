@@ -34,10 +34,13 @@ class Vote(Generic[L]):
 
     def predict(self, problems: Sequence[Any]) -> list[Any]:
         ballots = zip(*(voter.predict(problems) for voter in self.voters), strict=True)
-        return [
-            next((a for a in row if sum(same(a, b) for b in row) >= self.quorum), None)
-            for row in ballots
-        ]
+        return [self._winner(labels) for labels in ballots]
+
+    def _winner(self, labels: Sequence[Any]) -> Any:
+        for label in labels:
+            if sum(same(label, other) for other in labels) >= self.quorum:
+                return label
+        return None
 
     def fit(self, rounds: Sequence[Sequence[Example]]) -> Iterator[Progress]:
         """The voters take turns, so that all are at the step that is yielded."""

@@ -55,11 +55,14 @@ class Addition(Task[Sum, int]):
         """With and without a carry across the middle cut."""
         if size < 2:
             return {}
-        rare = {"repeated-digits": repeated_digits, "carry-chain": carry_chain}
-        return {
+        slices = {
             "carry": partial(self._sample_by_carry, size, True),
             "no-carry": partial(self._sample_by_carry, size, False),
-        } | {name: partial(draw, size) for name, draw in rare.items() if self.more_slices}
+        }
+        if self.more_slices:
+            slices["repeated-digits"] = partial(repeated_digits, size)
+            slices["carry-chain"] = partial(carry_chain, size)
+        return slices
 
     def _sample_by_carry(self, size: int, carry: bool, rng: Random) -> Sum:
         middle = size // 2

@@ -22,11 +22,8 @@ def critical_boundary(size: int, rng: Random) -> str:
     holds a separate run that is one shorter."""
     length = min(rng.randint(3, 4), size)
     symbol, before, after = _place(size, length, rng)
-    return (
-        _side(before, symbol, length, rng)[::-1]
-        + symbol * length
-        + _side(after, symbol, length, rng)
-    )
+    left = _side(before, symbol, length, rng)[::-1]
+    return left + symbol * length + _side(after, symbol, length, rng)
 
 
 def excesses(size: int) -> range:

@@ -90,7 +90,7 @@ class TimesTable(Multiplication):
     """No product of up to 2×2 digits is held out, so the tests at those shapes repeat training."""
 
     def identity(self, x: Product) -> str:
-        # A size with only one identity has too few problems to spare any.
+        # Nothing is held out of a size whose problems share one identity.
         return "times table" if max(self.size(x)) <= 2 else super().identity(x)
 
 
@@ -161,10 +161,9 @@ def _trace(x: Product, labels: Sequence[Trace], totals: Sequence[int]) -> Trace 
         trace = Trace((totals[-1],))
     else:
         trace = Trace(tuple(label.product for label in labels), tuple(totals[1:]))
-    fits = all(len(str(partial)) <= len(x.a) + 1 for partial in trace.partials) and all(
-        len(str(total)) <= len(x.a) + k for k, total in enumerate(trace.sums, start=2)
-    )
-    return trace if fits else None
+    partials_fit = all(len(str(partial)) <= len(x.a) + 1 for partial in trace.partials)
+    sums_fit = all(len(str(total)) <= len(x.a) + k for k, total in enumerate(trace.sums, start=2))
+    return trace if partials_fit and sums_fit else None
 
 
 def exact_adder(sums: Sequence[Sum]) -> list[int]:

@@ -46,21 +46,16 @@ class RunLength(Task[str, Run]):
         """The slices of the paper's Figure 7, around the middle cut."""
         if size < 2:
             return {}
-        return (
-            {
-                "no-boundary": partial(boundary_runs.no_boundary, size),
-                "critical-boundary": partial(boundary_runs.critical_boundary, size),
-            }
-            | {
-                f"excess-{excess}": partial(boundary_runs.excess_run, size, excess)
-                for excess in boundary_runs.excesses(size)
-            }
-            | {
-                f"run-{length}": partial(boundary_runs.central_run, size, length)
-                for length in boundary_runs.CENTRAL_LENGTHS
-                if self.more_slices and length <= size
-            }
-        )
+        slices = {
+            "no-boundary": partial(boundary_runs.no_boundary, size),
+            "critical-boundary": partial(boundary_runs.critical_boundary, size),
+        }
+        for excess in boundary_runs.excesses(size):
+            slices[f"excess-{excess}"] = partial(boundary_runs.excess_run, size, excess)
+        for length in boundary_runs.CENTRAL_LENGTHS:
+            if self.more_slices and length <= size:
+                slices[f"run-{length}"] = partial(boundary_runs.central_run, size, length)
+        return slices
 
     def write_label(self, label: Run) -> str:
         return f"{label[0]}|{label[1]}"

@@ -6,6 +6,7 @@ from typing import Any
 from csi_theory.config.keys import Model
 from csi_theory.core.contract import Example, Text
 from csi_theory.tasks import Addition, Multiplication, Product, Sum, Trace
+from csi_theory.tasks.cuts import pieces
 from neural.codecs.base import Codec, Layout
 
 DIGITS = "0123456789"
@@ -76,13 +77,10 @@ class MultiplicationCodec(Codec):
 
     def read(self, x: Product, answer: str) -> Trace | None:
         n, m = sorted(map(len, x), reverse=True)
-        numbers, start = [answer[: n + 1]], n + 2
+        widths = [n + 1]
         for j in range(1, m):
-            numbers += [
-                answer[start : start + n + 1],
-                answer[start + n + 2 : start + 2 * n + j + 3],
-            ]
-            start += 2 * n + j + 4
+            widths += [1, n + 1, 1, n + j + 1]  # a sign, a partial product, a sign, a sum
+        numbers = pieces(answer, widths)[::2]
         if not all(map(str.isdigit, numbers)):
             return None
         first, *rest = (int(number[::-1]) for number in numbers)

@@ -75,11 +75,9 @@ class CharacterCodec(Codec):
 
     def shape(self, x: Any, prompt: str) -> tuple[int, tuple[int, ...] | None]:
         length = len(prompt) - 2
-        own = (
-            None
-            if self.bare
-            else self.text.positions(self.text.write_problem(x), self._limit(length))
-        )
+        if self.bare:
+            return length, None
+        own = self.text.positions(self.text.write_problem(x), self._limit(length))
         return length, None if own is None else tuple(own)
 
     def layout(self, shape: tuple[int, tuple[int, ...] | None]) -> Layout:
@@ -114,7 +112,7 @@ class AnswerCodec(CharacterCodec):
 
 
 class WordCodec(CharacterCodec):
-    """Words are parted by white space, and written back with one space between them."""
+    """Words are separated by white space, and written back with one space between them."""
 
     unit, separator = "words", " "
 

@@ -1,6 +1,7 @@
 """The base model, on the hub or in a folder: its weights, its tokeniser and its limits."""
 
 import hashlib
+import logging
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -92,7 +93,7 @@ class BaseModel:
     @cached_property
     def vocabulary(self) -> int:
         """How many tokens have embeddings. A tokeniser may have gained more since."""
-        return int(getattr(self.config.get_text_config(decoder=True), "vocab_size", NO_LIMIT))
+        return self._stated("vocab_size") or NO_LIMIT
 
     @property
     def end(self) -> int:
@@ -109,16 +110,16 @@ class BaseModel:
     @cached_property
     def context(self) -> int:
         """The most tokens in one sequence."""
-        config = self.config.get_text_config(decoder=True)
-        stated = [
-            getattr(config, key, 0) or 0 for key in ("max_position_embeddings", "n_positions")
-        ]
-        return int(max(0, *stated) or min(self.tokenizer.model_max_length, NO_LIMIT))
+        stated = max(self._stated("max_position_embeddings"), self._stated("n_positions"))
+        return stated or int(min(self.tokenizer.model_max_length, NO_LIMIT))
+
+    def _stated(self, key: str) -> int:
+        """A size in the decoder's config, or 0 if it states none."""
+        return max(getattr(self.config.get_text_config(decoder=True), key, 0) or 0, 0)
 
     def with_bf16(self, hardware: Hardware) -> Hardware:
         """`hardware`, in bf16 if it is a CPU with instructions for that and this model gains."""
-        width = getattr(self.config.get_text_config(decoder=True), "hidden_size", 0)
-        if hardware.device.type == "cpu" and width >= NARROWEST_IN_BF16:
+        if hardware.device.type == "cpu" and self._stated("hidden_size") >= NARROWEST_IN_BF16:
             return replace(hardware, bf16=torch.cpu._is_avx512_bf16_supported())
         return hardware
 
@@ -227,19 +228,16 @@ class BaseModel:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Without the libraries' progress bars and advice, which a user of csi cannot act on."""
-    logs: list[Any] = [transformers.logging, huggingface_hub.logging]
-    levels, bars = [log.get_verbosity() for log in logs], logs[0].is_progress_bar_enabled()
-    for log in logs:
-        log.set_verbosity_error()
-    logs[0].disable_progress_bar()
+    level, bars = logging.root.manager.disable, transformers.logging.is_progress_bar_enabled()
+    logging.disable(logging.WARNING)
+    transformers.logging.disable_progress_bar()
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        for log, level in zip(logs, levels, strict=True):
-            log.set_verbosity(level)
+        logging.disable(level)
         if bars:
-            logs[0].enable_progress_bar()
+            transformers.logging.enable_progress_bar()
 
 
 def _fixed_date(call: re.Match[str]) -> str:

@@ -86,7 +86,7 @@ class PretrainedFactory(TorchFactory):
 
     def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
         # A learner without weights also shows whether the architecture takes adapters.
-        return self._learner(config, text, self._meta()).prompts.check_examples(examples)
+        return self._learner(config, text).prompts.check_examples(examples)
 
     def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> "FineTuned":
         return self._learner(config, text, self._hardware_for(config))
@@ -97,7 +97,7 @@ class PretrainedFactory(TorchFactory):
         return learner
 
     def cost(self, config: Config, text: Text, fits: Sequence[Rounds]) -> Cost:
-        learner = self._learner(config, text, self._meta())
+        learner = self._learner(config, text)
         return Cost(learner.model.num_parameters(), [learner.estimate(rounds) for rounds in fits])
 
     def export(self, config: Config, files: Files, folder: Path) -> None:
@@ -120,7 +120,11 @@ class PretrainedFactory(TorchFactory):
             self._bases |= {revision: base, base.revision: base}
         return self._bases[revision]
 
-    def _learner(self, config: Config, text: Text, hardware: "Hardware") -> "FineTuned":
+    def _learner(
+        self, config: Config, text: Text, hardware: "Hardware | None" = None
+    ) -> "FineTuned":
+        """Without `hardware`, it has shapes and no weights."""
         with importing("neural"):
+            from neural.hardware import META
             from neural.pretrained.learner import FineTuned
-        return FineTuned(self._base(config), config, text, hardware)
+        return FineTuned(self._base(config), config, text, hardware or META)

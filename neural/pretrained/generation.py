@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from csi_theory.config.keys import Teaching
 from csi_theory.learners.protocol import Machine
 from csi_theory.learners.replies import Reply
 from neural.hardware import Hardware, choose_hardware
@@ -46,11 +47,12 @@ def generate(
 class TextGenerator:
     """A model as it was published: a prompt goes in, and the reply's text comes out."""
 
-    def __init__(self, base: BaseModel, hardware: Hardware, max_new_tokens: int) -> None:
-        self.base, self.max_new_tokens = base, max_new_tokens
-        self.hardware = base.with_bf16(hardware)
+    def __init__(self, name: str, options: Teaching, machine: Machine) -> None:
+        self.base = base = BaseModel(name, "", machine.trust_remote_code)
+        self.max_new_tokens = options.max_tokens or base.context
+        self.hardware = base.with_bf16(choose_hardware(machine.device, machine.threads))
         dtype = torch.bfloat16 if self.hardware.bf16 else torch.float32
-        self.model = base.model(dtype).to(hardware.device)
+        self.model = base.model(dtype).to(self.hardware.device)
         # A chat model may end its turn with another token than the tokeniser's.
         own_ends = self.model.generation_config.eos_token_id or []
         self.ends = [base.end, *torch.tensor(own_ends).flatten().tolist()]
@@ -67,10 +69,3 @@ class TextGenerator:
 
     def _limit(self, prompt: Tokens) -> int:
         return min(self.max_new_tokens, self.base.room(prompt))
-
-
-def open_generator(name: str, machine: Machine, max_new_tokens: int) -> TextGenerator:
-    """With no limit on new tokens, a reply may fill the model's context."""
-    base = BaseModel(name, "", machine.trust_remote_code)
-    hardware = choose_hardware(machine.device, machine.threads)
-    return TextGenerator(base, hardware, max_new_tokens or base.context)

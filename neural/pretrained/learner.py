@@ -6,7 +6,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,7 @@ class FineTuned(Trainer):
     def __init__(self, base: BaseModel, config: Config, text: Text, hardware: Hardware) -> None:
         self.base, self.text, self.hardware = base, text, hardware
         options = config.pretrained
-        self.prompts, self.growth = Prompts(base, options, text), Growth()
+        self.prompts = Prompts(base, options, text)
         rank = 0 if options.random_weights else options.lora_rank
         random_weights = options.random_weights or hardware.device.type == "meta"
         # Frozen weights can be bf16. Trained ones cannot: small updates would round to nothing.
@@ -75,7 +74,7 @@ class FineTuned(Trainer):
         super().__init__(config, trained)
 
     def save(self) -> Files:
-        return {WEIGHTS: pack(self.weights, {"growth": self.growth})}
+        return {WEIGHTS: pack(self.weights, {"growth": self.prompts.growth})}
 
     def load(self, files: Files) -> None:
         tensors, notes = unpack(files[WEIGHTS])
@@ -83,7 +82,7 @@ class FineTuned(Trainer):
             if name not in tensors or tensors[name].shape != weight.shape:
                 raise InputError(f"the run's weights do not fit its base model, at {name}")
             weight.detach().copy_(tensors[name])
-        self.growth = Growth(*notes["growth"])
+        self.prompts.growth = Growth(*notes["growth"])
 
     def export(self, folder: Path) -> None:
         """Write the plain model, with the adapters merged into it. This uses the learner up."""
@@ -100,14 +99,13 @@ class FineTuned(Trainer):
         sampler = self.sampler(rounds)
         self.validation_rows = sampler.rows(sampler.groups[-1])  # as many as fit in training
         groups = [group for groups in self.encoded.values() for group in groups]
-        self.growth = self.prompts.growth([p for g in groups for p in _pairs(g.tokens, g.layout)])
+        self.prompts.fit_growth([pair for g in groups for pair in _pairs(g.tokens, g.layout)])
         yield from super().fit(rounds)
         del self.optimiser  # labelling needs the memory
 
     def predict(self, problems: Sequence[Any]) -> list[Any]:
-        prompts = [self.prompts.question(x, self.growth) for x in problems]
-        limit = partial(self.prompts.most_new_tokens, growth=self.growth)
-        answers = dict(generate(self.model, prompts, limit, self.hardware))
+        prompts = [self.prompts.question(x) for x in problems]
+        answers = dict(generate(self.model, prompts, self.prompts.most_new_tokens, self.hardware))
         return [self.prompts.read(answers[i]) for i in range(len(problems))]
 
     def use_float64(self) -> None:

@@ -30,6 +30,7 @@ class Prompts:
         self.chat = config.chat and base.chats
         # A word that continues plain text has other tokens than one that begins it.
         self.gap = " " if base.causal and not self.chat else ""
+        self.growth = Growth()
         self._overhead = len(base.encode_prompt(config.prompt.replace(FIELD, ""), self.chat))
 
     def pair(self, x: Any, label: Any) -> Pair:
@@ -39,40 +40,37 @@ class Prompts:
         self._require_room(x, prompt, len(answer) + 1)
         return prompt, [*answer, self.base.end]
 
-    def question(self, x: Any, growth: Growth) -> Tokens:
+    def question(self, x: Any) -> Tokens:
         """The prompt, if it leaves room for an answer of the length that is to be expected."""
         prompt = self._prompt(x)
-        expected = growth.slope * self._problem_length(prompt) + growth.intercept
+        expected = self.growth.slope * self._problem_length(prompt) + self.growth.intercept
         self._require_room(x, prompt, max(round(expected), 1), "about ")
         return prompt
 
-    def most_new_tokens(self, prompt: Tokens, growth: Growth) -> int:
+    def most_new_tokens(self, prompt: Tokens) -> int:
         """Where to give up on an answer that does not end."""
-        generous = math.ceil(1.5 * growth.ratio * self._problem_length(prompt)) + 4
+        generous = math.ceil(1.5 * self.growth.ratio * self._problem_length(prompt)) + 4
         return min(self.config.max_new_tokens or generous, self.base.room(prompt))
 
     def read(self, answer: Tokens) -> Any:
         """None if the answer did not end, or is no label."""
         reply = self.base.read(answer, [self.base.end])
-        try:
-            return (
-                None if reply.failure else self.text.read_label(reply.text.removeprefix(self.gap))
-            )
-        except ValueError:
-            return None
+        return reply.label(lambda text: self.text.read_label(text.removeprefix(self.gap)))
 
-    def growth(self, pairs: Sequence[Pair]) -> Growth:
-        xs, ys = [self._problem_length(p) for p, _ in pairs], [len(a) for _, a in pairs]
-        ratio = max((y - 1) / x for x, y in zip(xs, ys, strict=True))
+    def fit_growth(self, pairs: Sequence[Pair]) -> None:
+        problems = [self._problem_length(prompt) for prompt, _ in pairs]
+        answers = [len(answer) for _, answer in pairs]
+        ratio = max((y - 1) / x for x, y in zip(problems, answers, strict=True))
         try:
-            return Growth(*linear_regression(xs, ys), ratio)
+            self.growth = Growth(*linear_regression(problems, answers), ratio)
         except StatisticsError:  # the problems are all of one length
-            return Growth(0, min(ys), ratio)
+            self.growth = Growth(0, min(answers), ratio)
 
     def check_examples(self, examples: Sequence[Example]) -> list[str]:
-        growth = self.growth([self.pair(x, y) for x, y in examples if y is not None])
-        for x in (x for x, label in examples if label is None):
-            self.question(x, growth)
+        self.fit_growth([self.pair(x, label) for x, label in examples if label is not None])
+        for x, label in examples:
+            if label is None:
+                self.question(x)
         words = self.config.prompt.replace(FIELD, "a")
         read = self.base.decode(self.base.encode(words))
         if read != words:

@@ -16,13 +16,13 @@ import transformers as hf
 from tokenizers import Tokenizer, decoders, models, processors
 
 from csi_theory import Task, open_run
+from csi_theory.config.keys import Teaching
 from csi_theory.core.contract import text_of
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import WEIGHTS, Machine
 from csi_theory.learners.replies import CUT_OFF
 from csi_theory.runs.experiment import build_experiment
 from csi_theory.targets.load import load_target
-from neural.hardware import Hardware
 from neural.packing import unpack
 from neural.pretrained.base import BaseModel
 from neural.pretrained.generation import TextGenerator
@@ -207,6 +207,14 @@ def test_bf16_keeps_the_trained_weights_in_float32(experiment):
     assert learner.predict(PROBLEMS[:1]) == LABELS[:1]
 
 
+def test_float64_is_left_to_the_cpu(experiment):
+    factory, config = experiment("gpt2")
+    on_cpu, elsewhere = factory.new(config, TEXT, []), factory._learner(config, TEXT)
+    for learner, dtype in ((on_cpu, torch.float64), (elsewhere, torch.float32)):
+        learner.use_float64()
+        assert learner.model.dtype == dtype
+
+
 def test_random_weights_are_drawn_from_the_seed_and_all_stored(experiment):
     def weights(**settings):
         factory, config = experiment("gpt2", {f"pretrained.{k}": v for k, v in settings.items()})
@@ -219,7 +227,7 @@ def test_random_weights_are_drawn_from_the_seed_and_all_stored(experiment):
 def test_an_answer_that_does_not_end_is_no_answer(trained, experiment):
     factory, config = experiment("t5", {"pretrained.max_new_tokens": 2})
     learner = factory.load(config, TEXT, trained("t5")[2].save())
-    learner.growth = Growth()  # so that the limit comes as a surprise
+    learner.prompts.growth = Growth()  # so that the limit comes as a surprise
     assert learner.predict(["ab", "cd"]) == [None, "e"]
 
 
@@ -527,7 +535,7 @@ def test_a_processor_computes_in_bf16_where_that_gains(
 def test_a_published_model_replies_or_is_cut_off(trained, tmp_path, name):
     factory, config, learner = trained(name)
     factory.export(config, learner.save(), tmp_path)
-    generator = TextGenerator(BaseModel(str(tmp_path), "", False), Hardware(torch.device("cpu")), 4)
+    generator = TextGenerator(str(tmp_path), Teaching(max_tokens=4), Machine("cpu"))
     replies = {}
     generator.ask([f"{x} =" for x in PROBLEMS], replies.__setitem__)
     found = [replies[f"{x} ="][:2] for x in PROBLEMS]

@@ -6,7 +6,9 @@ import time
 
 import pytest
 
+from csi_theory.config.keys import Teaching
 from csi_theory.errors import InputError, RunError
+from csi_theory.learners.protocol import Machine
 from csi_theory.learners.replies import CUT_OFF, REFUSED, UNREADABLE, Reply, ReplyLog
 from csi_theory.learners.served import RETRIES, ServedModel
 
@@ -17,7 +19,8 @@ PROMPTS = [f"prompt {i}" for i in range(12)]
 def ask(server, tmp_path):
     def call(prompts, max_tokens=20, concurrency=4, asked="mock"):
         log = ReplyLog(tmp_path / "replies.jsonl", asked)
-        ServedModel("mock", max_tokens, 0.0, concurrency).ask(log.missing(prompts), log.keep)
+        model = ServedModel("mock", Teaching(max_tokens, 0.0, concurrency), Machine())
+        model.ask(log.missing(prompts), log.keep)
         return [log.replies[prompt] for prompt in prompts]
 
     return call
@@ -58,10 +61,10 @@ def test_each_distinct_prompt_is_paid_for_once(server, ask):
     assert server.prompts.count("ab") == 2
 
 
-def test_only_a_line_that_was_cut_short_is_asked_again(server, ask, tmp_path):
+def test_only_a_damaged_line_is_asked_again(server, ask, tmp_path):
     replies = ask(PROMPTS[:3], concurrency=1)
     file = tmp_path / "replies.jsonl"
-    file.write_bytes(file.read_bytes()[:-9])
+    file.write_bytes(b'[1]\n{"asked": "mock"}\n{}' + file.read_bytes()[:-9])
     assert ask(PROMPTS[:3]) == ask(PROMPTS[:3]) == replies
     assert server.prompts == [*PROMPTS[:3], PROMPTS[2]]
 
@@ -142,7 +145,7 @@ def test_the_address_must_be_given_whole(server, monkeypatch, address):
         monkeypatch.setattr("openai.OpenAI", pytest.fail)  # no client, so no default address
     monkeypatch.setenv("OPENAI_BASE_URL", address.format(port=server.server_port))
     with pytest.raises(InputError, match="OPENAI_BASE_URL"):
-        ServedModel("mock", 0, 0.0, 1)
+        ServedModel("mock", Teaching(), Machine())
 
 
 def test_a_key_may_be_absent_or_pasted_with_a_newline(server, ask, monkeypatch):

@@ -149,7 +149,7 @@ def test_a_card_that_torch_has_no_kernels_for_points_to_the_cpu(monkeypatch):
         choose_hardware("cuda")
 
 
-def test_bf16_is_asked_of_the_chosen_card(monkeypatch):
+def test_bf16_is_asked_of_the_chosen_card_and_cudnn_attention_is_off(monkeypatch):
     current = [0]
 
     @contextmanager
@@ -161,7 +161,9 @@ def test_bf16_is_asked_of_the_chosen_card(monkeypatch):
     monkeypatch.setattr(torch, "ones", lambda *_, **__: torch.zeros(1))
     monkeypatch.setattr(torch.cuda, "device", device)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: current[-1] == 1)
+    torch.backends.cuda.enable_cudnn_sdp(True)
     assert [choose_hardware(f"cuda:{index}").bf16 for index in (0, 1)] == [False, True]
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
 
 
 def test_float64_is_left_to_the_cpu(untrained):

@@ -9,7 +9,9 @@ from statistics import fmean
 
 import pytest
 
-from csi_theory import open_run
+from csi_theory import improve, open_run
+from csi_theory.errors import InputError
+from csi_theory.learners.replies import Reply, ReplyLog
 
 ROOT = Path(__file__).parents[2]
 REVERSE = ROOT / "examples" / "reverse.py"
@@ -107,7 +109,8 @@ def test_the_manuals_page_leads_from_a_served_model_to_a_certificate(
 
     Path("again").mkdir()
     shutil.copy("kinds/replies.jsonl", "again")
-    assert csi(*command, "--out=again", "--rounds=0").status == 0
+    ReplyLog(Path("again/replies.jsonl"), "openai:mock, 512 tokens at 0.0").keep("x", Reply("y"))
+    assert json.loads(csi(*command, "--out=again", "--rounds=0").out)["teacher"] == teacher
     assert len(server.requests) == 16
 
     before = json.loads(csi("certify", "kinds", "--json").out)
@@ -123,3 +126,21 @@ def test_the_manuals_page_leads_from_a_served_model_to_a_certificate(
 
     written = [file.read_bytes() for file in Path("kinds").rglob("*") if file.is_file()]
     assert server.KEY.encode() not in b"".join([*written, (result.out + result.err).encode()])
+
+
+def test_a_teacher_that_gives_no_label_is_told_why(csi, server, folder):
+    class Silent:
+        def predict(self, problems):
+            return [None] * len(problems)
+
+    rule, problems = folder.path / "rule.py", folder.path / "large.txt"
+    for teacher, message in ((Silent, "predict gave None"), (object(), "needs predict")):
+        with pytest.raises(InputError, match=message):
+            learner = folder.learner[1]
+            improve(rule, out=folder.out, teacher=teacher, learner=learner, unlabelled=problems)
+
+    server.respond = lambda prompt: " "
+    flags = ["--teacher=openai:mock", "--seed-sizes=1..1", "--out", folder.out, *folder.learner]
+    result = csi("run", rule, "--unlabelled", problems, *flags)
+    assert result.status == 2
+    assert re.search("no usable label .* 4 unreadable; .* replies such as ' '", result.err)

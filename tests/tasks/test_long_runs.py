@@ -4,7 +4,7 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from csi_theory.config.keys import Config, Data
+from csi_theory.config.keys import Config, DataOptions
 from csi_theory.core.composing import compose_one
 from csi_theory.core.holdout import Holdout
 from csi_theory.tasks import (
@@ -86,7 +86,7 @@ def test_the_rule_passes_its_checks():
 
 
 def training_sums(size, **data):
-    task, rng = BUILT_IN["addition"].task(Config(data=Data(**data))), Random(0)
+    task, rng = BUILT_IN["addition"].task(Config(data=DataOptions(**data))), Random(0)
     assert task.sample_test(size, Random(0)) == Addition().sample_test(size, Random(0))
     sums = [task.sample(size, rng) for _ in range(2000)]
     assert {len(addend) for x in sums for addend in x} == {size}
@@ -117,11 +117,13 @@ def test_shifted_sums_are_those_that_long_multiplication_asks():
         compose_one(rule, x, Random(0), task.solve)
     assert Sum("000", "000") in asked and Sum("00", "10") in asked
     assert {*asked} <= {*training_sums(2, shifted_sums=True), *training_sums(3, shifted_sums=True)}
-    settings = BUILT_IN["multiplication"].helper.settings(Config(data=Data(shifted_sums=True)))
+    settings = BUILT_IN["multiplication"].helper.settings(
+        Config(data=DataOptions(shifted_sums=True))
+    )
     assert settings["data.shifted_sums"] and settings["seed_sizes"].startswith("2..")
 
 
 def test_the_times_table_is_trained_whole_and_larger_shapes_are_not():
-    holdout = Holdout(BUILT_IN["multiplication"].task(Config(data=Data(times_table=True))))
+    holdout = Holdout(BUILT_IN["multiplication"].task(Config(data=DataOptions(times_table=True))))
     assert [holdout.trained_whole(size) for size in [(2, 1), (2, 2), (3, 1)]] == [True, True, False]
     assert not any(holdout.reserved(Product(str(a), "47"), (2, 2)) for a in range(10, 100))
