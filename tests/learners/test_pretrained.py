@@ -364,7 +364,12 @@ def test_a_models_own_code_runs_only_when_trusted(
     )
     assert "pass --trust-remote-code" in refused(*command(folder))
     assert not mark.exists()
-    assert csi(*command(folder, "--trust-remote-code", "--rounds=0")).status == 0
+    assert (
+        csi(
+            *command(folder, "--trust-remote-code", "--rounds=0", "--set=train.seed_steps=1")
+        ).status
+        == 0
+    )
     assert mark.exists()
     assert "pass --trust-remote-code" in refused("predict", tmp_path / "run", "abc")
 

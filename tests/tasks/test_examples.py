@@ -1,7 +1,10 @@
 """Every rule in examples/, on problems whose symbols Hypothesis draws."""
 
+import re
 import runpy
+from itertools import accumulate
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -18,15 +21,48 @@ RULES = sorted(file for file in EXAMPLES.glob("*.py") if file.name != "learner.p
 TARGETS = [target for file in RULES for target in load_targets(str(file))]
 
 
+def scan(script):
+    labels = script["commands"]()
+    return labels.get, st.sampled_from([x for x in labels if " " in x])
+
+
+def dyck(script):
+    return script["label"], st.text("()[]{}<>", min_size=2, max_size=12)
+
+
+def counting(script):
+    counts = {
+        (script["item"](count, noun), kind): count
+        for kind, nouns in script["NOUNS"].items()
+        for noun in nouns.split()
+        for count in script["NUMBERS"]
+    }
+
+    def solve(x):
+        listed, kind = re.fullmatch(r"I have (.*)\. How many (.*) do I have\?", x).groups()
+        items = re.split(", and |, ", listed)
+        totals = accumulate(counts.get((item, kind), 0) for item in items)
+        return ", ".join(f"{item} {total}" for item, total in zip(items, totals, strict=True))
+
+    def question(size, seed):
+        return script["question"](size, Random(seed))[0]
+
+    return solve, st.builds(question, st.integers(2, 9), st.integers(0, 10**6))
+
+
+SOLVERS = {"scan.py": scan, "dyck.py": dyck, "counting.py": counting}
+
+
 @pytest.fixture(scope="module", params=TARGETS, ids=lambda target: target.spec.name)
 def example(request):
     """A task, its rule, and a strategy. A rule with no sampler has its data's script in data/."""
     task, rule = request.param.pair()
     if defines(task, "sample"):
         return task, rule, problems(task, "2..12")
-    labels = runpy.run_path(EXAMPLES / "data" / request.param.file.name)["commands"]()
-    task = type("LookUp", (Words,), {"solve": lambda self, x: labels.get(x)})()
-    return task, rule, st.sampled_from([x for x in labels if task.size(x) > 1])
+    file = request.param.file
+    solve, strategy = SOLVERS[file.name](runpy.run_path(EXAMPLES / "data" / file.name))
+    base = Words if file.name == "scan.py" else type(task)
+    return type("Solved", (base,), {"solve": staticmethod(solve)})(), rule, strategy
 
 
 @settings(seeded, max_examples=40)
