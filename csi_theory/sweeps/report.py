@@ -64,7 +64,8 @@ def cost_report(jobs: Sequence[Job]) -> tuple[list[Row], Row, str]:
     if steps:
         lines.append(f"Their training takes {steps:,} steps and about {flops:.2e} FLOPs.")
         lines.append("Early stopping takes fewer, and labelling and scoring are not counted.")
-    budgets = [run.config.train.steps for job, run in runs.items() if _planned_rounds(job) is None]
+    open_ended = [run.config for job, run in runs.items() if _planned_rounds(job) is None]
+    budgets = [config.train.steps for config in open_ended if config.rounds]
     if budgets:
         lines.append("The rounds are not counted, since the data files decide their number.")
         lines.append(f"Each has a budget of {max(budgets):,} steps.")
