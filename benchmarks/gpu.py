@@ -63,7 +63,9 @@ class Loan:
                     verdict = "failed" if status else "done"
                 except subprocess.TimeoutExpired:
                     verdict = "too slow"
-            print(log.replace(logs[verdict]).read_text(errors="replace")[-3000:])
+            log = log.replace(logs[verdict])
+            if verdict != "too slow":  # that log ends in the traceback of our own interrupt
+                print(log.read_text(errors="replace")[-3000:])
         advice = "" if verdict == "done" else f"; delete {logs[verdict]} to try again"
         print(f"{name}: {verdict}{advice}", flush=True)
         return verdict
