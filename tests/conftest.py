@@ -20,6 +20,12 @@ class Result(NamedTuple):
     err: str
 
 
+@pytest.fixture(autouse=True)
+def no_fsync(monkeypatch):
+    """Waiting for the disk is a third of a tiny run's time."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
 @pytest.fixture
 def csi(capsys, monkeypatch):
     """Run the `csi` command in this process."""

@@ -170,7 +170,6 @@ def inline(monkeypatch):
     monkeypatch.setattr(Local, "start", start)
     monkeypatch.setattr(Local, "pause", 0)
     monkeypatch.setattr("csi_theory.cli.sweep.find_devices", lambda *_: ["cpu"])  # needs no torch
-    monkeypatch.setattr(os, "fsync", lambda _: None)  # a third of such a job's time
     monkeypatch.setattr("paper_figs.one_run.draw_run", lambda *_: None)
     return given
 
