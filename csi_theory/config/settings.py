@@ -4,6 +4,7 @@ import json
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,8 +30,13 @@ class StoredConfig(NamedTuple):
 
     @classmethod
     def read(cls, file: Path) -> "StoredConfig":
+        return cls._parse(file, file.read_bytes())
+
+    @classmethod
+    @lru_cache(maxsize=1000)  # a run reads its config again for each round that it opens
+    def _parse(cls, file: Path, data: bytes) -> "StoredConfig":
         try:
-            stored = json.loads(file.read_bytes())
+            stored = json.loads(data)
             if stored["format"] <= FORMAT:
                 config = build(Config, flatten(stored["config"]))
                 return cls(config, [*stored.get("given", [])], str(stored.get("id", "")))

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 from csi_theory.extras import importing
@@ -103,14 +103,15 @@ class _NumberText(str):
     __repr__ = str.__str__
 
 
-def json_records(text: str, problem_columns: Sequence[str]) -> Records:
-    """One object a line, or one document that holds a list of rows."""
+def json_records(text: str, problem_columns: Sequence[str], is_document: bool) -> Records:
+    """One object a line, or one document of rows. `is_document` is for a name ending in .json."""
     decoder = json.JSONDecoder(parse_int=_NumberText, parse_float=_NumberText)
     offset = 0  # of the text that is being parsed, in lines
     try:
         document, end = decoder.raw_decode(text, len(text) - len(text.lstrip()))
         if not text[end:].strip():
-            yield from enumerate(map(_record, _rows_of(document, problem_columns)), start=1)
+            rows = _rows_of(document, problem_columns, is_document)
+            yield from enumerate(map(_record, rows), start=1)
             return
         for offset, line in enumerate(lines_of(text)):
             if line.strip():
@@ -121,15 +122,21 @@ def json_records(text: str, problem_columns: Sequence[str]) -> Records:
         raise ValueError(f"line {offset + 1} is nested too deeply") from None
 
 
-def _rows_of(document: Any, problem_columns: Sequence[str]) -> list[Any]:
+def _rows_of(document: Any, problem_columns: Sequence[str], is_document: bool) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    if all(isinstance(value, dict) and "".join(value).isdigit() for value in document.values()):
+    values = list(document.values())
+    if all(isinstance(value, dict) and "".join(value).isdigit() for value in values):
         # By default, pandas writes each column as an object from a row's index to its cell.
-        indices: dict[str, Any] = next(iter(document.values()), {})
+        indices: dict[str, Any] = next(iter(values), {})
         return [{name: column.get(i) for name, column in document.items()} for i in indices]
     lists = [key for key, value in document.items() if isinstance(value, list) and value]
-    if not lists or _record(document).keys() & set(problem_columns):
+    has_problem = _record(document).keys() & set(problem_columns)
+    if has_problem and is_document and len(lists) == len(document):  # a list for each column
+        return [dict(zip(lists, cells, strict=True)) for cells in zip_longest(*values)]
+    if not has_problem and all(isinstance(value, dict) for value in values):  # rows by their ids
+        return values
+    if has_problem or not lists:
         return [document]
     keys = [key for key in lists if isinstance(document[key][0], dict)] or lists
     if len(keys) > 1:

@@ -124,7 +124,9 @@ class RowReader:
         names = "|".join(map(re.escape, self._problem_columns()))
         like_json = re.match(rf'(?is)[\s\[]*{{.*"({names})"\s*:', "".join(top))
         if suffix in JSON or (like_json and suffix not in TABLES):
-            return self._rows(formats.json_records(text, self._problem_columns()))
+            return self._rows(
+                formats.json_records(text, self._problem_columns(), suffix == ".json")
+            )
         # This refuses a huge file without parsing it, and allows ten lines for each row.
         formats.require_within_limit(text.count("\n") // 10)
         if filled and all(map(formats.SCAN_LINE.fullmatch, filled)):
@@ -133,8 +135,9 @@ class RowReader:
         if layout := self._find_header(top, is_table) or self._by_position(filled, is_table):
             return self._rows(self._table(text, *layout))
         if is_table:
-            widest = max((cells_of(line, d) for line in top for d in DELIMITERS), key=len)
-            raise ValueError(self._missing(widest))
+            splits = [cells_of(line, d) for line in top for d in DELIMITERS]
+            likely = [cells for cells in splits if set(cells) & set(self._problem_columns())]
+            raise ValueError(self._missing(max(likely or splits, key=len)))
         numbered = enumerate(lines_of(text), start=1)
         return (TextRow(n, line.rstrip("\n"), None) for n, line in numbered if line.strip())
 

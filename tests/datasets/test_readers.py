@@ -54,6 +54,8 @@ def cells(rows):
         ("a.json", '{"tags": ["x"], "examples": [{"input": "007", "target": "7,0"}]}', None),
         ("a.json", '[["007", "7,0"]]', "1,2"),
         ("a.json", '{"problem": {"0": "007"}, "label": {"0": "7,0"}}', None),
+        ("a.json", '{"problem": ["007"], "label": ["7,0"]}', None),
+        ("a.json", '{"q1": {"problem": "007", "label": "7,0"}}', None),
         ("a.parquet", parquet(id=[1], Input=["007"], Output=["7,0"]), None),
         ("a", parquet(q=["007"], a=["7,0"]), "q,a"),
     ],
@@ -61,6 +63,10 @@ def cells(rows):
 )
 def test_files_as_people_save_them(read, name, data, columns):
     assert cells(read(name, data, columns)) == [("007", "7,0")]
+
+
+def test_lists_in_a_lone_json_line_are_one_row(read):
+    assert cells(read("a.jsonl", '{"problem": [2, 1], "label": [1, 2]}')) == [("[2, 1]", "[1, 2]")]
 
 
 def test_a_json_number_keeps_its_spelling(read):
@@ -169,6 +175,8 @@ def test_a_stray_byte_is_noticed_and_can_be_found(read):
     ("name", "data", "columns", "cause"),
     [
         ("a.tsv", "ab\tba\n", None, "among 'ab', 'ba'; .* --columns 1,2 if there is no header"),
+        ("a.tsv", "problem\na,b\n", None, "no column 'label' among 'problem'"),
+        ("a.json", '{"problem": ["a", "b"], "label": ["a"]}', None, "line 2: the label is missing"),
         ("a.csv", "ab,ba\n", "1,3", "no column '3' among '1', '2'"),
         ("a.csv", "1,5;2,5\n", "1,2", "both commas and semicolons"),
         ("a.csv", "ab,ba\nabc\n", "1,2", "line 2: the label is missing"),

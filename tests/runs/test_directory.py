@@ -31,8 +31,17 @@ def run(csi, tiny, no_pictures):
     return lambda out, *flags: csi("run", "addition", *tiny, *flags, "--out", out)
 
 
+@pytest.fixture
+def finished(run, tmp_path, tmp_path_factory):
+    """A copy of a finished run, which is trained once."""
+    original = tmp_path_factory.getbasetemp() / "finished-run"
+    if not original.exists():
+        assert run(original).status == 0
+    return shutil.copytree(original, tmp_path / "finished")
+
+
 def test_a_real_kill_changes_nothing(run, tiny, tmp_path):
-    longer = "--set=train.steps=60"
+    longer = "--set=train.steps=20"
     command = [sys.executable, "-m", "csi_theory", "run", "addition", *tiny, longer, "--out"]
     process = subprocess.Popen([*command, tmp_path / "killed"], cwd=ROOT)
     while process.poll() is None and not (tmp_path / "killed" / "round-00").exists():
@@ -112,35 +121,32 @@ def test_a_full_disk_is_named_and_the_run_resumes_later(run, tmp_path, monkeypat
         ),
     ],
 )
-def test_a_damaged_file_is_named_and_left_alone(run, tmp_path, name):
-    run(tmp_path)
-    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:40])
-    before = contents(tmp_path)
-    result = run(tmp_path)
+def test_a_damaged_file_is_named_and_left_alone(run, finished, name):
+    (finished / name).write_bytes((finished / name).read_bytes()[:40])
+    before = contents(finished)
+    result = run(finished)
     assert result.status == 2
-    assert f"{tmp_path / name} is damaged" in result.err
-    assert contents(tmp_path) == before
+    assert f"{finished / name} is damaged" in result.err
+    assert contents(finished) == before
 
 
-def test_a_missing_round_is_named_and_lost_tables_are_rebuilt(run, tmp_path):
-    run(tmp_path)
-    before = outcome(tmp_path)
-    (tmp_path / "metrics.csv").write_text("rubbish")
-    (tmp_path / "notes.txt").write_text("mine")
-    assert run(tmp_path).status == 0
-    assert outcome(tmp_path) == before
-    assert (tmp_path / "notes.txt").read_text() == "mine"
-    shutil.rmtree(tmp_path / "round-01")
-    assert "round-01 is missing" in run(tmp_path).err
+def test_a_missing_round_is_named_and_lost_tables_are_rebuilt(run, finished):
+    before = outcome(finished)
+    (finished / "metrics.csv").write_text("rubbish")
+    (finished / "notes.txt").write_text("mine")
+    assert run(finished).status == 0
+    assert outcome(finished) == before
+    assert (finished / "notes.txt").read_text() == "mine"
+    shutil.rmtree(finished / "round-01")
+    assert "round-01 is missing" in run(finished).err
 
 
-def test_another_config_is_refused_but_other_threads_are_not(run, tmp_path):
-    run(tmp_path)
-    before = contents(tmp_path)
-    result = run(tmp_path, "--seed=1")
+def test_another_config_is_refused_but_other_threads_are_not(run, finished):
+    before = contents(finished)
+    result = run(finished, "--seed=1")
     assert (result.status, "seed is 0, not 1" in result.err) == (2, True)
-    assert contents(tmp_path) == before
-    assert run(tmp_path, "--threads=2").status == 0  # it is finished, so nothing trains
+    assert contents(finished) == before
+    assert run(finished, "--threads=2").status == 0  # it is finished, so nothing trains
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "metrics.csv", "config.json", ".hidden"])
@@ -158,8 +164,7 @@ def test_a_second_process_is_kept_out(run, tmp_path):
     assert run(tmp_path).status == 0
 
 
-def test_a_borrowed_seed_model_gives_the_same_run_and_outlives_its_source(run, tmp_path):
-    run(tmp_path / "own")
+def test_a_borrowed_seed_model_gives_the_same_run_and_outlives_its_source(run, tmp_path, finished):
     run(tmp_path / "seed", "--rounds=0")
     refusal = run(tmp_path / "other", "--seed=1", "--seed-model", tmp_path / "seed")
     assert "does not suit this run (seed is 0, not 1)" in refusal.err
@@ -168,7 +173,7 @@ def test_a_borrowed_seed_model_gives_the_same_run_and_outlives_its_source(run, t
     for number in range(3):
         shutil.rmtree(tmp_path / "borrower" / f"round-0{number}")
     assert run(tmp_path / "borrower").status == 0
-    assert outcome(tmp_path / "borrower") == outcome(tmp_path / "own")
+    assert outcome(tmp_path / "borrower") == outcome(finished)
 
 
 def test_a_newer_format_asks_for_an_upgrade(run, tmp_path):

@@ -11,6 +11,9 @@ from csi_theory.store.results import Results
 from csi_theory.tasks import BUILT_IN, Addition, Multiplication, RunLength
 
 REVERSE = Path(__file__).parents[2] / "examples" / "reverse.py"
+FEW_TESTS = ["--set=test.problems=5", "--set=test.slice_problems=0"]
+
+pytestmark = pytest.mark.usefixtures("no_pictures")
 
 
 def accuracy(results, number, size):
@@ -48,7 +51,7 @@ def test_the_directory_holds_the_tables_the_log_and_the_heatmap(adder):
 @pytest.mark.parametrize("strategy", ["unfiltered", "direct"])
 def test_strategies_share_the_seed_model_and_the_budget(csi, tmp_path, adder, strategy):
     flags = ["--preset=smoke", "--rounds=1", "--seed-model", adder, "--strategy", strategy]
-    assert csi("run", "addition", *flags, "--device=cpu", "--out", tmp_path).status == 0
+    assert csi("run", "addition", *flags, *FEW_TESTS, "--device=cpu", "--out", tmp_path).status == 0
     assert RunDirectory(tmp_path).model(0) == RunDirectory(adder).model(0)
     ours, filtered = Results.read(tmp_path), Results.read(adder)
     for key in ("examples", "steps", "examples_seen"):
@@ -69,17 +72,10 @@ def test_strategies_share_the_seed_model_and_the_budget(csi, tmp_path, adder, st
     ],
 )
 def test_poisoning_solve_changes_no_pseudo_label_and_no_weight(
-    csi, tmp_path, tiny, monkeypatch, no_pictures, target, task, flag
+    csi, tmp_path, tiny, monkeypatch, target, task, flag
 ):
-    command = [
-        "run",
-        target,
-        *tiny,
-        "--set=train.seed_steps=40",
-        "--set=train.patience=8",
-        flag,
-        "--out",
-    ]
+    training = ["--set=train.seed_steps=40", "--set=train.patience=8"]
+    command = ["run", target, *tiny, *training, flag, "--out"]
     assert csi(*command, tmp_path / "clean").status == 0
     solve, largest = task.solve, {Addition: 4, RunLength: 10}[task]
     poison, poisoned = solve(task(), task().sample(2, Random(0))), []
@@ -101,8 +97,8 @@ def test_poisoning_solve_changes_no_pseudo_label_and_no_weight(
 
 
 def test_a_broken_adder_breaks_multiplication(csi, tmp_path, tiny, adder):
-    assert csi("run", "addition", *tiny, "--out", tmp_path / "broken").status == 0
-    command = ["run", "multiplication", "--preset=smoke", "--device=cpu", "--rounds=1"]
+    assert csi("run", "addition", *tiny, "--rounds=0", "--out", tmp_path / "broken").status == 0
+    command = ["run", "multiplication", "--preset=smoke", "--device=cpu", "--rounds=1", *FEW_TESTS]
     wrong = {}
     for name, lender in (("good", adder), ("bad", tmp_path / "broken"), ("exact", "exact")):
         seed = [] if name == "good" else ["--seed-model", tmp_path / "good"]
@@ -117,7 +113,6 @@ def test_a_broken_adder_breaks_multiplication(csi, tmp_path, tiny, adder):
 
 
 def test_multiplication_trains_its_own_adder(csi, tmp_path, tiny, monkeypatch):
-
     brief = {"preset": "smoke", "rounds": 0, "train.seed_steps": 60, "test.problems": 5}
     spec = BUILT_IN["multiplication"]
     helper = spec.helper._replace(settings=lambda config: brief)
