@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from csi_theory.config.comparison import compare, describe
+from csi_theory.config.comparison import BORROWED, compare, describe
 from csi_theory.config.keys import HASHES, Config
 from csi_theory.config.presets import preset
 from csi_theory.config.schema import build, settings_of
@@ -20,7 +20,7 @@ from csi_theory.learners.protocol import LearnerFactory, Machine
 from csi_theory.learners.registry import make_factory
 from csi_theory.learners.teachers import Teacher, name_of, open_teacher
 from csi_theory.store import borrowing
-from csi_theory.store.borrowing import ADDER, SEED_MODEL
+from csi_theory.store.borrowing import ADDER, SEED_MODEL, model_in
 from csi_theory.store.directory import REPLIES, RunDirectory
 from csi_theory.store.results import read_config
 from csi_theory.store.storage import Files, digest_all
@@ -229,18 +229,17 @@ def _with_borrowed_models(
     experiment: Experiment, stored: StoredConfig | None, seed_model: Path | None, adder: Path | None
 ) -> Experiment:
     """What a stored run has already borrowed need not be named again: its source may be gone."""
-    config, copies = experiment.config, dict(experiment.copies)
+    config, borrowed = experiment.config, {}
     if stored:
-        config = replace(config, seed_model_hash=stored.config.seed_model_hash)
-        config = replace(config, adder_hash=stored.config.adder_hash)
+        config = replace(config, **{key: getattr(stored.config, key) for key in BORROWED})
     if seed_model:
         others = settings_of(config).keys() - experiment.seed_settings().keys()
         if differences := compare(read_config(seed_model), config, ignoring=others):
             raise InputError(
                 f"the seed model of {seed_model} does not suit this run ({describe(differences)})"
             )
-        copies[SEED_MODEL] = files = borrowing.seed_model_of(seed_model)
-        config = replace(config, seed_model_hash=digest_all(borrowing.model_in(files)))
+        borrowed[SEED_MODEL] = borrowing.seed_model_of(seed_model)
+        config = replace(config, seed_model_hash=digest_all(model_in(borrowed[SEED_MODEL])))
     if adder:
         helper = experiment.target.spec.helper
         if helper is None or not helper.learned(config):
@@ -248,6 +247,6 @@ def _with_borrowed_models(
         theirs = read_config(adder).target
         if theirs != helper.spec.name:
             raise InputError(f"--adder needs a run of {helper.spec.name}; {adder} is of {theirs}")
-        copies[ADDER] = files = borrowing.last_model_of(adder)
-        config = replace(config, adder_hash=digest_all(borrowing.model_in(files)))
-    return replace(experiment.with_config(config), copies=copies)
+        borrowed[ADDER] = borrowing.last_model_of(adder)
+        config = replace(config, adder_hash=digest_all(model_in(borrowed[ADDER])))
+    return replace(experiment.with_config(config), copies={**experiment.copies, **borrowed})

@@ -18,11 +18,11 @@ from csi_theory.tasks.spec import CUT_KEYS, Predict, Spec
 MOST_RUN = 100  # the run-length codec has a token for each length up to this
 PLANTED_SHARE = 0.5
 
-Run = tuple[str, int]  # symbol, length
+SymbolRun = tuple[str, int]  # symbol, length
 _REPEATS = re.compile(r"((.)\2+)")
 
 
-class RunLength(Task[str, Run]):
+class RunLength(Task[str, SymbolRun]):
     """A problem is a string of digits, its label (symbol, length), written `1|3`.
 
     `more_slices` adds test sets with a short run across the middle.
@@ -36,7 +36,7 @@ class RunLength(Task[str, Run]):
     def sample(self, size: int, rng: Random) -> str:
         return random_digits(size, rng)
 
-    def solve(self, x: str) -> Run:
+    def solve(self, x: str) -> SymbolRun:
         if not x:
             raise ValueError("the empty string has no run")
         run = max((run for run, _ in _REPEATS.findall(x)), key=len, default=x[0])
@@ -57,7 +57,7 @@ class RunLength(Task[str, Run]):
                 slices[f"run-{length}"] = partial(boundary_runs.central_run, size, length)
         return slices
 
-    def write_label(self, label: Run) -> str:
+    def write_label(self, label: SymbolRun) -> str:
         return f"{label[0]}|{label[1]}"
 
     def read_problem(self, text: str) -> str:
@@ -68,7 +68,7 @@ class RunLength(Task[str, Run]):
             raise ValueError(f"the string has {len(x):,} symbols; the limit is {MOST_DIGITS:,}")
         return x
 
-    def read_label(self, text: str) -> Run:
+    def read_label(self, text: str) -> SymbolRun:
         match = re.fullmatch(r"\s*([0-9])\s*\|\s*([1-9][0-9]{0,5})\s*", text)
         if not match:
             raise ValueError(f"expected symbol|length, as in 1|3, not {text[:40]!r}")
@@ -87,10 +87,10 @@ class LongerRun(Cutting):
             raise ValueError("the empty string has no parts")
         return tuple(pieces(x, self.widths(len(x), rng)))
 
-    def accept(self, parts: Sequence[str], labels: Sequence[Run]) -> bool:
+    def accept(self, parts: Sequence[str], labels: Sequence[SymbolRun]) -> bool:
         return all(left[-1] != right[0] for left, right in pairwise(parts))
 
-    def combine(self, parts: Sequence[str], labels: Sequence[Run]) -> Run:
+    def combine(self, parts: Sequence[str], labels: Sequence[SymbolRun]) -> SymbolRun:
         return max(labels, key=lambda run: run[1])
 
     def join(self, parts: Sequence[str]) -> str:
@@ -139,13 +139,13 @@ class MergedRun(Cutting):
         left, right = halves
         return left, right, left[:-1], right[1:]
 
-    def accept(self, parts: Sequence[str], labels: Sequence[Run]) -> bool:
+    def accept(self, parts: Sequence[str], labels: Sequence[SymbolRun]) -> bool:
         if len(parts) <= 2:
             return _APART.accept(parts, labels)
         left, right, left_less, right_less = (length for _, length in labels)
         return labels[0][0] == labels[1][0] and (left_less, right_less) == (left - 1, right - 1)
 
-    def combine(self, parts: Sequence[str], labels: Sequence[Run]) -> Run:
+    def combine(self, parts: Sequence[str], labels: Sequence[SymbolRun]) -> SymbolRun:
         if len(parts) <= 2:
             return _APART.combine(parts, labels)
         (symbol, before), (_, after) = labels[:2]
