@@ -14,7 +14,7 @@ from csi_theory.core.contract import Example, Text
 
 # Private-use characters, so that they clash with no task's text.
 START, EQUALS, END, PAD, UNKNOWN = map(chr, range(0xE000, 0xE005))
-Tokens = npt.NDArray[np.int16]
+TokenArray = npt.NDArray[np.int16]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Codec(ABC):
             self._layouts[shape] = self.layout(shape)
         return {self._layouts[shape]: prompts for shape, prompts in by_shape.items()}
 
-    def encode(self, texts: Sequence[str]) -> Tokens:
+    def encode(self, texts: Sequence[str]) -> TokenArray:
         """A row for each text, padded to the longest."""
         length = max(map(len, texts))
         joined = "".join([text.ljust(length, PAD) for text in texts])
