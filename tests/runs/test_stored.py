@@ -1,8 +1,8 @@
 """Runs written by a release must open and resume in every later one. Never regenerate them.
 
 `answers.json` holds what each small model answered when it was stored, right or wrong. The folder
-`expected` beside it holds what the release at commit ad215b4 read from each run, and what it did
-when asked for one more round.
+`expected` beside it holds what a release read from each run, and what it did when asked for one
+more round. For formats 1 and 2, that release is commit ad215b4.
 """
 
 import hashlib
@@ -104,6 +104,7 @@ def test_a_stored_checkpoint_is_taken_up(csi, tmp_path, no_pictures):
         ("format-1/reverse", "reverse.py"),
         ("format-1/borrowed", "multiplication"),
         ("format-2/data-files", "scan.py"),
+        ("format-3/teacher", "kinds.py"),
     ],
 )
 def test_a_stored_run_labels_its_last_round_as_it_did(csi, tmp_path, no_pictures, name, target):
