@@ -45,7 +45,9 @@ def agreement(study: Study) -> dict[str, Arms]:
 
 def long_runs(study: Study) -> Arms:
     def name(config: Config) -> str | None:
-        if not (config.data.long_runs and config.strategy == "filtered"):
+        if config.target != "run-length" or config.strategy != "filtered":
+            return None
+        if not config.data.long_runs:
             return None
         cut = "middle cut" if config.rule.cut == "middle" else f"{config.rule.cut} cuts"
         return f"long runs, {'merging rule' if config.rule.merge else cut}"
