@@ -62,8 +62,9 @@ class Run:
         return f"<run of {self.config.target} in {self.path}, round {self.round}>"
 
     def predict(self, problems: Iterable[Any], compose: bool = False) -> list[Any]:
-        """The model's label for each problem, or None. A problem may be given as its text.
+        """The model's label for each problem, or None.
 
+        A problem that is not a string may be given as its text.
         With `compose`, the rule is applied down to the sizes that the model was trained on.
         """
         if isinstance(problems, str):

@@ -106,7 +106,9 @@ def report_text(report: dict[str, Any], results: Results) -> str:
         mean = f"{fmean(agreement.values()):.4f} over {_sizes(list(agreement))}"
         lines.append(("agreement", f"{mean}; an estimate, where csi certify gives a bound"))
     if whole := report["trained_whole"]:
-        lines.append(("not held out", f"{', '.join(whole)} (too few problems to hold any out)"))
+        lines.append(
+            ("not held out", f"{', '.join(whole)} (trained whole, so tests repeat training)")
+        )
     for row in results.teacher:
         lines += teacher_lines(results.config, row)
     lines += [(key, report[key]) for key in ("caveat", "unreached") if report[key]]

@@ -120,6 +120,10 @@ def shifted_sum(size: int, rng: Random) -> Sum:
     return Sum(a.zfill(size), b.zfill(size))
 
 
+# Each sampler's smallest size. Runs in the seed's short sums delay its learning to add at all.
+SMALLEST: Mapping[Callable[[int, Random], Sum], int] = {long_runs: 8, shifted_sum: 1}
+
+
 class MixedAddition(Addition):
     """Half of the training sums come from `samplers`. Tests stay uniform."""
 
@@ -128,9 +132,10 @@ class MixedAddition(Addition):
         self.samplers = samplers
 
     def sample(self, size: int, rng: Random) -> Sum:
-        if rng.random() < 0.5:
+        samplers = [sampler for sampler in self.samplers if size >= SMALLEST[sampler]]
+        if not samplers or rng.random() < 0.5:
             return super().sample(size, rng)
-        return rng.choice(self.samplers)(size, rng)
+        return rng.choice(samplers)(size, rng)
 
 
 class Blocks(Cutting):
