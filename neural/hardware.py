@@ -62,6 +62,12 @@ def _reuse_freed_memory() -> None:
         libc.mallopt(M_MMAP_THRESHOLD, 2**25)
 
 
+def release_freed_memory() -> None:
+    """Return what glibc has kept for reuse, before a large allocation that cannot reuse it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = False) -> Hardware:
     """The named device or an error, never another one. Unnamed, CUDA where there is one."""
     torch.set_num_threads(threads)

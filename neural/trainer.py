@@ -16,6 +16,7 @@ from csi_theory.errors import RunError
 from csi_theory.learners.protocol import Trainable, Work
 from neural.batches import Batch, BatchSampler, Group
 from neural.codecs.base import Layout
+from neural.hardware import release_freed_memory
 from neural.optimiser import Optimiser
 from neural.packing import pack, unpack
 from neural.schedule import TrainingSchedule, Validation
@@ -91,6 +92,7 @@ class Trainer(Trainable):
 
     def checkpoint(self) -> bytes:
         self._check_finite()
+        release_freed_memory()
         return pack(self._state(), {"work": self.work, **self._schedule.state()})
 
     def resume(self, checkpoint: bytes) -> None:
