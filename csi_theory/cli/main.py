@@ -40,6 +40,8 @@ class LazyGroup(click.Group):
             return None
         with importing(COMMANDS[cmd_name].partition(".")[0]):
             command: click.Command = getattr(import_module(COMMANDS[cmd_name]), cmd_name)
+        # Left to itself, click cuts the summary off in the middle of its sentence.
+        command.short_help = (command.help or "").partition("\n")[0]
         return command
 
 

@@ -33,7 +33,7 @@ def blaming(*files: Path | None) -> Iterator[None]:
         reason = error.msg if isinstance(error, SyntaxError) else error
         message = f"{where}: {type(error).__name__}: {reason}"
         if isinstance(error, FileNotFoundError | ModuleNotFoundError):
-            message += "; a run keeps only what its task reads from the task's own folder"
+            message += " (a stored run keeps only what it reads from the task's own folder)"
         raise InputError(message) from error
 
 
