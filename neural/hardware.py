@@ -1,6 +1,7 @@
 """Where a run executes. None of this is config: a run may move between devices."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -62,6 +63,12 @@ def _reuse_freed_memory() -> None:
         libc.mallopt(M_MMAP_THRESHOLD, 2**25)
 
 
+def _limit_kernel_caches() -> None:
+    """In bf16, oneDNN and torch each keep kernels for 1,024 shapes, which takes a gigabyte."""
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+
+
 def release_freed_memory() -> None:
     """Return what glibc has kept for reuse, before a large allocation that cannot reuse it."""
     if platform.libc_ver()[0] == "glibc":
@@ -72,6 +79,7 @@ def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = F
     """The named device or an error, never another one. Unnamed, CUDA where there is one."""
     torch.set_num_threads(threads)
     _reuse_freed_memory()
+    _limit_kernel_caches()
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
