@@ -65,7 +65,8 @@ def retraining_table(study):
 
 
 def tables(laptop, unaided):
-    return [seeds_table(laptop, unaided), claims_table(laptop, unaided), beyond_table(laptop)]
+    paper = [seeds_table(laptop, unaided), claims_table(laptop, unaided)]
+    return [*paper, beyond_table(laptop), retraining_table(laptop)]
 
 
 if __name__ == "__main__":
