@@ -110,7 +110,7 @@ def cut(found: Arms) -> Drawing:
 def retraining(found: dict[tuple[float, str], list[Method]]) -> Drawing:
     noises, targets = sorted({noise for noise, _ in found}), sorted({target for _, target in found})
     figure, rows = style.new_figure(0.7 + 1.9 * len(noises)), []
-    panels = figure.subplots(len(noises), len(targets), squeeze=False)
+    panels = figure.subplots(len(noises), len(targets), squeeze=False, sharey=True)
     for (noise, target), methods in found.items():
         axes = panels[noises.index(noise), targets.index(target)]
         compared = compare_methods(methods)
