@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from csi_theory.cli.options import option, words
+from csi_theory.cli.options import option, say, words
 from csi_theory.config.presets import PAPER_PRESETS
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
@@ -56,7 +56,7 @@ def figures(numbers: Sequence[str], out: Path, runs: Path | None, preset: str | 
     if {*map(str, wanted)} - {file.stem.removeprefix("figure") for file in files}:
         raise InputError(" ".join(missing))
     for line in missing:
-        click.echo(line, err=True)
+        say(line)
 
 
 @click.command()

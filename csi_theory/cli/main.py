@@ -38,7 +38,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        with importing(COMMANDS[cmd_name].partition(".")[0]):
+        with importing("csi_theory"):
             command: click.Command = getattr(import_module(COMMANDS[cmd_name]), cmd_name)
         # Left to itself, click cuts the summary off in the middle of its sentence.
         command.short_help = (command.help or "").partition("\n")[0]

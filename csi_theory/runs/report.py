@@ -129,9 +129,10 @@ def _test_lines(rows: Sequence[Row]) -> list[tuple[str, str]]:
 
 def _size_lines(report: dict[str, Any], rows: Sequence[Row]) -> list[tuple[str, str]]:
     lines = []
-    if scores := {sizes: share(group) for sizes, group in binned(rows).items()}:
+    if groups := binned(rows):
+        scores = {sizes: share(group) for sizes, group in groups.items()}
         largest, worst = list(scores)[-1], min(scores, key=lambda sizes: scores[sizes])
-        count = total(binned(rows)[largest], "total")
+        count = total(groups[largest], "total")
         mean = f"{report['mean_accuracy']:.4f} over {_sizes(list(report['accuracy']))}"
         lines.append(("mean accuracy", mean))
         lines.append(("largest size", f"{scores[largest]:.4f} at {largest} ({count:,} tests)"))
