@@ -1,6 +1,5 @@
 """`csi figures`, which draws results, and `csi recorded`, which hands out recorded runs."""
 
-import gc
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -45,9 +44,7 @@ def figures(numbers: Sequence[str], out: Path, runs: Path | None, preset: str | 
         click.echo(out / "compare.png")
         return
     wanted = [name if name in BEYOND else _number(name, BEYOND) for name in names]
-    gc.freeze()  # spares the collector from rescanning matplotlib's modules
     files, missing = draw_all(runs or RECORDED, out, wanted, preset, others=runs is not None)
-    gc.unfreeze()
     source = f"the runs under {runs}" if runs else "the recorded results that come with csi"
     first = out / "figure2.png" if out / "figure2.png" in files else files[0]
     click.echo(f"These files were drawn from {source}; nothing was trained.")

@@ -1,5 +1,6 @@
 """The `csi` group, and the one place where a failure becomes a line and an exit status."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -54,6 +55,7 @@ def csi() -> None:
 def main(command: click.Command = csi) -> NoReturn:
     """Run `command` as the program. Each `__main__.py` calls this with its own."""
     sys.set_int_max_str_digits(0)  # a user's labels may be numbers of any length
+    gc.set_threshold(100_000)  # or the collector keeps rescanning examples and imported modules
     try:
         status = command.main(standalone_mode=False, help_option_names=["-h", "--help"])
     except click.exceptions.NoArgsIsHelpError as error:

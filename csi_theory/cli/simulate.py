@@ -1,6 +1,5 @@
 """`csi simulate`: run Figure 5's experiment, print its table and draw it."""
 
-import gc
 import json
 from dataclasses import asdict
 from importlib.metadata import version
@@ -60,9 +59,7 @@ def simulate(
 
     if any(size % 2 == 0 for size in settings.sizes):
         say("note: at even sizes a sum can be 0, and ridge gets about half of those ties wrong")
-    gc.freeze()  # saves a fifth of the time: the collector would rescan scikit-learn's modules
     rows = run_experiment(settings, say)
-    gc.unfreeze()
 
     versions = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
     record = {"settings": asdict(settings), "versions": versions}
