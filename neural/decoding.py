@@ -29,8 +29,13 @@ class TokenTables:
             table.unflatten(-1, (model.config.heads, -1)).permute(2, 1, 0, 3).flatten(1, 2)
             for table in projected
         )
+        gain = model.norm.gain
+        self.head = model.head.weight if gain is None else model.head.weight * gain
+        # The vocabulary is narrower than the model, so this product is cheaper than `down` alone.
+        self.hidden_head = self.head @ model.first_block.mlp.down.weight
 
     def next_logits(self, tokens: Tensor) -> Tensor:
+        """Without the last norm, which scales a row's logits alike and so changes no choice."""
         tokens = tokens.int()
         rows, length = tokens.shape
         last = tokens[:, -1]
@@ -47,8 +52,9 @@ class TokenTables:
             F.embedding_bag(own_pairs, values, per_sample_weights=weights, mode="sum")
             for values, weights in zip(self.values, scores.softmax(-1), strict=True)
         ]
-        x = self.model.first_block.finish(self.residuals[last, length - 1], torch.cat(heads, 1))
-        return self.model.read_out(x)
+        block = self.model.first_block
+        x = self.residuals[:, length - 1].index_select(0, last) + block.out(torch.cat(heads, 1))
+        return F.linear(x, self.head) + F.linear(block.mlp.hidden(x), self.hidden_head)
 
 
 def decode(

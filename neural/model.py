@@ -94,10 +94,12 @@ class Mlp(nn.Module):
         self.down = linear(4 * config.width, config.width, zero=True)
 
     def forward(self, x: Tensor) -> Tensor:
-        h = self.norm(x)
-        h = relu_squared(self.up(h)) if self.gate is None else F.silu(self.gate(h)) * self.up(h)
-        out: Tensor = self.down(h)
+        out: Tensor = self.down(self.hidden(x))
         return out
+
+    def hidden(self, x: Tensor) -> Tensor:
+        h = self.norm(x)
+        return relu_squared(self.up(h)) if self.gate is None else F.silu(self.gate(h)) * self.up(h)
 
 
 class TransformerBlock(nn.Module):
@@ -125,10 +127,7 @@ class TransformerBlock(nn.Module):
         q, k, v = (t.unflatten(-1, (self.heads, -1)).transpose(1, 2) for t in (q, k, v))
         if context.cache is not None:
             k, v = context.cache.extend(self, k, v)
-        return self.finish(x, attend(q, k, v, context.penalty).transpose(1, 2).flatten(2))
-
-    def finish(self, x: Tensor, attended: Tensor) -> Tensor:
-        x = x + self.out(attended)
+        x = x + self.out(attend(q, k, v, context.penalty).transpose(1, 2).flatten(2))
         out: Tensor = x + self.mlp(x)
         return out
 
@@ -234,9 +233,6 @@ class Decoder(nn.Module):
             x = block(x, context)
         if cache:
             cache.length = end
-        return self.read_out(x)
-
-    def read_out(self, x: Tensor) -> Tensor:
         logits: Tensor = self.head(self.norm(x))
         return logits
 

@@ -62,16 +62,17 @@ def test_cached_decoding_equals_plain_decoding(untrained, monkeypatch, target, s
         assert cached[:3].equal(plain[:, layout.prompt_length :])
 
 
-@pytest.mark.parametrize("penalty", [0, 0.5])
+@pytest.mark.parametrize("keys", [{}, {"model.distance_penalty": 0.5}, {"model.gated": True}])
 @torch.no_grad()
-def test_tables_give_the_logits_of_a_one_layer_model(untrained, penalty):
-    learner, examples = untrained("addition", {"model.distance_penalty": penalty}, sizes=[5])
+def test_tables_give_the_logits_of_a_one_layer_model_up_to_a_positive_factor(untrained, keys):
+    learner, examples = untrained("addition", keys, sizes=[5])
     scramble(learner)
     (group,) = learner.encode(examples, 0)
     tokens, tables = group.tokens.long(), decoding.TokenTables(learner.model, group.layout)
     for length in range(group.layout.prompt_length, tokens.shape[1]):
         plain = learner.model(tokens[:3, :length], group.layout, 1)[:, 0]
-        torch.testing.assert_close(tables.next_logits(tokens[:, :length])[:3], plain)
+        looked_up = tables.next_logits(tokens[:, :length])[:3]
+        torch.testing.assert_close(F.normalize(looked_up), F.normalize(plain))
 
 
 def test_decoding_in_bf16_casts_each_weight_once(untrained):
