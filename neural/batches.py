@@ -1,8 +1,9 @@
 """Examples as tensors, encoded once, and the batches that a round draws from them."""
 
+import math
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from typing import Any
@@ -21,6 +22,7 @@ from neural.codecs.base import Codec, Layout
 
 MOST_REPEATS = 60
 MOST_HELD_OUT = 400
+HARD_ROWS = 0.1  # the share of a group that counts as hard
 BLOCK = 100  # steps whose row numbers go to the device in one copy
 
 Batch = Sequence[tuple[Tensor, Layout]]
@@ -40,6 +42,12 @@ class Group:
     def only(self, kept: npt.NDArray[np.bool_]) -> "Group":
         """The group with those of its rows that are `kept`."""
         return replace(self, indices=self.indices[kept[self.indices]], count=int(kept.sum()))
+
+    def with_hard_rows(self, losses: Tensor, share: float) -> "Group":
+        """`losses` go with `indices`. The rows of highest loss get this share of the draws."""
+        highest = losses.topk(math.ceil(HARD_ROWS * len(losses))).indices.cpu().numpy()
+        repeats = np.resize(self.indices[highest], round(len(losses) * share / (1 - share)))
+        return replace(self, indices=np.concatenate([self.indices, repeats]))
 
 
 def size_class(text: Text, x: Any) -> tuple[int, ...]:
@@ -136,9 +144,15 @@ class BatchSampler:
         if config.patience:
             rounds[-1], self.held_out = _hold_out(rounds[-1])
         self.groups = [group for groups in rounds for group in groups]
+        self._old_groups = len(self.groups) - len(rounds[-1])
         self.chances = _chances(rounds, config)
         # A token budget shrinks the batch, and a smaller batch needs a smaller learning rate.
         self.lr_scale: float = (min(map(self.rows, self.groups)) / self._group_rows) ** 0.5
+
+    def favour_hard_rows(self, losses: Callable[[Group], Tensor]) -> None:
+        """Only in earlier rounds' groups: at a new size, every row has a high loss."""
+        for i, group in enumerate(self.groups[: self._old_groups]):
+            self.groups[i] = group.with_hard_rows(losses(group), self.config.hard_share)
 
     def rows(self, group: Group) -> int:
         """How many rows the group adds to a batch that it is chosen for."""

@@ -18,7 +18,14 @@ if TYPE_CHECKING:
     from neural.hardware import Hardware
 
 MOST_PARAMETERS = 1_000_000_000
-AFTER_THE_SEED = ("train.steps", "train.batch", "train.rate", "train.replay", "train.seed_share")
+AFTER_THE_SEED = (
+    "train.steps",
+    "train.batch",
+    "train.rate",
+    "train.replay",
+    "train.seed_share",
+    "train.hard_share",
+)
 
 
 @dataclass

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from csi_theory.config.keys import Config
@@ -60,6 +61,8 @@ class Trainer(Trainable):
 
     def fit(self, rounds: Rounds) -> Iterator[Progress]:
         sampler = self.sampler(rounds)
+        if self.config.train.hard_share:  # before a checkpoint replaces the round's first weights
+            sampler.favour_hard_rows(self._losses)
         schedule = self._begin_round(sampler.round)
         batches = sampler.batches(schedule.step)
         every = math.ceil(self.config.train.patience / 4) or self.record_every
@@ -143,6 +146,17 @@ class Trainer(Trainable):
             average.lerp_(self.weights[name], share)
             if self._schedule.done:
                 self.weights[name].copy_(average)
+
+    @torch.no_grad()
+    def _losses(self, group: Group) -> Tensor:
+        """The loss on each row that the group draws from."""
+        losses = []
+        for rows in group.tokens[group.indices].split(self.config.train.batch):
+            _, logits, targets = self.forward(rows.long(), group.layout)
+            scores = logits.mT.float()
+            by_token = F.cross_entropy(scores, targets, ignore_index=self.padding, reduction="none")
+            losses.append(by_token.sum(1))
+        return torch.cat(losses)
 
     @torch.no_grad()
     def _validate(self, held_out: Batch) -> Validation | None:

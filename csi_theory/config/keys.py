@@ -116,6 +116,7 @@ class Train:
     epsilon: Annotated[float, Between(1e-30, 1)] = 1e-8  # Adam's
     ema_decay: Annotated[float, Between(0, 0.99999)] = 0.0  # if set, a round ends on this average
     seed_share: Annotated[float, Between(0, 0.99)] = 0.0  # the seed's least share of the batches
+    hard_share: Annotated[float, Between(0, 0.99)] = 0.0  # of old rows, drawn for their high loss
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pytest
 import torch
 
@@ -194,6 +195,36 @@ def test_the_seed_gets_at_least_its_share_of_the_batches(untrained, share, chanc
     settings = {"train.new_share": 0.5, "train.seed_share": share}
     learner, examples = untrained("addition", settings, count=1, sizes=[3, 4, 5])
     assert learner.sampler([[example] for example in examples]).chances == pytest.approx(chances)
+
+
+def test_old_examples_of_high_loss_get_their_share_of_the_draws(untrained):
+    settings = {"train.hard_share": 0.75, "train.seed_steps": 60, "train.seed_batch": 16}
+    learner, examples = untrained("addition", settings, count=10, sizes=[3, 4])
+    old, new = examples[:10], examples[10:]
+    list(learner.fit([old[1:]]))
+    learner.encoded.clear()
+    sampler = learner.sampler([old, new])
+    sampler.favour_hard_rows(learner._losses)
+    unseen, others = [31], [1] * 9  # 30 of the 40 draws are its repeats
+    assert [np.bincount(g.indices).tolist() for g in sampler.groups] == [unseen + others, [1] * 10]
+
+
+def test_hard_examples_are_the_same_across_a_checkpoint(untrained):
+    settings = {"train.seed_steps": 5, "train.seed_batch": 4, "train.steps": 20, "train.batch": 8}
+    settings |= {"model.width": 8, "model.heads": 1}
+    learners = []
+    for share in (0.5, 0.5, 0.5, 0):
+        keys = settings | {"train.hard_share": share}
+        learner, examples = untrained("addition", keys, count=50, sizes=[3, 4])
+        list(learner.fit([examples[:50]]))
+        learners.append(learner)
+    whole, first, second, plain = learners
+    rounds = [examples[:50], examples[50:]]
+    list(islice(first.fit(rounds), 10))
+    second.resume(first.checkpoint())
+    for learner in (whole, second, plain):
+        list(learner.fit(rounds))
+    assert second.save() == whole.save() != plain.save()
 
 
 @pytest.mark.parametrize(("size", "share"), [(4, 0.05), (5, 0.5)], ids=["trained", "new"])
