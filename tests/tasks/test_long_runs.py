@@ -105,6 +105,11 @@ def test_additions_long_runs_hold_repeated_columns_and_carry_chains():
     assert len(chains) > 10
 
 
+def test_additions_long_runs_spare_the_sizes_of_the_seed():
+    assert training_sums(7, long_runs=True) == training_sums(7)
+    assert training_sums(8, long_runs=True) != training_sums(8)
+
+
 def test_shifted_sums_are_those_that_long_multiplication_asks():
     asked = []
 
