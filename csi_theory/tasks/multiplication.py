@@ -180,6 +180,9 @@ def _caveat(config: Config) -> str:
 def _adder_settings(config: Config) -> dict[str, object]:
     preset = "laptop" if config.preset == "long" else config.preset
     settings = {"preset": preset, "seed": config.seed}
+    if preset == "unaided":  # a few rounds forget little, so they can be short and plain
+        settings |= {"train.steps": 550, "train.rate": 0.0012}
+        settings |= {"train.replay": 0, "train.seed_share": 0, "train.hard_share": 0}
     if not config.data.shifted_sums:
         return settings
     # The rule's sums have at least 2 digits, and three rounds reach the 12 digits of 6×6.
