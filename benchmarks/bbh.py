@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean
 
 from csi_theory import open_run
-from csi_theory.config.keys import Teaching
+from csi_theory.config.teaching import Teaching
 from csi_theory.learners.protocol import Machine
 from neural.pretrained.generation import TextGenerator
 
@@ -34,7 +34,7 @@ def teacher_alone(name, truth):
 
 
 def accuracy(run, truth, compose):
-    labels = run.predict([run.text.read_problem(question) for question, _ in truth], compose)
+    labels = run.predict([run.formatter.read_problem(question) for question, _ in truth], compose)
     write = run.experiment.dataset.task.write_answer
     pairs = zip(labels, truth, strict=True)
     return fmean(label is not None and write(label) == answer for label, (_, answer) in pairs)

@@ -15,9 +15,9 @@ from random import Random
 from csi_theory import Task
 from csi_theory.core.composing import compose_one
 from csi_theory.core.sizes import dimensions
-from csi_theory.discover.discovery import discover
-from csi_theory.discover.seed import Seed
-from csi_theory.discover.writing import write_target
+from csi_theory.discovery.discovery import discover
+from csi_theory.discovery.seed import Seed
+from csi_theory.discovery.writing import write_target
 from csi_theory.tasks import Addition, Multiplication, RunLength
 
 DIGITS, LETTERS, BITS = "0123456789", "abcdefghij", "01"

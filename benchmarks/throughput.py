@@ -32,7 +32,7 @@ class Ours:
     def __init__(self, preset: str, digits: int, batch: int, hardware: Hardware) -> None:
         settings = {"preset": preset, "train.seed_batch": batch, "train.seed_steps": 10**6}
         experiment, rng = build_experiment(load_target("addition"), settings), Random(0)
-        task, text = experiment.dataset.task, experiment.dataset.text
+        task, text = experiment.dataset.task, experiment.dataset.formatter
         self.problems = [task.sample(digits, rng) for _ in range(1000)]
         self.examples = [(x, task.solve(x)) for x in self.problems]
         self.learner = Transformer.new(experiment.config, text, self.examples, hardware)

@@ -13,8 +13,8 @@ import numpy.typing as npt
 import torch
 from torch import Tensor
 
-from csi_theory.config.keys import Train
-from csi_theory.core.contract import Example, Text
+from csi_theory.config.learners import Train
+from csi_theory.core.contract import Example, Formatter
 from csi_theory.core.sizes import dimensions
 from csi_theory.core.streams import stream
 from csi_theory.errors import RunError
@@ -50,18 +50,22 @@ class Group:
         return replace(self, indices=np.concatenate([self.indices, repeats]))
 
 
-def size_class(text: Text, x: Any) -> tuple[int, ...]:
+def size_class(formatter: Formatter, x: Any) -> tuple[int, ...]:
     """Shapes n×m and m×n are drawn as one size."""
-    return tuple(sorted(dimensions(text.size(x))))
+    return tuple(sorted(dimensions(formatter.size(x))))
 
 
 def encode(
-    examples: Sequence[Example], text: Text, codec: Codec, rebalance: float, device: torch.device
+    examples: Sequence[Example],
+    formatter: Formatter,
+    codec: Codec,
+    rebalance: float,
+    device: torch.device,
 ) -> list[Group]:
     """The transformer's groups."""
     by_size = defaultdict(list)
     for example in examples:
-        by_size[size_class(text, example[0])].append(example)
+        by_size[size_class(formatter, example[0])].append(example)
     groups = []
     for size, same_size in by_size.items():
         for layout, prompts in codec.group([x for x, _ in same_size]).items():

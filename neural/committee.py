@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Progress, Text
+from csi_theory.core.contract import Example, Formatter, Progress
 from csi_theory.core.streams import stream
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import WEIGHTS, Trainable, Work
@@ -53,18 +53,20 @@ class Committee(Vote[Transformer], Trainable):
 
 
 def new_learner(
-    config: Config, text: Text, seed_examples: Sequence[Example], hardware: Hardware
+    config: Config, formatter: Formatter, seed_examples: Sequence[Example], hardware: Hardware
 ) -> Trainable:
-    voters = [Transformer.new(own, text, seed_examples, hardware) for own in _configs(config)]
+    voters = [Transformer.new(own, formatter, seed_examples, hardware) for own in _configs(config)]
     return voters[0] if config.voters == 1 else Committee(voters, config.quorum)
 
 
-def load_learner(config: Config, text: Text, weights: bytes, hardware: Hardware) -> Trainable:
+def load_learner(
+    config: Config, formatter: Formatter, weights: bytes, hardware: Hardware
+) -> Trainable:
     files = [weights] if config.voters == 1 else _split(weights)
     if len(files) != config.voters:
         raise InputError("the run's config.json does not fit its weights")
     pairs = zip(_configs(config), files, strict=True)
-    voters = [Transformer.load(own, text, file, hardware) for own, file in pairs]
+    voters = [Transformer.load(own, formatter, file, hardware) for own, file in pairs]
     return voters[0] if config.voters == 1 else Committee(voters, config.quorum)
 
 

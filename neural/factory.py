@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Text
+from csi_theory.core.contract import Example, Formatter
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
@@ -56,21 +56,23 @@ class TorchFactory(LearnerFactory):
 
 
 class TransformerFactory(TorchFactory):
-    def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable:
+    def new(
+        self, config: Config, formatter: Formatter, seed_examples: Sequence[Example]
+    ) -> Trainable:
         with importing("neural"):
             from neural.committee import new_learner
-        return new_learner(config, text, seed_examples, self._hardware)
+        return new_learner(config, formatter, seed_examples, self._hardware)
 
-    def load(self, config: Config, text: Text, files: Files) -> Trainable:
+    def load(self, config: Config, formatter: Formatter, files: Files) -> Trainable:
         with importing("neural"):
             from neural.committee import load_learner
-        return load_learner(config, text, files[WEIGHTS], self._hardware)
+        return load_learner(config, formatter, files[WEIGHTS], self._hardware)
 
-    def cost(self, config: Config, text: Text, fits: Sequence[Rounds]) -> Cost:
+    def cost(self, config: Config, formatter: Formatter, fits: Sequence[Rounds]) -> Cost:
         with importing("neural"):
             from neural.hardware import META
             from neural.learner import Transformer
-        learner = Transformer.new(config, text, fits[0][0], META)
+        learner = Transformer.new(config, formatter, fits[0][0], META)
         parameters = sum(weight.numel() for weight in learner.model.parameters())
         work = [sum([learner.estimate(rounds)] * config.voters, Work()) for rounds in fits]
         return Cost(config.voters * parameters, work)
@@ -82,17 +84,19 @@ class TransformerFactory(TorchFactory):
     def pads(self, config: Config) -> bool:
         return CODECS[config.model.codec].pads
 
-    def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
+    def check_examples(
+        self, config: Config, formatter: Formatter, examples: Sequence[Example]
+    ) -> list[str]:
         codec = CODECS[config.model.codec]
-        if not isinstance(text, codec.task):
+        if not isinstance(formatter, codec.task):
             raise InputError(
                 f"model.codec {config.model.codec!r} cannot write problems of {config.target}"
             )
         if not config.data_hash:  # a sampler's few examples do not show all of its tokens
             return []
         known = [(x, label) for x, label in examples if label is not None]
-        unseen = codec(config.model, text, **codec.survey(text, known)).unseen
-        written = (text.write_problem(x) for x, label in examples if label is None)
+        unseen = codec(config.model, formatter, **codec.survey(formatter, known)).unseen
+        written = (formatter.write_problem(x) for x, label in examples if label is None)
         if strange := [problem for problem in written if unseen(problem)]:
             return [
                 f"warning: {len(strange):,} problems, such as {strange[0]!r:.60}, have"

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Text
+from csi_theory.core.contract import Example, Formatter
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import WEIGHTS, Work
 from csi_theory.store.storage import Files
@@ -35,10 +35,14 @@ def padded_loss(
 
 class Transformer(Trainer):
     def __init__(
-        self, config: Config, text: Text, codec_state: Mapping[str, Any], hardware: Hardware
+        self,
+        config: Config,
+        formatter: Formatter,
+        codec_state: Mapping[str, Any],
+        hardware: Hardware,
     ) -> None:
-        self.text, self.hardware, self.codec_state = text, hardware, codec_state
-        self.codec = CODECS[config.model.codec](config.model, text, **codec_state)
+        self.formatter, self.hardware, self.codec_state = formatter, hardware, codec_state
+        self.codec = CODECS[config.model.codec](config.model, formatter, **codec_state)
         with hardware.drawing_weights(config.seed):
             self.model = Decoder(config.model, len(self.codec.alphabet)).to(hardware.device)
         super().__init__(config, dict(self.model.named_parameters()))
@@ -56,15 +60,21 @@ class Transformer(Trainer):
 
     @classmethod
     def new(
-        cls, config: Config, text: Text, seed_examples: Sequence[Example], hardware: Hardware
+        cls,
+        config: Config,
+        formatter: Formatter,
+        seed_examples: Sequence[Example],
+        hardware: Hardware,
     ) -> Self:
-        return cls(config, text, CODECS[config.model.codec].survey(text, seed_examples), hardware)
+        return cls(
+            config, formatter, CODECS[config.model.codec].survey(formatter, seed_examples), hardware
+        )
 
     @classmethod
-    def load(cls, config: Config, text: Text, weights: bytes, hardware: Hardware) -> Self:
+    def load(cls, config: Config, formatter: Formatter, weights: bytes, hardware: Hardware) -> Self:
         tensors, notes = unpack(weights)
         try:
-            learner = cls(config, text, notes["codec"], hardware)
+            learner = cls(config, formatter, notes["codec"], hardware)
             learner.model.load_state_dict(tensors)
         except (KeyError, TypeError, RuntimeError):
             raise InputError("the run's config.json does not fit its weights") from None
@@ -75,7 +85,7 @@ class Transformer(Trainer):
 
     def encode(self, examples: Sequence[Example], round: int) -> list[batches.Group]:
         rebalance = self.config.train.rebalance
-        return batches.encode(examples, self.text, self.codec, rebalance, self.hardware.device)
+        return batches.encode(examples, self.formatter, self.codec, rebalance, self.hardware.device)
 
     def new_optimiser(self) -> Optimiser:
         return transformer_optimiser(self.model, self.config.train)

@@ -19,7 +19,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from csi_theory.config.keys import Model
+from csi_theory.config.learners import Model
 from neural.codecs.base import Layout
 from neural.ops import relu_squared, rms_norm
 

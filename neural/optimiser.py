@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from csi_theory.config.keys import Train
+from csi_theory.config.learners import Train
 
 MOMENTUM = 0.9
 EMBEDDING_LR, HEAD_LR = 2.5, 0.5  # beside Muon, as multiples of its learning rate

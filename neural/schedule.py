@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from csi_theory.config.keys import Train
+from csi_theory.config.learners import Train
 from csi_theory.store.results import Row
 
 FITTED = 0.98  # a held-out accuracy that the decay can be trusted to finish

@@ -19,7 +19,19 @@ EXAMPLES = sorted({*(ROOT / "examples").glob("*.py")} - {ROOT / "examples" / "le
 
 # Each part imports only those before it. A `__main__` is an entry point, like `cli`.
 LAYERS = [
-    *("errors", "version", "text", "tables", "numerals", "extras", "core", "bounds", "config"),
+    *(
+        "errors",
+        "version",
+        "text",
+        "tables",
+        "log",
+        "result",
+        "numerals",
+        "extras",
+        "core",
+        "bounds",
+        "config",
+    ),
     *(
         "tasks",
         "targets",
@@ -30,7 +42,7 @@ LAYERS = [
         "checks",
         "testing",
         "runs",
-        "discover",
+        "discovery",
     ),
     *("paper_figs", "simulations", "estimators", "sweeps", "api", "csi_theory", "cli"),
 ]

@@ -14,7 +14,15 @@ from csi_theory.checks.faults import Broken, Endless, Untestable
 from csi_theory.checks.scope import Effort
 from csi_theory.checks.trial import SampledTrial, Trial
 from csi_theory.core.composing import draw_cut, is_atom
-from csi_theory.core.contract import Example, Rule, Task, Text, asks_in_turn, defines, text_of
+from csi_theory.core.contract import (
+    Example,
+    Formatter,
+    Rule,
+    Task,
+    asks_in_turn,
+    defines,
+    formatter_of,
+)
 from csi_theory.core.members import require_text, require_types, require_unchanged
 from csi_theory.core.sizes import dimensions, write_size
 from csi_theory.core.strategies import Unfiltered
@@ -141,9 +149,9 @@ def problem_text(trial: Trial) -> bool:
     return True
 
 
-def _text(trial: Trial, label: Any) -> Text:
+def _text(trial: Trial, label: Any) -> Formatter:
     """The default readers go by an example: the task's own, or else the trial's."""
-    return text_of(trial.task, _type_example(trial) or (trial.problem, label))
+    return formatter_of(trial.task, _type_example(trial) or (trial.problem, label))
 
 
 def _type_example(trial: Trial) -> Example | None:

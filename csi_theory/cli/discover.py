@@ -56,9 +56,9 @@ def discover(
     TASK is addition, run-length, multiplication or FILE.py. With --labelled it may be left out.
     The exit status is 0 if a rule is found, and 1 if not.
     """
-    from csi_theory.discover import discovery, models, report
-    from csi_theory.discover.seed import Seed
-    from csi_theory.discover.writing import write_target
+    from csi_theory.discovery import discovery, models, report
+    from csi_theory.discovery.seed import Seed
+    from csi_theory.discovery.writing import write_target
     from csi_theory.learners.registry import make_factory
 
     if not (target or labelled):

@@ -55,7 +55,7 @@ def _rows(run: "Run") -> Iterator[dict[str, Any]]:
     for number in range(run.round + 1):
         source = _source(run.config, number)
         for problem, label in run.directory.written_examples(number):
-            size = run.text.size(run.text.read_problem(problem))
+            size = run.formatter.size(run.formatter.read_problem(problem))
             written = write_size(size) if isinstance(size, tuple) else int(size)
             yield {
                 "problem": problem,

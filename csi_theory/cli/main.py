@@ -1,6 +1,7 @@
 """The `csi` group, and the one place where a failure becomes a line and an exit status."""
 
 import gc
+import logging
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -9,6 +10,7 @@ import click
 
 from csi_theory.errors import InputError, RunError
 from csi_theory.extras import importing
+from csi_theory.log import MessageFormatter, handling
 from csi_theory.version import __version__
 
 COMMANDS = {
@@ -56,8 +58,11 @@ def main(command: click.Command = csi) -> NoReturn:
     """Run `command` as the program. Each `__main__.py` calls this with its own."""
     sys.set_int_max_str_digits(0)  # a user's labels may be numbers of any length
     gc.set_threshold(100_000)  # or the collector keeps rescanning examples and imported modules
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(MessageFormatter())
     try:
-        status = command.main(standalone_mode=False, help_option_names=["-h", "--help"])
+        with handling(handler):
+            status = command.main(standalone_mode=False, help_option_names=["-h", "--help"])
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
         status = 0

@@ -1,7 +1,10 @@
 """Options that several commands share."""
 
+import json
+import sys
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import redirect_stdout
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,6 +14,7 @@ from csi_theory.config.keys import MOST_SIZE
 from csi_theory.config.schedule import read_range
 from csi_theory.errors import InputError
 from csi_theory.numerals import read_whole
+from csi_theory.result import Result
 
 if TYPE_CHECKING:
     from csi_theory.datasets.readers import FileFormat, TextRows
@@ -72,6 +76,21 @@ def option(usage: str, help: str, *name: str, **rest: Any) -> Callable[[F], F]:
     if metavar in ("FILE", "DIR", "RUN"):
         rest["type"] = UserPath()
     return click.option(flag, *name, metavar=metavar, help=help, **rest)
+
+
+def prints_result(function: Callable[..., Result]) -> Callable[..., int]:
+    """Make a command of `function`: it prints the result, and exits with the result's status."""
+
+    @wraps(function)
+    def command(as_json: bool = False, **flags: Any) -> int:
+        with redirect_stdout(sys.stderr):  # what the user's own code prints is no result
+            result = function(**flags)
+        text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else str(result)
+        if text:
+            click.echo(text)
+        return result.exit_status
+
+    return command
 
 
 as_json = option("--json", "Print the result as JSON.", "as_json")

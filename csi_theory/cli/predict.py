@@ -67,7 +67,7 @@ def predict(
         _warn_of_unfamiliar(run, given, compose)
         labels = run.predict([each.problem for each in given], compose)
         answered = list(zip(given, labels, strict=True))
-        lines = [NO_ANSWER if y is None else run.text.write_answer(y) for _, y in answered]
+        lines = [NO_ANSWER if y is None else run.formatter.write_answer(y) for _, y in answered]
         hits = [
             matches(task, y, each.expected) for each, y in answered if each.expected is not None
         ]
@@ -102,11 +102,11 @@ def _read_all(
     noun = "argument" if problems else "line"
     if file:
         noun = f"{file}: line"
-    example = run.text.read_label(seed[0][1])
+    example = run.formatter.read_label(seed[0][1])
     given = [_read_one(run, f"{noun} {row.line}", row, example) for row in rows]
     remarks = list(rows.remarks)
     if not problems and not rows.header:
-        written = [run.text.write_problem(each.problem) for each in given]
+        written = [run.formatter.write_problem(each.problem) for each in given]
         remarks += check_plain_lines(reader.name, written, (x for x, _ in seed))
     for remark in remarks:
         click.echo(remark, err=True)
@@ -148,7 +148,7 @@ def _split_line(row: TextRow, keep_equals: bool, keep_spaces: bool) -> TextRow:
 
 
 def _read_one(run: "Run", where: str, row: TextRow, example: Any) -> GivenProblem:
-    text, most = cast(Task, run.text), run.experiment.target.spec.largest
+    text, most = cast(Task, run.formatter), run.experiment.target.spec.largest
     try:
         if not row.problem.strip():
             raise ValueError("the problem is empty")
@@ -162,7 +162,7 @@ def _read_one(run: "Run", where: str, row: TextRow, example: Any) -> GivenProble
 
 
 def _warn_of_unfamiliar(run: "Run", given: Sequence[GivenProblem], compose: bool) -> None:
-    text, sizes = run.text, run.trained_sizes()
+    text, sizes = run.formatter, run.trained_sizes()
     if not given:
         _warn("no problem was given")
     largest, least = write_size(max(sizes, key=dimensions)), span(sizes)[0]

@@ -114,7 +114,7 @@ class Task(Generic[P, L]):
         return x, self.solve(x) if defines(self, "solve") else ""
 
 
-class Text(Protocol):
+class Formatter(Protocol):
     """All that a learner sees of a task."""
 
     def size(self, x: Any) -> Size: ...
@@ -126,15 +126,15 @@ class Text(Protocol):
     def positions(self, problem: str, answer_length: int) -> Sequence[int] | None: ...
 
 
-def text_of(task: Task, example: Example | None = None) -> Text:
+def formatter_of(task: Task, example: Example | None = None) -> Formatter:
     """A copy of `task` that cannot solve, and that reads what is written like `example`."""
 
     def refuse(x: Any) -> None:
         raise RuntimeError("reading, writing, size and positions must not call solve")
 
-    text = copy.copy(task)
-    vars(text).update(_type_example=example or task._type_example, solve=refuse)
-    return text
+    formatter = copy.copy(task)
+    vars(formatter).update(_type_example=example or task._type_example, solve=refuse)
+    return formatter
 
 
 class Rule(Generic[P, L]):

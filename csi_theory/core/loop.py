@@ -14,7 +14,7 @@ class Round(NamedTuple):
     """A finished round: the learner has been trained on its examples."""
 
     number: int
-    harvests: Labelling
+    labelling: Labelling
     examples: list[Example]
 
 

@@ -8,7 +8,7 @@ from random import Random
 from typing import Any, TypeVar
 
 from csi_theory.core.composing import compose_one, require_parts
-from csi_theory.core.contract import Parts, Rule, Task, Text, asks_in_turn
+from csi_theory.core.contract import Formatter, Parts, Rule, Task, asks_in_turn
 from csi_theory.core.sizes import part_sizes, require_size
 from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError
@@ -16,19 +16,19 @@ from csi_theory.errors import InputError
 T = TypeVar("T")
 
 
-def require_example(text: Text, x: Any, label: Any) -> None:
-    require_types(text, x, label)
-    require_text("label", label, text.write_label, text.read_label)
-    require_text("problem", x, text.write_problem, text.read_problem)
+def require_example(formatter: Formatter, x: Any, label: Any) -> None:
+    require_types(formatter, x, label)
+    require_text("label", label, formatter.write_label, formatter.read_label)
+    require_text("problem", x, formatter.write_problem, formatter.read_problem)
 
 
-def require_types(text: Text, x: Any, label: Any) -> None:
+def require_types(formatter: Formatter, x: Any, label: Any) -> None:
     """`label` is None if it is unknown."""
-    require_size(text.size(x))
+    require_size(formatter.size(x))
     if label is not None:
-        _written("label", label, text.write_label)
-        _written("answer", label, text.write_answer)
-    places = text.positions(_written("problem", x, text.write_problem), 3)
+        _written("label", label, formatter.write_label)
+        _written("answer", label, formatter.write_answer)
+    places = formatter.positions(_written("problem", x, formatter.write_problem), 3)
     if places is not None and not (
         hasattr(places, "__len__") and all(isinstance(place, Integral) for place in places)
     ):
@@ -63,7 +63,9 @@ def require_unchanged(method: str, call: Callable[[], T], *arguments: Any) -> T:
     return result
 
 
-def try_rule(rule: Rule, x: Any, rng: Random, answer: Callable[[Any], Any], text: Text) -> Parts:
+def try_rule(
+    rule: Rule, x: Any, rng: Random, answer: Callable[[Any], Any], formatter: Formatter
+) -> Parts:
     """Label `x` once, naming the method that is at fault if one is, and return the parts."""
     label = None
     if asks_in_turn(rule):
@@ -79,7 +81,7 @@ def try_rule(rule: Rule, x: Any, rng: Random, answer: Callable[[Any], Any], text
             (label,) = require_unchanged("combine", combine, parts, labels)
     if label is not None:
         hint = "the rule must return the same type as solve"
-        require_text("label", label, text.write_label, text.read_label, hint)
+        require_text("label", label, formatter.write_label, formatter.read_label, hint)
     return parts
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 from csi_theory.config.keys import MOST_ROUNDS, Config
 from csi_theory.config.schedule import Schedule, read_range, write_range
 from csi_theory.config.settings import Settings, build_config
-from csi_theory.core.contract import Example, Rule, Task, Text, text_of
+from csi_theory.core.contract import Example, Formatter, Rule, Task, formatter_of
 from csi_theory.core.holdout import FEWEST_TO_SPLIT, in_tenth
 from csi_theory.core.list_source import ListSource
 from csi_theory.core.members import require_example
@@ -75,8 +75,8 @@ class FileDataset(Dataset):
         return self.loaded or FileData.read(self.files, self.task)
 
     @cached_property
-    def text(self) -> Text:
-        return text_of(self.task)
+    def formatter(self) -> Formatter:
+        return formatter_of(self.task)
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -88,7 +88,9 @@ class FileDataset(Dataset):
         unlabelled = self.truth.unlabelled
         problems = [x for x, _ in unlabelled.training]
         overlap = any(covered(size, self.schedule.seed) for size in unlabelled.by_size)
-        return ListSource(problems, self.text.size, self.config.rounds, self.config.seed, overlap)
+        return ListSource(
+            problems, self.formatter.size, self.config.rounds, self.config.seed, overlap
+        )
 
     @cached_property
     def row_check(self) -> RowCheck:
@@ -124,13 +126,13 @@ class FileDataset(Dataset):
         examples = [(item.problem, item.label) for item in data.labelled.values()]
         problems = [item.problem for item in data.unlabelled.values()]
         for x, label in examples[:: len(examples) // TRIALS + 1]:
-            require_example(self.text, x, label)
+            require_example(self.formatter, x, label)
         if config.strategy == "agreement":
             some = problems[:: len(problems) // 100 + 1]
             self._require_several_cuts(span(self.schedule.tested), some)
         problems += [item.problem for item in data.test.values()]
         unlabelled = [(x, None) for x in problems]
-        remarks = learner.check_examples(config, self.text, examples + unlabelled)
+        remarks = learner.check_examples(config, self.formatter, examples + unlabelled)
         return [*data.remarks, *self._judge_rows(), *remarks]
 
     def _judge_rows(self) -> list[str]:

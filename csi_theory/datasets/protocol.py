@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import Schedule
 from csi_theory.config.settings import Settings, build_config
-from csi_theory.core.contract import Example, Rule, Task, Text
+from csi_theory.core.contract import Example, Formatter, Rule, Task
 from csi_theory.core.proposals import Rounds, Source
 from csi_theory.core.sizes import write_size
 from csi_theory.core.strategies import STRATEGIES, offers_several_cuts
@@ -56,7 +56,7 @@ class Dataset(ABC):
 
     @property
     @abstractmethod
-    def text(self) -> Text:
+    def formatter(self) -> Formatter:
         """Size, reading and writing: all that a learner sees."""
 
     @property

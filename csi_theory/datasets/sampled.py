@@ -11,7 +11,7 @@ from typing import Any
 
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import Schedule, quota, read_range
-from csi_theory.core.contract import Example, Task, Text, defines, require_task, text_of
+from csi_theory.core.contract import Example, Formatter, Task, defines, formatter_of, require_task
 from csi_theory.core.holdout import Holdout
 from csi_theory.core.members import require_example, require_unchanged, try_rule
 from csi_theory.core.proposals import Problems, Rounds, SamplerSource, require_proposer
@@ -29,15 +29,15 @@ TYPICAL = 1000  # examples of a size that one stands for in a cost estimate
 
 class SampledDataset(Dataset):
     @cached_property
-    def text(self) -> Text:
+    def formatter(self) -> Formatter:
         rng = Random(0)
         for _ in range(1000):
             x = self.task.sample(self.schedule.seed[0], rng)
             require_size(self.task.size(x))
             label = self.task.solve(x) if defines(self.task, "solve") else ""
             if label is not None:
-                return text_of(self.task, (x, label))
-        return text_of(self.task, ("", ""))
+                return formatter_of(self.task, (x, label))
+        return formatter_of(self.task, ("", ""))
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -119,7 +119,9 @@ class SampledDataset(Dataset):
         examples = self._check_seed(rng)
         self._check_slices()
         large = [task.sample(size, rng) for size in schedule.tested[-3:] for _ in range(TRIALS)]
-        remarks = learner.check_examples(config, self.text, examples + [(x, None) for x in large])
+        remarks = learner.check_examples(
+            config, self.formatter, examples + [(x, None) for x in large]
+        )
         if config.strategy == "agreement":
             for number, sizes in enumerate(schedule.rounds):
                 problems = [task.sample(size, rng) for size in sizes for _ in range(3)]
@@ -129,7 +131,9 @@ class SampledDataset(Dataset):
         trained = span(schedule.seed)
         rule = self.rule.within(trained)
         problems = [task.sample(min(schedule.rounds[0]), rng) for _ in range(TRIALS)]
-        parts = [part for x in problems for part in try_rule(rule, x, rng, task.solve, self.text)]
+        parts = [
+            part for x in problems for part in try_rule(rule, x, rng, task.solve, self.formatter)
+        ]
         least = span(map(task.size, parts))[0] if parts else trained[0]
         if least < trained[0] and not learner.pads(config):
             remarks.append(f"warning: round 1 has parts of size {least}, below the seed sizes")
@@ -144,7 +148,7 @@ class SampledDataset(Dataset):
                 require_sampled_size(task, x, size)
                 label = require_unchanged("solve", partial(task.solve, x), x)
                 if label is not None:
-                    require_example(self.text, x, label)
+                    require_example(self.formatter, x, label)
                     examples.append((x, label))
         if not examples:
             raise InputError(

@@ -31,7 +31,13 @@ class TaughtDataset(Dataset):
     def teacher_seed(self) -> TeacherSeed:
         sizes = self.schedule.seed
         return TeacherSeed(
-            self.task, self.text, self.rule, self.config, sizes, self.candidates(), self.is_held_out
+            self.task,
+            self.formatter,
+            self.rule,
+            self.config,
+            sizes,
+            self.candidates(),
+            self.is_held_out,
         )
 
     def seed_examples(self) -> list[Example]:
@@ -46,7 +52,7 @@ class TaughtDataset(Dataset):
         if not seed.examples:
             return []
         unlabelled = [(x, None) for x in seed.candidates]
-        return learner.check_examples(self.config, self.text, seed.examples + unlabelled)
+        return learner.check_examples(self.config, self.formatter, seed.examples + unlabelled)
 
 
 class TaughtSampler(TaughtDataset, SampledDataset):
@@ -85,7 +91,7 @@ class TaughtFiles(TaughtDataset, FileDataset):
     @cached_property
     def source(self) -> ListSource:
         """The file's large rows. Where it lacks a size, their parts of that size fill the gap."""
-        size, in_file = self.text.size, self.truth.unlabelled.by_size
+        size, in_file = self.formatter.size, self.truth.unlabelled.by_size
         rows = [x for x, _ in self.truth.unlabelled.training]
         problems = [x for x in rows if not covered(size(x), self.schedule.seed)]
         parts = (x for x in self.teacher_seed.larger.values() if size(x) not in in_file)

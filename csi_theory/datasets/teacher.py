@@ -8,7 +8,7 @@ from typing import Any
 
 from csi_theory.config.keys import Config
 from csi_theory.core.composing import Memo, Steps, compose_all, require_parts, start
-from csi_theory.core.contract import Example, Rule, Task, Text, asks_in_turn
+from csi_theory.core.contract import Example, Formatter, Rule, Task, asks_in_turn
 from csi_theory.core.members import require_example
 from csi_theory.core.recursion import Leaves, resolve_all
 from csi_theory.core.sizes import Size, covered, dimensions, part_sizes, require_size, span
@@ -28,7 +28,7 @@ class TeacherSeed:
     """
 
     task: Task
-    text: Text
+    formatter: Formatter
     rule: Rule
     config: Config
     sizes: Sequence[Size]
@@ -84,7 +84,7 @@ class TeacherSeed:
         labels = dict(zip(asked, self._teacher.predict(list(asked.values())), strict=True))
         first = next(iter(asked), "")
         if labels.get(first) is not None:
-            require_example(self.text, asked[first], labels[first])
+            require_example(self.formatter, asked[first], labels[first])
         return [labels.get(text) for text in written]
 
     def _choose(self, problems: Iterable[Any]) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from csi_theory.config.keys import Config
 from csi_theory.core.composing import ask
-from csi_theory.core.contract import Example, Progress, Text, fitting
+from csi_theory.core.contract import Example, Formatter, Progress, fitting
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory, Machine, Trainable, Work
 from csi_theory.store.storage import Files
@@ -29,13 +29,13 @@ PROBES = 4
 class Custom(Trainable):
     no_answer = "the model gave no label"
 
-    def __init__(self, model: Any, text: Text) -> None:
-        self.model, self.text = model, text
+    def __init__(self, model: Any, formatter: Formatter) -> None:
+        self.model, self.formatter = model, formatter
         self._probes: list[str] = []  # problems whose answers a loaded model must give again
 
     def fit(self, rounds: Sequence[Sequence[Example]]) -> Iterator[Progress]:
         self.work = Work()
-        self._probes = [self.text.write_problem(x) for x, _ in rounds[-1][-PROBES:]]
+        self._probes = [self.formatter.write_problem(x) for x, _ in rounds[-1][-PROBES:]]
         for progress in fitting(self.model, [list(examples) for examples in rounds]):
             self.work = Work(steps=progress.step)
             yield progress
@@ -80,8 +80,8 @@ class Custom(Trainable):
                 break
 
     def _answers(self) -> dict[str, str | None]:
-        labels = self.predict([self.text.read_problem(problem) for problem in self._probes])
-        written = (None if label is None else self.text.write_label(label) for label in labels)
+        labels = self.predict([self.formatter.read_problem(problem) for problem in self._probes])
+        written = (None if label is None else self.formatter.write_label(label) for label in labels)
         return dict(zip(self._probes, written, strict=True))
 
 
@@ -92,11 +92,11 @@ class CustomFactory(LearnerFactory):
     source: Mapping[str, bytes] = field(default_factory=dict)
     _checked: list[Any] = field(default_factory=list)  # a model may be slow to make
 
-    def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Custom:
-        return Custom(self._checked.pop() if self._checked else self.make(), text)
+    def new(self, config: Config, formatter: Formatter, seed_examples: Sequence[Example]) -> Custom:
+        return Custom(self._checked.pop() if self._checked else self.make(), formatter)
 
-    def load(self, config: Config, text: Text, files: Files) -> Custom:
-        learner = self.new(config, text, ())
+    def load(self, config: Config, formatter: Formatter, files: Files) -> Custom:
+        learner = self.new(config, formatter, ())
         learner.restore(files)
         return learner
 
@@ -105,7 +105,9 @@ class CustomFactory(LearnerFactory):
             raise InputError("voters applies only to the transformer; wrap your models in a Vote")
         return config
 
-    def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
+    def check_examples(
+        self, config: Config, formatter: Formatter, examples: Sequence[Example]
+    ) -> list[str]:
         if not _takes(self.make):
             raise InputError("the learner's class needs arguments; give an instance of it")
         model = self.make()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Progress, Text
+from csi_theory.core.contract import Example, Formatter, Progress
 from csi_theory.core.proposals import Rounds
 from csi_theory.store.results import Row
 from csi_theory.store.storage import Files
@@ -81,9 +81,11 @@ class LearnerFactory(Protocol):
     file: Path | None = None  # a user's, to be blamed for its faults
     source: Mapping[str, bytes] = {}  # what a run must keep to make this learner again
 
-    def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable: ...
+    def new(
+        self, config: Config, formatter: Formatter, seed_examples: Sequence[Example]
+    ) -> Trainable: ...
 
-    def load(self, config: Config, text: Text, files: Files) -> Trainable: ...
+    def load(self, config: Config, formatter: Formatter, files: Files) -> Trainable: ...
 
     def defaults(self) -> Mapping[str, Any]:
         """Settings that take the place of the preset's."""
@@ -101,7 +103,9 @@ class LearnerFactory(Protocol):
         """Whether a problem below the trained sizes is padded to one of them."""
         return False
 
-    def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
+    def check_examples(
+        self, config: Config, formatter: Formatter, examples: Sequence[Example]
+    ) -> list[str]:
         """Before any training, refuse what the model would misread, or return warnings.
 
         The label of a problem that is yet to be labelled is None.
@@ -116,6 +120,6 @@ class LearnerFactory(Protocol):
         """Where it runs, in words. Raises if that cannot be used."""
         return "this process"
 
-    def cost(self, config: Config, text: Text, fits: Sequence[Rounds]) -> Cost:
+    def cost(self, config: Config, formatter: Formatter, fits: Sequence[Rounds]) -> Cost:
         """Of a call of `fit` on each of these, without allocating weights. Zero if unknown."""
         return Cost(0, [Work() for _ in fits])

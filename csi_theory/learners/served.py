@@ -8,7 +8,7 @@ from typing import Any
 
 import openai
 
-from csi_theory.config.keys import Teaching
+from csi_theory.config.teaching import Teaching
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import Machine
 from csi_theory.learners.replies import CUT_OFF, REFUSED, UNREADABLE, Reply

@@ -13,7 +13,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Progress, Text
+from csi_theory.core.contract import Example, Formatter, Progress
 from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory, Trainable
@@ -137,8 +137,10 @@ def _numbers(labels: Sequence[Any]) -> Any:
 class EstimatorFactory(LearnerFactory):
     learner: EstimatorLearner
 
-    def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> Trainable:
+    def new(
+        self, config: Config, formatter: Formatter, seed_examples: Sequence[Example]
+    ) -> Trainable:
         return self.learner
 
-    def load(self, config: Config, text: Text, files: Files) -> Trainable:
+    def load(self, config: Config, formatter: Formatter, files: Files) -> Trainable:
         raise InputError("a scikit-learn estimator is not stored, so it cannot be loaded")

@@ -11,7 +11,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from csi_theory.config.keys import Config
+from csi_theory.config.teaching import Teaching
 from csi_theory.core.composing import ask
 from csi_theory.core.contract import Task
 from csi_theory.errors import InputError
@@ -124,7 +124,9 @@ class PromptedTeacher:
 Teacher = CustomTeacher | PromptedTeacher
 
 
-def open_teacher(source: Any, task: Task, config: Config, machine: Machine, file: Path) -> Teacher:
+def open_teacher(
+    source: Any, task: Task, options: Teaching, machine: Machine, file: Path
+) -> Teacher:
     """`source` is the teacher as the user gave it, and `file` keeps a language model's replies."""
     if not isinstance(source, str):
         return CustomTeacher(factory_of(source))
@@ -133,7 +135,6 @@ def open_teacher(source: Any, task: Task, config: Config, machine: Machine, file
         raise InputError(f"the teacher {source} was a Python object; give it to improve again")
     if kind not in LANGUAGE_MODELS:
         return CustomTeacher(factory_in_file(machine, *source.rsplit(":", 1)))
-    options = config.teaching
-    log = ReplyLog(file, f"{config.teacher}, {options.max_tokens} tokens at {options.temperature}")
+    log = ReplyLog(file, f"{name_of(source)}, {options.max_tokens} tokens at {options.temperature}")
     maker = LANGUAGE_MODELS[kind]
     return PromptedTeacher(task, log, lambda: load_maker(maker)(name, options, machine))

@@ -19,7 +19,7 @@ def estimate_cost(experiment: Experiment) -> Cost:
         if not rounds:
             return Cost(0, [])
         fits = [dataset.source.current(rounds[: number + 1]) for number in range(len(rounds))]
-        return experiment.learner.cost(replace(config, train=train), dataset.text, fits)
+        return experiment.learner.cost(replace(config, train=train), dataset.formatter, fits)
 
 
 def count_requests(experiment: Experiment, out: Path | None) -> int:

@@ -84,7 +84,7 @@ class Experiment:
 
     def open_teacher(self, out: Path) -> Teacher:
         task = self.dataset.task
-        return open_teacher(self.teacher, task, self.config, self.machine, out / REPLIES)
+        return open_teacher(self.teacher, task, self.config.teaching, self.machine, out / REPLIES)
 
     def seed_settings(self) -> Settings:
         """The settings that decide the seed model. Runs that agree on them can share one."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from csi_theory.core.composing import Memo, ask
-from csi_theory.core.contract import Example, Rule, Task, Text
+from csi_theory.core.contract import Example, Formatter, Rule, Task
 from csi_theory.core.recursion import ComposedModel
 from csi_theory.core.sizes import Size, read_size
 from csi_theory.datasets.registry import dataset_class
@@ -69,7 +69,7 @@ class Run:
         """
         if isinstance(problems, str):
             raise InputError(f"predict takes a list of problems, as in [{problems!r:.40}]")
-        text = self.text
+        text = self.formatter
         with self.experiment.blaming():
             if not isinstance(vars(text)["_type_example"][0], str):
                 problems = [text.read_problem(x) if isinstance(x, str) else x for x in problems]
@@ -88,7 +88,7 @@ class Run:
         numbers = range(self.round + 1)
         chosen = numbers if round is None else [numbers[round]]
         with self.experiment.blaming():
-            return [e for number in chosen for e in self.directory.examples(number, self.text)]
+            return [e for number in chosen for e in self.directory.examples(number, self.formatter)]
 
     def trained_sizes(self) -> list[Size]:
         rows = self._results().sizes
@@ -102,15 +102,15 @@ class Run:
         return Experiment(dataset, self._factory(), self._machine)
 
     @cached_property
-    def text(self) -> Text:
+    def formatter(self) -> Formatter:
         with self.experiment.blaming():
-            return self.experiment.dataset.text
+            return self.experiment.dataset.formatter
 
     @cached_property
     def model(self) -> Trainable:
         files = self.directory.model(self.round)
         with self.experiment.blaming():
-            model = self.experiment.learner.load(self.config, self.text, files)
+            model = self.experiment.learner.load(self.config, self.formatter, files)
         model.use_float64()
         return model
 

@@ -44,7 +44,7 @@ class Recorder:
 
     def stored_examples(self) -> list[list[Example]]:
         """Those of each finished round."""
-        rounds = [self.directory.examples(n, self.dataset.text) for n in range(self.number)]
+        rounds = [self.directory.examples(n, self.dataset.formatter) for n in range(self.number)]
         for number, examples in enumerate(rounds):
             self._note_sizes(number, examples)
         return rounds
@@ -79,7 +79,7 @@ class Recorder:
         new = sorted(schedule.new(number) if planned else labelling, key=dimensions)
         trained = TrainedRound(number, learner, examples, new, self._first_trained, labelling)
         tables = self._observe(trained)
-        self.directory.save_round(number, self.dataset.text, examples, learner.save(), tables)
+        self.directory.save_round(number, self.dataset.formatter, examples, learner.save(), tables)
         self.directory.remove_checkpoints()
         self.tables.append(tables)
         self.directory.write_tables(self.tables)
@@ -122,7 +122,7 @@ class Recorder:
         return worst_accuracy(rows) if rows else None
 
     def _note_sizes(self, number: int, examples: Sequence[Example]) -> None:
-        size = self.dataset.text.size
+        size = self.dataset.formatter.size
         for x, _ in examples:
             self._first_trained.setdefault(size(x), number)
 

@@ -61,7 +61,9 @@ def train(experiment: Experiment, rules: Sequence[Rule], recorder: Recorder) -> 
     config, dataset, directory = experiment.config, experiment.dataset, recorder.directory
     rounds = recorder.stored_examples()
     if rounds:
-        learner = experiment.learner.load(config, dataset.text, directory.model(len(rounds) - 1))
+        learner = experiment.learner.load(
+            config, dataset.formatter, directory.model(len(rounds) - 1)
+        )
     else:
         learner, examples = train_seed_model(experiment, recorder)
         recorder.finish_round(learner, examples, {})
@@ -71,7 +73,7 @@ def train(experiment: Experiment, rules: Sequence[Rule], recorder: Recorder) -> 
     labellers = _baseline_labellers(experiment, rules, directory, rounds[0])
     for event in run_rounds(learner, rule, dataset.source, rounds, labellers):
         if isinstance(event, Round):
-            recorder.finish_round(learner, event.examples, event.harvests)
+            recorder.finish_round(learner, event.examples, event.labelling)
         else:
             recorder.after_step(learner, event)
 
@@ -84,7 +86,7 @@ def _baseline_labellers(
     if config.strategy == "oracle":  # the only way in which true labels of large problems train
         return repeat(Oracle(dataset.task.solve))
     if config.strategy == "leaves":
-        seed_model = Memo(experiment.learner.load(config, dataset.text, directory.model(0)))
+        seed_model = Memo(experiment.learner.load(config, dataset.formatter, directory.model(0)))
         return repeat(Memo(ComposedModel(seed_model, rules, dataset.source.leaves([seed]))))
     return ()
 
@@ -111,7 +113,7 @@ def load_helper(experiment: Experiment, out: Path, train: bool = False) -> Predi
     needed = helper.largest(experiment.dataset.schedule.largest)
     if known < needed:
         print(f"warning: the adder knows {known} digits, but sums reach {needed}", file=sys.stderr)
-    return make_factory(theirs.learner, machine).load(theirs, dataset.text, files).predict
+    return make_factory(theirs.learner, machine).load(theirs, dataset.formatter, files).predict
 
 
 def describe_inherited(experiment: Experiment) -> str:

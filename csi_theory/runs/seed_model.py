@@ -45,7 +45,7 @@ def train_seed_model(experiment: Experiment, recorder: Recorder) -> tuple[Traina
     if config.seed_model_hash:
         return _borrowed(experiment, recorder)
     examples = _with_noise(dataset.seed_examples(), dataset)
-    learner = experiment.learner.new(config, dataset.text, examples)
+    learner = experiment.learner.new(config, dataset.formatter, examples)
     recorder.resume(learner)
     if config.seed_accuracy:
         return _weak_model(experiment, learner, examples, recorder), examples
@@ -61,7 +61,7 @@ def train_seed_model(experiment: Experiment, recorder: Recorder) -> tuple[Traina
 
 def _with_noise(examples: list[Example], dataset: Dataset) -> list[Example]:
     """A share `data.noise` of the examples take a different label from another of their size."""
-    config, size = dataset.config, dataset.text.size
+    config, size = dataset.config, dataset.formatter.size
     if not config.data.noise:
         return examples
     labels = defaultdict(list)
@@ -79,14 +79,14 @@ def _with_noise(examples: list[Example], dataset: Dataset) -> list[Example]:
 def _borrowed(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
     dataset = experiment.dataset
     files = read_borrowed(recorder.directory.path, SEED_MODEL)
-    learner = experiment.learner.load(experiment.config, dataset.text, model_in(files))
+    learner = experiment.learner.load(experiment.config, dataset.formatter, model_in(files))
     tables = json.loads(files[TABLES])
     learner.work = Work(**{key: tables["rounds"][0][key] for key in Work._fields})
     learner.history = tables.get("training", [])
     recorder.notes["teacher"] = tables.get("teacher")
     if EXAMPLES not in files:  # formats 1 and 2 borrowed the model alone
         return learner, dataset.seed_examples()
-    return learner, read_examples(files[EXAMPLES], dataset.text)
+    return learner, read_examples(files[EXAMPLES], dataset.formatter)
 
 
 def _weak_model(
@@ -112,6 +112,6 @@ def _weak_model(
             notes["due"] = progress.step + 1 + int(gap * progress.steps / 20)
         recorder.after_step(learner, progress, {NEAREST: nearest.get(WEIGHTS, b"")})
     if nearest:
-        learner = experiment.learner.load(config, dataset.text, nearest)
+        learner = experiment.learner.load(config, dataset.formatter, nearest)
         learner.work = Work(*notes["work"])
     return learner

@@ -12,7 +12,7 @@ from pathlib import Path
 from csi_theory.config.comparison import compare_to_resume, describe
 from csi_theory.config.keys import Config
 from csi_theory.config.settings import StoredConfig
-from csi_theory.core.contract import Example, Text
+from csi_theory.core.contract import Example, Formatter
 from csi_theory.errors import InputError, RunError
 from csi_theory.store import storage
 from csi_theory.store.results import Tables, merge, read_config, write_table
@@ -127,9 +127,16 @@ class RunDirectory:
         return len(names)
 
     def save_round(
-        self, number: int, text: Text, examples: Sequence[Example], model: Files, tables: Tables
+        self,
+        number: int,
+        formatter: Formatter,
+        examples: Sequence[Example],
+        model: Files,
+        tables: Tables,
     ) -> None:
-        texts = [(text.write_problem(x), text.write_label(label)) for x, label in examples]
+        texts = [
+            (formatter.write_problem(x), formatter.write_label(label)) for x, label in examples
+        ]
         packed = gzip.compress(json.dumps(texts).encode(), compresslevel=1, mtime=0)
         files = {**model, EXAMPLES: packed, TABLES: json.dumps(tables).encode()}
         storage.write_folder(self._round(number), files | self._origin(number))
@@ -149,8 +156,8 @@ class RunDirectory:
     def written_examples(self, number: int) -> list[tuple[str, str]]:
         return _unpack(self.read(number, EXAMPLES))
 
-    def examples(self, number: int, text: Text) -> list[Example]:
-        return read_examples(self.read(number, EXAMPLES), text)
+    def examples(self, number: int, formatter: Formatter) -> list[Example]:
+        return read_examples(self.read(number, EXAMPLES), formatter)
 
     def tables(self, number: int) -> Tables:
         tables: Tables = json.loads(self.read(number, TABLES))
@@ -214,10 +221,10 @@ def _new_id(config: Config) -> str:
     return storage.digest(StoredConfig(replace(config, rounds=0), ()).json())[:16]
 
 
-def read_examples(packed: bytes, text: Text) -> list[Example]:
+def read_examples(packed: bytes, formatter: Formatter) -> list[Example]:
     written = _unpack(packed)
     try:
-        return [(text.read_problem(x), text.read_label(label)) for x, label in written]
+        return [(formatter.read_problem(x), formatter.read_label(label)) for x, label in written]
     except ValueError as error:
         raise InputError(f"the task cannot read the run's examples: {error}") from None
 

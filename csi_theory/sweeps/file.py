@@ -9,7 +9,8 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from csi_theory.config.keys import Config, Train
+from csi_theory.config.keys import Config
+from csi_theory.config.learners import Train
 from csi_theory.config.presets import presets
 from csi_theory.config.schema import build, flatten
 from csi_theory.config.settings import Settings, read_toml

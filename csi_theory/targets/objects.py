@@ -10,11 +10,23 @@ from typing import Any
 
 from csi_theory.config.keys import Config
 from csi_theory.config.schema import settings_of
-from csi_theory.core.contract import Rule, Task
+from csi_theory.core.contract import Rule, Task, require_rule, require_task
 from csi_theory.core.values import fingerprint, write_value
 from csi_theory.errors import InputError
-from csi_theory.targets.load import Target
+from csi_theory.targets.load import Target, load_targets
 from csi_theory.tasks import BUILT_IN
+
+
+def find_targets(task: Task | str | Path | None, rule: Rule | None) -> list[Target]:
+    """What the first two arguments of a public function name: a task and a rule, or a TARGET."""
+    if isinstance(task, str | Path):
+        if rule is not None:
+            raise InputError("a TARGET names its own rule, as in file.py:Rule; leave out rule")
+        return load_targets(str(task))
+    require_task(Task() if task is None else task, ())
+    require_rule(rule)
+    assert rule is not None
+    return [target_of(task, rule)]
 
 
 def target_of(task: Task | None, rule: Rule) -> Target:

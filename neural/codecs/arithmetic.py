@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from csi_theory.config.keys import Model
-from csi_theory.core.contract import Example, Text
+from csi_theory.config.learners import Model
+from csi_theory.core.contract import Example, Formatter
 from csi_theory.tasks import Addition, Multiplication, Product, Sum, Trace
 from csi_theory.tasks.cuts import pieces
 from neural.codecs.base import Codec, Layout
@@ -22,13 +22,13 @@ class AdditionCodec(Codec):
     alphabet = DIGITS + "="
     task, pads = Addition, True
 
-    def __init__(self, model: Model, text: Text, least_width: int) -> None:
-        super().__init__(model, text)
+    def __init__(self, model: Model, formatter: Formatter, least_width: int) -> None:
+        super().__init__(model, formatter)
         self.least_width = least_width  # shorter addends are padded to a width the model knows
         self.lead = "0" * model.leading_zero  # so the sum's last digit is a column like any other
 
     @classmethod
-    def survey(cls, text: Text, examples: Sequence[Example]) -> dict[str, Any]:
+    def survey(cls, formatter: Formatter, examples: Sequence[Example]) -> dict[str, Any]:
         return {"least_width": min(len(x.a) for x, _ in examples)}
 
     def prompt(self, x: Sum) -> str:

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 import numpy.typing as npt
 
-from csi_theory.config.keys import Model
-from csi_theory.core.contract import Example, Text
+from csi_theory.config.learners import Model
+from csi_theory.core.contract import Example, Formatter
 
 # Private-use characters, so that they clash with no task's text.
 START, EQUALS, END, PAD, UNKNOWN = map(chr, range(0xE000, 0xE005))
@@ -35,8 +35,8 @@ class Codec(ABC):
     pads: ClassVar[bool] = False  # whether a short problem is padded to a trained size
     label_class = slice(None)  # the answer tokens that `train.rebalance` counts
 
-    def __init__(self, model: Model, text: Text) -> None:
-        self.text = text
+    def __init__(self, model: Model, formatter: Formatter) -> None:
+        self.formatter = formatter
         codes = [ord(character) for character in self.alphabet]
         self._codes = np.array(codes, dtype="<u4")
         self._tokens = np.full(max(codes) + 2, self.token(UNKNOWN), dtype=np.int16)
@@ -44,7 +44,7 @@ class Codec(ABC):
         self._layouts: dict[Hashable, Layout] = {}
 
     @classmethod
-    def survey(cls, text: Text, examples: Sequence[Example]) -> dict[str, Any]:
+    def survey(cls, formatter: Formatter, examples: Sequence[Example]) -> dict[str, Any]:
         """Further arguments of `__init__`, from the seed data. They are stored with the weights."""
         return {}
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
-from csi_theory.config.keys import Model
-from csi_theory.core.contract import Example, Text
+from csi_theory.config.learners import Model
+from csi_theory.core.contract import Example, Formatter
 from csi_theory.errors import InputError
 from neural.codecs.base import END, EQUALS, PAD, START, UNKNOWN, Codec, Layout
 
@@ -22,16 +22,19 @@ class CharacterCodec(Codec):
     bare = False  # leave out a label's scratchpad and every hint of position
     unit, separator = "characters", ""
 
-    def __init__(self, model: Model, text: Text, seen: Sequence[str], stretch: float) -> None:
+    def __init__(
+        self, model: Model, formatter: Formatter, seen: Sequence[str], stretch: float
+    ) -> None:
         self.seen, self.stretch = set(seen), stretch
-        self.write = text.write_answer if self.bare else text.write_label
+        self.write = formatter.write_answer if self.bare else formatter.write_label
         self.alphabet = START + EQUALS + END + PAD + UNKNOWN + self._characters()
-        super().__init__(model, text)
+        super().__init__(model, formatter)
 
     @classmethod
-    def survey(cls, text: Text, examples: Sequence[Example]) -> dict[str, Any]:
+    def survey(cls, formatter: Formatter, examples: Sequence[Example]) -> dict[str, Any]:
         pairs = [
-            (cls.split(text.write_problem(x)), cls.split(text.write_label(y))) for x, y in examples
+            (cls.split(formatter.write_problem(x)), cls.split(formatter.write_label(y)))
+            for x, y in examples
         ]
         seen = {token for pair in pairs for tokens in pair for token in tokens}
         if len(seen) > MOST_TOKENS:
@@ -58,7 +61,7 @@ class CharacterCodec(Codec):
         return "" if self.seen.issuperset(self.split(text)) else self.unit
 
     def prompt(self, x: Any) -> str:
-        return START + self._spell(self.text.write_problem(x)) + EQUALS
+        return START + self._spell(self.formatter.write_problem(x)) + EQUALS
 
     def answer(self, x: Any, label: Any) -> str:
         return self._spell(self.write(label)) + END
@@ -68,7 +71,7 @@ class CharacterCodec(Codec):
         if not ended or any(mark in spelt for mark in (START, EQUALS, PAD, UNKNOWN)):
             return None
         try:
-            label = self.text.read_label(self._unspell(spelt))
+            label = self.formatter.read_label(self._unspell(spelt))
         except (ValueError, LookupError):
             return None
         return label if self._spell(self.write(label)) == spelt else None  # one spelling a label
@@ -77,7 +80,7 @@ class CharacterCodec(Codec):
         length = len(prompt) - 2
         if self.bare:
             return length, None
-        own = self.text.positions(self.text.write_problem(x), self._limit(length))
+        own = self.formatter.positions(self.formatter.write_problem(x), self._limit(length))
         return length, None if own is None else tuple(own)
 
     def layout(self, shape: tuple[int, tuple[int, ...] | None]) -> Layout:

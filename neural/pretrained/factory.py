@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Task, Text
+from csi_theory.core.contract import Example, Formatter, Task
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
@@ -84,20 +84,24 @@ class PretrainedFactory(TorchFactory):
     def decides_seed_model(self, key: str) -> bool:
         return key.startswith(("pretrained.", "train.")) and key not in AFTER_THE_SEED
 
-    def check_examples(self, config: Config, text: Text, examples: Sequence[Example]) -> list[str]:
+    def check_examples(
+        self, config: Config, formatter: Formatter, examples: Sequence[Example]
+    ) -> list[str]:
         # A learner without weights also shows whether the architecture takes adapters.
-        return self._learner(config, text).prompts.check_examples(examples)
+        return self._learner(config, formatter).prompts.check_examples(examples)
 
-    def new(self, config: Config, text: Text, seed_examples: Sequence[Example]) -> "FineTuned":
-        return self._learner(config, text, self._hardware_for(config))
+    def new(
+        self, config: Config, formatter: Formatter, seed_examples: Sequence[Example]
+    ) -> "FineTuned":
+        return self._learner(config, formatter, self._hardware_for(config))
 
-    def load(self, config: Config, text: Text, files: Files) -> Trainable:
-        learner = self.new(config, text, [])
+    def load(self, config: Config, formatter: Formatter, files: Files) -> Trainable:
+        learner = self.new(config, formatter, [])
         learner.load(files)
         return learner
 
-    def cost(self, config: Config, text: Text, fits: Sequence[Rounds]) -> Cost:
-        learner = self._learner(config, text)
+    def cost(self, config: Config, formatter: Formatter, fits: Sequence[Rounds]) -> Cost:
+        learner = self._learner(config, formatter)
         return Cost(learner.model.num_parameters(), [learner.estimate(rounds) for rounds in fits])
 
     def export(self, config: Config, files: Files, folder: Path) -> None:
@@ -121,10 +125,10 @@ class PretrainedFactory(TorchFactory):
         return self._bases[revision]
 
     def _learner(
-        self, config: Config, text: Text, hardware: "Hardware | None" = None
+        self, config: Config, formatter: Formatter, hardware: "Hardware | None" = None
     ) -> "FineTuned":
         """Without `hardware`, it has shapes and no weights."""
         with importing("neural"):
             from neural.hardware import META
             from neural.pretrained.learner import FineTuned
-        return FineTuned(self._base(config), config, text, hardware or META)
+        return FineTuned(self._base(config), config, formatter, hardware or META)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from csi_theory.config.keys import Teaching
+from csi_theory.config.teaching import Teaching
 from csi_theory.learners.protocol import Machine
 from csi_theory.learners.replies import Reply
 from neural.hardware import Hardware, choose_hardware

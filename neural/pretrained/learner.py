@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Progress, Text
+from csi_theory.core.contract import Example, Formatter, Progress
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import WEIGHTS, Work
@@ -43,10 +43,12 @@ class FineTuned(Trainer):
     padding = IGNORED
     record_every = 10  # a round of fine-tuning is short
 
-    def __init__(self, base: BaseModel, config: Config, text: Text, hardware: Hardware) -> None:
-        self.base, self.text, self.hardware = base, text, hardware
+    def __init__(
+        self, base: BaseModel, config: Config, formatter: Formatter, hardware: Hardware
+    ) -> None:
+        self.base, self.formatter, self.hardware = base, formatter, hardware
         options = config.pretrained
-        self.prompts = Prompts(base, options, text)
+        self.prompts = Prompts(base, options, formatter)
         rank = 0 if options.random_weights else options.lora_rank
         random_weights = options.random_weights or hardware.device.type == "meta"
         # Frozen weights can be bf16. Trained ones cannot: small updates would round to nothing.
@@ -148,7 +150,7 @@ class FineTuned(Trainer):
                     raise
                 faults.append(fault)  # a weak model's own labels must not end the run
             else:
-                by_size[size_class(self.text, x)].append(pair)
+                by_size[size_class(self.formatter, x)].append(pair)
         if not by_size:
             raise RunError(f"none of round {round}'s labels can be trained on: {faults[0]}")
         if faults:

@@ -6,8 +6,8 @@ from itertools import zip_longest
 from statistics import StatisticsError, linear_regression
 from typing import Any, NamedTuple
 
-from csi_theory.config.keys import Pretrained
-from csi_theory.core.contract import Example, Text
+from csi_theory.config.learners import Pretrained
+from csi_theory.core.contract import Example, Formatter
 from csi_theory.errors import InputError
 from neural.pretrained.base import BaseModel, Tokens
 
@@ -25,8 +25,8 @@ class Growth(NamedTuple):
 
 
 class Prompts:
-    def __init__(self, base: BaseModel, config: Pretrained, text: Text) -> None:
-        self.base, self.config, self.text = base, config, text
+    def __init__(self, base: BaseModel, config: Pretrained, formatter: Formatter) -> None:
+        self.base, self.config, self.formatter = base, config, formatter
         self.chat = config.chat and base.chats
         # A word that continues plain text has other tokens than one that begins it.
         self.gap = " " if base.causal and not self.chat else ""
@@ -34,7 +34,7 @@ class Prompts:
         self._overhead = len(base.encode_prompt(config.prompt.replace(FIELD, ""), self.chat))
 
     def pair(self, x: Any, label: Any) -> Pair:
-        prompt, written = self._prompt(x), self.text.write_label(label)
+        prompt, written = self._prompt(x), self.formatter.write_label(label)
         answer = self.base.encode(self.gap + written)
         _require_intact("label", written, self.base.decode(answer).removeprefix(self.gap))
         self._require_room(x, prompt, len(answer) + 1)
@@ -55,7 +55,7 @@ class Prompts:
     def read(self, answer: Tokens) -> Any:
         """None if the answer did not end, or is no label."""
         reply = self.base.read(answer, [self.base.end])
-        return reply.label(lambda text: self.text.read_label(text.removeprefix(self.gap)))
+        return reply.label(lambda text: self.formatter.read_label(text.removeprefix(self.gap)))
 
     def fit_growth(self, pairs: Sequence[Pair]) -> None:
         problems = [self._problem_length(prompt) for prompt, _ in pairs]
@@ -78,7 +78,7 @@ class Prompts:
         return []
 
     def _prompt(self, x: Any) -> Tokens:
-        problem = self.text.write_problem(x)
+        problem = self.formatter.write_problem(x)
         _require_intact("problem", problem, self.base.decode(self.base.encode(problem)))
         prompt = self.config.prompt.replace(FIELD, problem)
         if self.chat and problem not in self.base.in_chat(prompt):
@@ -91,7 +91,7 @@ class Prompts:
         return max(len(prompt) - self._overhead, 1)
 
     def _require_room(self, x: Any, prompt: Tokens, answer: int, about: str = "") -> None:
-        problem = self.text.write_problem(x)
+        problem = self.formatter.write_problem(x)
         self.base.require_room(problem, prompt, answer, about)
         if 0 < self.config.max_new_tokens < answer:
             raise InputError(

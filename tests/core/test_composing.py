@@ -49,7 +49,7 @@ def test_an_answer_feeds_the_next_question_with_one_call_a_wave_and_no_part_twic
     assert [label for _, label in first.examples] == [x.count("1") % 2 for x, _ in first.examples]
     asked = [x for batch in learner.asked for x in batch]
     assert len(learner.asked) <= 2 and len(asked) == len(set(asked)) <= 24
-    assert {len(c.parts) for c in first.harvests[6].accepted} == {2}
+    assert {len(c.parts) for c in first.labelling[6].accepted} == {2}
 
 
 def test_agreement_compares_two_cuts_of_a_rule_that_asks_in_turn():
@@ -103,7 +103,7 @@ def test_a_plain_method_called_compose_beside_split_is_a_helper():
 
 def test_refreshing_labels_every_size_afresh_and_drops_the_old_labels():
     first, second = improve(learner := Parity(), InTurn(), ([5], [6]), refresh=True)
-    assert list(second.harvests) == [5, 6]
+    assert list(second.labelling) == [5, 6]
     assert second.examples[:300] != first.examples
     assert learner.taught == [[2, 300], [2, 0, 600]]
 

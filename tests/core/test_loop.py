@@ -46,7 +46,7 @@ def test_filtered_labels_from_true_parts_are_true_and_fill_the_quota(propose):
     rounds = improve(learner, Blocks(), propose=propose)
     assert [Counter(len(x.a) for x, _ in r.examples) for r in rounds] == [{5: 40, 6: 40}, {8: 40}]
     assert wrong_labels(rounds) == 0
-    assert all(harvest.rejected > 10 for r in rounds for harvest in r.harvests.values())
+    assert all(harvest.rejected > 10 for r in rounds for harvest in r.labelling.values())
     assert [[len(kept) for kept in call] for call in learner.taught] == [[100, 80], [100, 80, 40]]
     assert len(learner.asked) < 25  # by the batch, where there are hundreds of parts
 
@@ -61,7 +61,7 @@ def test_joined_parts_come_from_the_pool_and_cut_parts_do_not():
 
 def test_unfiltered_keeps_everything_and_drops_carries():
     rounds = improve(Scripted(ADDITION.solve), STRATEGIES["unfiltered"](Blocks()))
-    assert not any(harvest.rejected for r in rounds for harvest in r.harvests.values())
+    assert not any(harvest.rejected for r in rounds for harvest in r.labelling.values())
     assert 40 < wrong_labels(rounds) < 80
 
 
@@ -86,7 +86,7 @@ def test_a_model_that_always_says_zero_yields_labels_of_zero():
     rounds = improve(Scripted(lambda x: 0), Blocks())
     assert {label for r in rounds for _, label in r.examples} == {0}
     # The filter read the predicted sums, so real carries passed it.
-    assert not any(harvest.rejected for r in rounds for harvest in r.harvests.values())
+    assert not any(harvest.rejected for r in rounds for harvest in r.labelling.values())
 
 
 def test_the_loop_never_solves():
@@ -116,7 +116,7 @@ def test_a_labeller_serves_the_first_round_only():
 def test_unreadable_predictions_are_counted_rejections():
     learner = Scripted(lambda x: None if x.a.endswith("0") else ADDITION.solve(x))
     (first,) = improve(learner, STRATEGIES["unfiltered"](Blocks()), [[6]])
-    assert first.harvests[6].unreadable == first.harvests[6].rejected > 0
+    assert first.labelling[6].unreadable == first.labelling[6].rejected > 0
 
 
 @pytest.mark.filterwarnings("ignore:size 5")
@@ -166,7 +166,7 @@ def test_a_size_too_small_to_split_is_trained_whole():
 def test_the_audit_tells_wrong_parts_from_rule_failures():
     rule = STRATEGIES["unfiltered"](Blocks())
     learner = Scripted(lambda x: ADDITION.solve(x) + x.a.endswith("1"))
-    harvest = improve(learner, rule, [[6]])[0].harvests[6]
+    harvest = improve(learner, rule, [[6]])[0].labelling[6]
     row = audit(SolverTruth(ADDITION, Config()), rule, 6, harvest)
     problems = [c.problem for c in harvest.accepted]
     assert row["wrong_parts"] == sum((x.a[2] == "1") + (x.a[5] == "1") for x in problems) > 0

@@ -16,8 +16,8 @@ import transformers as hf
 from tokenizers import Tokenizer, decoders, models, processors
 
 from csi_theory import Task, open_run
-from csi_theory.config.keys import Teaching
-from csi_theory.core.contract import text_of
+from csi_theory.config.teaching import Teaching
+from csi_theory.core.contract import formatter_of
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import WEIGHTS, Machine
 from csi_theory.learners.replies import CUT_OFF
@@ -35,7 +35,7 @@ VOCABULARY = ["<pad>", "</s>", "<unk>", *string.ascii_lowercase, " ", "=", ":"]
 CHAT = "{% for m in messages %}u:{{ m.content | trim }}</s>{% endfor %}"
 CHAT += "{% if add_generation_prompt %}m:{% endif %}"
 CONTEXT = 32
-TEXT = text_of(Task(), ("", ""))
+TEXT = formatter_of(Task(), ("", ""))
 # Labels of one size differ in length, so that a batch is padded.
 EXAMPLES = [("ab", "ba"), ("cd", "e"), ("abc", "fga"), ("hij", "j h"), ("abcde", "edcba")]
 PROBLEMS, LABELS = map(list, zip(*EXAMPLES, strict=True))

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from csi_theory.config.keys import Teaching
+from csi_theory.config.teaching import Teaching
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import Machine
 from csi_theory.learners.replies import CUT_OFF, REFUSED, UNREADABLE, Reply, ReplyLog

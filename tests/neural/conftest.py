@@ -24,7 +24,7 @@ def untrained():
         examples = [(x, task.solve(x)) for x in problems]
         if device == "cuda":
             choose_hardware(device)  # which chooses the kernels of attention, as in a run
-        where, text = Hardware(torch.device(device), **hardware), experiment.dataset.text
+        where, text = Hardware(torch.device(device), **hardware), experiment.dataset.formatter
         return Transformer.new(experiment.config, text, examples, where), examples
 
     return make

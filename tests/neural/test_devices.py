@@ -23,7 +23,7 @@ each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", mar
 
 
 def loss_on(learner, examples):
-    group = encode(examples, learner.text, learner.codec, 0, learner.hardware.device)[0]
+    group = encode(examples, learner.formatter, learner.codec, 0, learner.hardware.device)[0]
     answers = group.tokens[:, group.layout.prompt_length :].long()
     with torch.no_grad():
         logits = learner.model(group.tokens[:, :-1].long(), group.layout, answers.shape[1])

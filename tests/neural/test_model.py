@@ -90,7 +90,7 @@ def test_padding_changes_no_loss_and_no_gradient(untrained, monkeypatch, target,
     for compile in (False, True):
         learner, examples = untrained(target, settings, count=3, compile=compile)
         scramble(learner)
-        group = encode(examples, learner.text, learner.codec, 0, torch.device("cpu"))[-1]
+        group = encode(examples, learner.formatter, learner.codec, 0, torch.device("cpu"))[-1]
         loss = learner.training_loss(group.tokens.long(), group.layout)
         found.append([loss, *torch.autograd.grad(loss, list(learner.model.parameters()))])
     torch.testing.assert_close(*found, rtol=1e-4, atol=1e-5)  # the loss itself is float32
@@ -99,7 +99,7 @@ def test_padding_changes_no_loss_and_no_gradient(untrained, monkeypatch, target,
 def test_the_table_of_tokens_changes_no_gradient(untrained):
     learner, examples = untrained("multiplication", {})
     scramble(learner)
-    group = encode(examples, learner.text, learner.codec, 0, torch.device("cpu"))[1]
+    group = encode(examples, learner.formatter, learner.codec, 0, torch.device("cpu"))[1]
     tokens, parameters = group.tokens.long(), list(learner.model.parameters())
 
     def gradients(chunks):
@@ -130,7 +130,7 @@ def test_orthogonalising_evens_out_each_matrix_of_a_stack():
 def test_a_wrong_partial_product_reaches_the_training_tokens(untrained):
     learner, _ = untrained("multiplication", {})
     example = Product("45", "123"), Trace((616, 492), (9999,))  # truly (615, 492), (5535,)
-    (group,) = encode([example], learner.text, learner.codec, 0, torch.device("cpu"))
+    (group,) = encode([example], learner.formatter, learner.codec, 0, torch.device("cpu"))
     assert learner.codec.decode(group.tokens.numpy()) == ["32154*" + "6160*2940+99990"]
 
 
@@ -153,7 +153,7 @@ def test_a_label_too_long_for_the_model_is_counted_and_left_out(untrained):
     learner, _ = untrained(str(EXAMPLES / "reverse.py"), {})
     examples = [("abcd", "dcba"), ("abcd", "d" * 50)]
     with pytest.warns(UserWarning, match="1 new labels, now left out"):
-        (group,) = encode(examples, learner.text, learner.codec, 0, torch.device("cpu"))
+        (group,) = encode(examples, learner.formatter, learner.codec, 0, torch.device("cpu"))
     assert len(group.tokens) == 1
 
 
@@ -161,7 +161,8 @@ def test_new_sizes_get_their_share_and_any_step_can_be_drawn_again(untrained):
     learner, examples = untrained("addition", {"train.steps": 300, "train.new_share": 0.25})
     cpu = torch.device("cpu")
     rounds = [
-        encode(part, learner.text, learner.codec, 0, cpu) for part in (examples[:30], examples[30:])
+        encode(part, learner.formatter, learner.codec, 0, cpu)
+        for part in (examples[:30], examples[30:])
     ]
     plan = BatchSampler(rounds, learner.config.train, seed=0)
     drawn = [tokens for batch in islice(plan.batches(0), 300) for tokens, _ in batch]
@@ -173,7 +174,7 @@ def test_new_sizes_get_their_share_and_any_step_can_be_drawn_again(untrained):
 def test_rare_labels_are_drawn_more_often(untrained):
     learner, _ = untrained("run-length", {})
     examples = [("012345", (str(i % 10), 1)) for i in range(100)] + [("000000", ("0", 6))]
-    (group,) = encode(examples, learner.text, learner.codec, 0.5, torch.device("cpu"))
+    (group,) = encode(examples, learner.formatter, learner.codec, 0.5, torch.device("cpu"))
     assert group.indices.tolist() == [*range(100), *[100] * 10]
 
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from csi_theory import open_run
-from csi_theory.config.keys import Train
+from csi_theory.config.learners import Train
 from csi_theory.config.presets import preset
 from neural.batches import BatchSampler, encode
 from neural.schedule import TrainingSchedule, Validation
@@ -51,7 +51,7 @@ def test_replay_draws_on_so_many_seed_examples_a_size(untrained):
     settings = {"preset": "paper", "model.width": 12, "train.replay": 5, "train.batch": 50}
     learner, seed = untrained("addition", settings, count=50, sizes=range(3, 8))
     _, new = untrained("addition", settings, count=10, sizes=[8, 9])
-    rounds = [encode(part, learner.text, learner.codec, 0, CPU) for part in (seed, new)]
+    rounds = [encode(part, learner.formatter, learner.codec, 0, CPU) for part in (seed, new)]
 
     def drawn(rounds):
         batches = islice(BatchSampler(rounds, learner.config.train, 0).batches(0), 200)
@@ -155,7 +155,7 @@ def test_the_decay_begins_once_held_out_examples_stop_improving(held_out, steps)
 def test_held_out_examples_are_not_trained_on(untrained):
     learner, examples = untrained("addition", {"train.patience": 8}, count=100, sizes=[9])
     plan = BatchSampler(
-        [encode(examples, learner.text, learner.codec, 0, CPU)], learner.config.train, 0
+        [encode(examples, learner.formatter, learner.codec, 0, CPU)], learner.config.train, 0
     )
     held = {tuple(row) for tokens, _ in plan.held_out for row in tokens.tolist()}
     batches = islice(plan.batches(0), 50)

@@ -1,15 +1,16 @@
 import pytest
 
 from csi_theory import Task
-from csi_theory.config.keys import Config, Model, Train
-from csi_theory.core.contract import text_of
+from csi_theory.config.keys import Config
+from csi_theory.config.learners import Model, Train
+from csi_theory.core.contract import formatter_of
 from csi_theory.errors import InputError
 from neural.codecs import characters
 from neural.codecs.characters import WordCodec
 from neural.hardware import choose_hardware
 from neural.learner import Transformer
 
-TEXT = text_of(Task())
+TEXT = formatter_of(Task())
 EXAMPLES = [("walk twice", "WALK WALK"), ("jump left", "TURN_LEFT JUMP"), ("走 é", "\ue002 =")]
 
 

@@ -6,10 +6,10 @@ from collections.abc import Set
 from textwrap import indent
 
 from csi_theory import tasks
-from csi_theory.discover.expressions import names, tidy
-from csi_theory.discover.forms import Form
-from csi_theory.discover.search import Candidate
-from csi_theory.discover.seed import Seed
+from csi_theory.discovery.expressions import names, tidy
+from csi_theory.discovery.forms import Form
+from csi_theory.discovery.search import Candidate
+from csi_theory.discovery.seed import Seed
 
 HEADER = '''"""Found by `csi discover`. x and y are the two parts, and L and R their labels.
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from csi_theory import Task
 from csi_theory.core.composing import Oracle, compose_one
-from csi_theory.discover import grammar
-from csi_theory.discover.discovery import discover
-from csi_theory.discover.forms import Form
-from csi_theory.discover.seed import Seed
-from csi_theory.discover.writing import write_target
+from csi_theory.discovery import grammar
+from csi_theory.discovery.discovery import discover
+from csi_theory.discovery.forms import Form
+from csi_theory.discovery.seed import Seed
+from csi_theory.discovery.writing import write_target
 from csi_theory.tasks import Multiplication, RunLength
 
 DIGITS, SIZES = "0123456789", range(3, 11)

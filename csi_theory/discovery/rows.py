@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from csi_theory.core.composing import Oracle, Steps, compose_all
 from csi_theory.core.contract import Predictor, Rule
-from csi_theory.discover.expressions import attempt
-from csi_theory.discover.splitters import Splitter
+from csi_theory.discovery.expressions import attempt
+from csi_theory.discovery.splitters import Splitter
 
 SEARCHED, CHECKED, FEWEST = 1000, 3000, 100  # rows
 MOST_WHOLES, MOST_CUTS = 20_000, 10  # of a large file, and of each whole

@@ -6,9 +6,9 @@ from itertools import groupby
 from operator import methodcaller
 from typing import Any
 
-from csi_theory.discover.expressions import attempt
-from csi_theory.discover.rows import CutRow
-from csi_theory.discover.splitters import Splitter
+from csi_theory.discovery.expressions import attempt
+from csi_theory.discovery.rows import CutRow
+from csi_theory.discovery.splitters import Splitter
 
 EVIDENCE = 30  # the clashes that a quantity must be expected to show, if it did not help
 

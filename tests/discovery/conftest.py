@@ -1,6 +1,6 @@
 import pytest
 
-from csi_theory.discover import audit, discovery, grammar, rows, seed
+from csi_theory.discovery import audit, discovery, grammar, rows, seed
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,8 @@ from typing import Any, Self
 from csi_theory.core.composing import ask
 from csi_theory.core.contract import Example, Predictor, Task
 from csi_theory.core.sizes import Size, covered, require_size
-from csi_theory.discover.expressions import attempt
-from csi_theory.discover.forms import Form
+from csi_theory.discovery.expressions import attempt
+from csi_theory.discovery.forms import Form
 from csi_theory.errors import InputError
 
 SAMPLED = 3000  # problems, over all seed sizes

@@ -12,7 +12,7 @@ from typing import Any
 
 from csi_theory.core.contract import Task
 from csi_theory.core.values import same
-from csi_theory.discover.expressions import attempt, function
+from csi_theory.discovery.expressions import attempt, function
 from csi_theory.errors import InputError
 
 MOST_FIELDS = 4

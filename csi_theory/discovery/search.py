@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from csi_theory.discover.expressions import tidy
-from csi_theory.discover.grammar import (
+from csi_theory.discovery.expressions import tidy
+from csi_theory.discovery.grammar import (
     Clause,
     Mask,
     Term,
@@ -17,8 +17,8 @@ from csi_theory.discover.grammar import (
     enumerate_tests,
     evaluate,
 )
-from csi_theory.discover.rows import CutRow
-from csi_theory.discover.splitters import Splitter
+from csi_theory.discovery.rows import CutRow
+from csi_theory.discovery.splitters import Splitter
 
 NODE_COST = 0.004  # the share of rows that one more node must win
 BEAM = 40

@@ -4,8 +4,8 @@ from textwrap import fill
 from typing import Any
 
 from csi_theory.checks.measure import CONFIDENCE, Rate
-from csi_theory.discover.audit import Verdict
-from csi_theory.discover.discovery import Discovery
+from csi_theory.discovery.audit import Verdict
+from csi_theory.discovery.discovery import Discovery
 
 LEGEND = "x and y are the two parts, and L and R are their labels."
 CAUTION = (

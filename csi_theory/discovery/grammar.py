@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from csi_theory.discover.expressions import MALFORMED, attempt, function, names
-from csi_theory.discover.rows import CutRow
-from csi_theory.discover.splitters import Splitter
+from csi_theory.discovery.expressions import MALFORMED, attempt, function, names
+from csi_theory.discovery.rows import CutRow
+from csi_theory.discovery.splitters import Splitter
 
 MOST_NODES, MOST_TERMS = 5, 200_000
 PROBED = 40  # terms that agree on this many rows count as one

@@ -7,8 +7,8 @@ from typing import Any
 from csi_theory.config.keys import Config
 from csi_theory.config.presets import preset
 from csi_theory.config.settings import build_config
-from csi_theory.core.contract import Example, Predictor, Task, fitting, text_of
-from csi_theory.discover.expressions import attempt
+from csi_theory.core.contract import Example, Predictor, Task, fitting, formatter_of
+from csi_theory.discovery.expressions import attempt
 from csi_theory.learners.protocol import LearnerFactory
 from csi_theory.runs.open import Run
 
@@ -21,7 +21,7 @@ def train(
     if words and defaults.get("model.codec", "characters") == "characters":
         defaults["model.codec"] = "words"
     config = factory.resolve(build_config(defaults, {"seed": seed}))
-    model = factory.new(config, text_of(task, examples[0]), examples)
+    model = factory.new(config, formatter_of(task, examples[0]), examples)
     for _ in fitting(model, [examples]):
         pass
     return model
@@ -34,7 +34,7 @@ class BorrowedModel:
         self.run, self.task = Run(folder, round=0), task
 
     def predict(self, problems: Sequence[Any]) -> list[Any]:
-        theirs = self.run.text
+        theirs = self.run.formatter
         read = [attempt(theirs.read_problem, self.task.write_problem(x)) for x in problems]
         answers = iter(self.run.predict([x for x in read if x is not None]))
         labels = [None if x is None else next(answers) for x in read]

@@ -3,9 +3,9 @@
 from random import Random
 from typing import NamedTuple
 
-from csi_theory.discover.audit import LEAST_ACCEPTANCE, Verdict, audit, filter_small_parts
-from csi_theory.discover.missing import diagnose
-from csi_theory.discover.rows import (
+from csi_theory.discovery.audit import LEAST_ACCEPTANCE, Verdict, audit, filter_small_parts
+from csi_theory.discovery.missing import diagnose
+from csi_theory.discovery.rows import (
     NARROW,
     CutRows,
     InvalidParts,
@@ -13,9 +13,9 @@ from csi_theory.discover.rows import (
     UnusableSplit,
     gather,
 )
-from csi_theory.discover.search import Candidate, search
-from csi_theory.discover.seed import Seed
-from csi_theory.discover.splitters import Splitter, splitters
+from csi_theory.discovery.search import Candidate, search
+from csi_theory.discovery.seed import Seed
+from csi_theory.discovery.splitters import Splitter, splitters
 
 AUDITED, RUNNERS_UP = 40, 3
 

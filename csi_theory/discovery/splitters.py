@@ -6,8 +6,8 @@ from typing import Any
 
 from csi_theory.core.composing import Oracle, Steps, compose_all
 from csi_theory.core.contract import Rule
-from csi_theory.discover.expressions import attempt, function
-from csi_theory.discover.seed import Seed
+from csi_theory.discovery.expressions import attempt, function
+from csi_theory.discovery.seed import Seed
 
 # Orders between two fields that a task may demand, as subtraction does.
 ORDERS = [

@@ -8,10 +8,10 @@ from random import Random
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from csi_theory.discover.expressions import function, names
-from csi_theory.discover.grammar import evaluate
-from csi_theory.discover.rows import CutRow, CutRows
-from csi_theory.discover.search import Candidate
+from csi_theory.discovery.expressions import function, names
+from csi_theory.discovery.grammar import evaluate
+from csi_theory.discovery.rows import CutRow, CutRows
+from csi_theory.discovery.search import Candidate
 
 LEAST_ACCEPTANCE = 0.2
 LEAST_NEWS = 0.05  # the share of a filtered rule's labels that no trivial rule would give
