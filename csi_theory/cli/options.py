@@ -17,7 +17,7 @@ from csi_theory.numerals import read_whole
 from csi_theory.result import Result
 
 if TYPE_CHECKING:
-    from csi_theory.datasets.readers import FileFormat, TextRows
+    from csi_theory.datasets.readers import FileFormat, TextRow
     from csi_theory.runs.open import Run
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -101,7 +101,7 @@ file_format = together(
         " header. Repeat it for files that differ.  [default: problem,label]",
         multiple=True,
     ),
-    option("--encoding NAME", "The data files' encoding.  [default: UTF-8, UTF-16 or cp1252]"),
+    option("--encoding NAME", "The data files' encoding.  [default: UTF-8]"),
 )
 threads = option(
     "--threads N", "How many CPU threads to use.  [default: 1]", type=Whole(1, 1024), default=1
@@ -116,14 +116,11 @@ stored_run = together(
 )
 
 
-def read_data(file: Path, format: "FileFormat", labelled: bool = False) -> "TextRows":
-    """The rows of a data file, after showing any remarks on how it was read."""
+def read_data(file: Path, format: "FileFormat", labelled: bool = False) -> list["TextRow"]:
+    """The rows of a data file."""
     from csi_theory.datasets.readers import read_rows
 
-    rows = read_rows(file, format, labelled)
-    for remark in rows.remarks:
-        click.echo(remark, err=True)
-    return rows
+    return read_rows(file, format, labelled)
 
 
 def open_stored(folder: Path, round: int, **machine: Any) -> "Run":

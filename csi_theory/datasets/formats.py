@@ -1,18 +1,35 @@
-"""Each format of data file as numbered records. A fault in a file is a ValueError."""
+"""Each format of data file as rows. A fault in a file is a ValueError."""
 
 import csv
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice, zip_longest
-from typing import Any
+from statistics import mode
+from typing import Any, NamedTuple
 
+from csi_theory.datasets.columns import Columns
 from csi_theory.extras import importing
 
 MOST_ROWS = 2_000_000
+TOP_LINES = 20  # a header must stand within these
+DELIMITERS = ",;\t|"
 SCAN_LINE = re.compile(r"\s*IN: (.*) OUT: (.*\S)\s*")
-QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 
+
+class TextRow(NamedTuple):
+    line: int  # in a JSON list or a Parquet file, the row's number
+    problem: str
+    label: str | None
+
+
+class Layout(NamedTuple):
+    header_line: int  # 0 if there is none
+    names: list[str]
+    delimiter: str
+
+
+Rows = Iterator[TextRow]
 Records = Iterator[tuple[int, dict[str, Any]]]  # a line, and its cells by column in lower case
 
 
@@ -26,6 +43,12 @@ def lines_of(text: str) -> Iterator[str]:
     return (match[0] for match in re.finditer(r".*\n|.+", text))
 
 
+def top_lines(text: str) -> dict[int, str]:
+    """Those that are not blank, by their numbers."""
+    numbered = enumerate(islice(lines_of(text), TOP_LINES), start=1)
+    return {number: line[:10_000] for number, line in numbered if line.strip()}
+
+
 def cells_of(line: str, delimiter: str) -> list[str]:
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     return [cell.strip().lower() for cell in cells]
@@ -35,13 +58,75 @@ def positions(width: int) -> list[str]:
     return [str(position) for position in range(1, width + 1)]
 
 
-def table_records(
-    text: str, skipped: int, names: Sequence[str], delimiter: str, quoted: bool, verbatim: bool
-) -> Records:
+def possible_headers(top: dict[int, str]) -> list[Layout]:
+    """Each line with each delimiter: earlier lines first, and then more cells."""
+    headers = [Layout(n, cells_of(line, d), d) for n, line in top.items() for d in DELIMITERS]
+    return sorted(headers, key=lambda header: (header.header_line, -len(header.names)))
+
+
+def find_header(top: dict[int, str], columns: Columns) -> Layout | None:
+    """The first line that names both columns, or else the first that names the problem's."""
+    partial = []
+    for header in possible_headers(top):
+        pair = columns.find(header.names)
+        if pair is None or pair in columns.positions:
+            continue
+        if pair[1] in header.names:
+            return header
+        if header.header_line == min(top) or not columns.positions:
+            partial.append(header)
+    return next(iter(partial), None)
+
+
+def headless_layout(top: dict[int, str], columns: Columns, delimiters: str) -> Layout:
+    headers = possible_headers(top)
+    if not columns.positions:
+        likely = [header for header in headers if columns.problems & set(header.names)]
+        widest = max(likely or headers, key=lambda header: len(header.names))
+        raise ValueError(columns.missing(widest.names))
+    widths = {d: mode(len(cells_of(line, d)) for line in top.values()) for d in delimiters}
+    found = [d for d in delimiters if widths[d] > 1] or [delimiters[0]]
+    if len(found) > 1:
+        raise ValueError(f"{found[0]!r} or {found[1]!r} could separate its cells; add a header")
+    first = [cell for cell in cells_of(top[min(top)], found[0]) if cell]
+    is_numbered = len(first) > 1 and first == ["0", *positions(len(first) - 1)]
+    if is_numbered or any(set(pair) <= set(first) for pair in columns.usual):
+        raise ValueError(
+            f"line {min(top)} could be a header or a row; if it is a header, give its names to"
+            " --columns, and if not, add one"
+        )
+    return Layout(0, positions(widths[found[0]]), found[0])
+
+
+def table_rows(text: str, layout: Layout, columns: Columns, is_csv: bool, verbatim: bool) -> Rows:
+    """A CSV file has quoted cells. Some programs quote cells between tabs too, and some do not."""
+    header = top_lines(text).get(layout.header_line, "")
+    is_tsv = not is_csv and (layout.delimiter == "\t" or len(layout.names) == 1)
+    quoted = _table_rows(text, layout, columns, csv.QUOTE_MINIMAL, verbatim)
+    if not is_tsv or '"' not in text or header.lstrip().startswith('"'):
+        return quoted
+    literal = _table_rows(text, layout, columns, csv.QUOTE_NONE, verbatim)
+    try:
+        rows = list(quoted)
+    except ValueError:  # no program that quotes cells wrote this
+        return literal
+    for one, other in zip_longest(literal, rows):
+        if one != other:
+            raise ValueError(
+                f"line {(one or other).line}: its quotes could enclose a cell or belong to the"
+                " text; if they enclose it, give the file the suffix .csv, and if not, save it"
+                " as JSON Lines"
+            )
+    return iter(rows)
+
+
+def _table_rows(text: str, layout: Layout, columns: Columns, quoting: Any, verbatim: bool) -> Rows:
+    skipped, names, delimiter = layout
+    problem_column, label_column = columns.require(names)
     reader = csv.reader(
         islice(lines_of(text), skipped, None),
         delimiter=delimiter if len(names) > 1 else "\x1f",  # in a lone column, a comma is text
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        quoting=quoting,
         skipinitialspace=not verbatim,
         strict=True,
     )
@@ -58,7 +143,8 @@ def table_records(
             is_header = skipped > 0 and [cell.lower() for cell in cells] == names
             is_excel_hint = line == 1 and cells[:1] == ["sep="]
             if any(cells) and not (is_header or is_excel_hint):
-                yield line, dict(zip(names, cells, strict=False))
+                row = dict(zip(names, cells, strict=False))
+                yield TextRow(line, row.get(problem_column, ""), row.get(label_column) or None)
             line = skipped + 1 + reader.line_num
     except csv.Error as error:
         cause = str(error)
@@ -67,34 +153,37 @@ def table_records(
         raise ValueError(f"line {line}: {cause}; is a quote left open?") from None
 
 
-def is_quoted_tsv(lines: Sequence[str], quoted_cells: Sequence[str]) -> bool:
-    """Whether a spreadsheet could have written these quotes, around all cells or as needed."""
-    if all(QUOTED_CELL.fullmatch(cell) for cell in lines[0].strip().split("\t")):
-        return True
-    if len({line.count("\t") for line in lines}) > 1:  # a cell holds a tab or a line break
-        return True
-    matches = [QUOTED_CELL.fullmatch(cell.strip()) for cell in quoted_cells]
-    return all(match and re.search('[",;]|^$', match[1]) for match in matches)
-
-
-def scan_records(text: str) -> Records:
+def scan_rows(text: str) -> Rows:
     for number, line in enumerate(lines_of(text), start=1):
         if match := SCAN_LINE.fullmatch(line):
-            yield number, {"problem": match[1], "label": match[2]}
+            yield TextRow(number, match[1], match[2])
         elif line.strip():
             raise ValueError(f"line {number}: expected IN: problem OUT: label, as above")
 
 
-def parquet_records(data: bytes) -> Records:
+def parquet_rows(data: bytes, columns: Columns) -> Rows:
     with importing("csi_theory"):
         import pyarrow.parquet
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
         require_within_limit(file.metadata.num_rows)
         rows = (row for batch in file.iter_batches() for row in batch.to_pylist())
-        yield from enumerate(map(_record, rows), start=1)
+        yield from _select(enumerate(map(_record, rows), start=1), columns)
     except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(f"it cannot be read as Parquet: {error}") from None
+
+
+def _select(records: Records, columns: Columns) -> Rows:
+    pair = None
+    for line, record in records:
+        pair = pair or columns.require(list(record))
+        problem, label = (_as_text(record.get(name)) for name in pair)
+        yield TextRow(line, problem or "", label)
+
+
+def _as_text(value: Any) -> str | None:
+    is_nan = value != value
+    return None if value is None or is_nan else str(value)
 
 
 class _NumberText(str):
@@ -103,8 +192,12 @@ class _NumberText(str):
     __repr__ = str.__str__
 
 
-def json_records(text: str, problem_columns: Sequence[str], is_document: bool) -> Records:
+def json_rows(text: str, columns: Columns, is_document: bool) -> Rows:
     """One object a line, or one document of rows. `is_document` is for a name ending in .json."""
+    return _select(_json_records(text, columns.problems, is_document), columns)
+
+
+def _json_records(text: str, problem_columns: set[str], is_document: bool) -> Records:
     decoder = json.JSONDecoder(parse_int=_NumberText, parse_float=_NumberText)
     offset = 0  # of the text that is being parsed, in lines
     try:
@@ -122,7 +215,7 @@ def json_records(text: str, problem_columns: Sequence[str], is_document: bool) -
         raise ValueError(f"line {offset + 1} is nested too deeply") from None
 
 
-def _rows_of(document: Any, problem_columns: Sequence[str], is_document: bool) -> list[Any]:
+def _rows_of(document: Any, problem_columns: set[str], is_document: bool) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     values = list(document.values())
@@ -131,7 +224,7 @@ def _rows_of(document: Any, problem_columns: Sequence[str], is_document: bool) -
         indices: dict[str, Any] = next(iter(values), {})
         return [{name: column.get(i) for name, column in document.items()} for i in indices]
     lists = [key for key, value in document.items() if isinstance(value, list) and value]
-    has_problem = _record(document).keys() & set(problem_columns)
+    has_problem = _record(document).keys() & problem_columns
     if has_problem and is_document and len(lists) == len(document):  # a list for each column
         return [dict(zip(lists, cells, strict=True)) for cells in zip_longest(*values)]
     if not has_problem and all(isinstance(value, dict) for value in values):  # rows by their ids

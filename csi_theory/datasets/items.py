@@ -11,12 +11,19 @@ from csi_theory.core.contract import Task
 from csi_theory.core.sizes import Size, dimensions, require_size, write_size
 from csi_theory.core.values import same
 from csi_theory.datasets.labels import Answer, read_test_label
-from csi_theory.datasets.readers import FileFormat, TextRow, TextRows, read_format, read_rows
+from csi_theory.datasets.readers import (
+    FileFormat,
+    TextRow,
+    is_text_file,
+    read_format,
+    read_rows,
+    require_plain_lines,
+)
 from csi_theory.errors import InputError
+from csi_theory.log import logger
 
 ROLES = ("labelled", "unlabelled", "test")
 FILES_NEEDED = "a run on data files needs --unlabelled, with either --labelled or --teacher"
-SEPARATORS = "\t,;=|:>"
 
 
 class Item(NamedTuple):
@@ -74,22 +81,6 @@ def is_words(rows: Sequence[TextRow], task: Task | None = None) -> bool:
         return True
 
 
-def check_plain_lines(name: object, problems: Collection[str], known: Iterable[str]) -> list[str]:
-    """Warn if lines that were read as problems seem to be a table, or to hold answers.
-
-    The sign is a separator that most of them have and the `known` problems lack.
-    """
-    usual = "".join(known)
-    for mark in SEPARATORS if usual else "\t":
-        if mark not in usual and sum(mark in x for x in problems) > len(problems) / 2:
-            return [
-                f"warning: {name}: each whole line was read as a problem, but most hold {mark!r},"
-                " which no labelled problem does; if they are columns, name them with --columns,"
-                " and if they include answers, take those out"
-            ]
-    return []
-
-
 class DataFiles(NamedTuple):
     labelled: Path | None  # None where a teacher labels the seed
     unlabelled: Path
@@ -123,13 +114,13 @@ class DataFiles(NamedTuple):
     def paths(self) -> dict[str, Path]:
         return {role: path for role in ROLES if (path := getattr(self, role))}
 
-    def read(self) -> dict[str, TextRows]:
+    def read(self) -> dict[str, list[TextRow]]:
         rows = {}
         for role, path in self.paths.items():
             labelled = role != "unlabelled"
             if role in self.copies and not path.exists():
                 rows[role] = read_rows(self.copies[role], None, labelled)
-                rows[role].remarks = [f"{path} is missing, so the run's own copy is used"]
+                logger.info(f"{path} is missing, so the run's own copy is used")
             else:
                 rows[role] = read_rows(path, self.format, labelled)
         return rows
@@ -144,17 +135,17 @@ class FileData(NamedTuple):
 
     @classmethod
     def read(
-        cls, files: DataFiles, task: Task, rows: Mapping[str, TextRows] | None = None
+        cls, files: DataFiles, task: Task, rows: Mapping[str, list[TextRow]] | None = None
     ) -> "FileData":
         """`rows` are those of `files.read()`, if that was called: a pipe can be read only once."""
         rows = rows or files.read()
-        remarks = [remark for each in rows.values() for remark in each.remarks]
+        remarks = []
         if any(row.label is not None for row in rows["unlabelled"]):
             remarks.append(f"warning: {files.unlabelled}: it holds answers too; they are ignored")
-        elif not rows["unlabelled"].header:
+        elif is_text_file(files.unlabelled):
             lines = [row.problem for row in rows["unlabelled"]]
             known = (row.problem for row in rows.get("labelled", []))
-            remarks += check_plain_lines(files.unlabelled, lines, known)
+            require_plain_lines(files.unlabelled, lines, known)
         labelled = read_items(files.labelled, rows["labelled"], task) if files.labelled else {}
         unlabelled = read_items(files.unlabelled, rows["unlabelled"], task, labelled=False)
         unlabelled = {text: item for text, item in unlabelled.items() if text not in labelled}

@@ -1,48 +1,45 @@
-"""A data file as rows of text: this finds its encoding, its format and its columns."""
+"""A data file as rows of text. Its suffix gives its format, and what is ambiguous is refused."""
 
-import codecs
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from statistics import mode
 from typing import BinaryIO, NamedTuple
 
 from csi_theory.datasets import formats
-from csi_theory.datasets.formats import Records, cells_of, lines_of, positions
+from csi_theory.datasets.columns import Columns
+from csi_theory.datasets.formats import Rows
+from csi_theory.datasets.formats import TextRow as TextRow
 from csi_theory.errors import InputError
-from csi_theory.text import UTF8, decode, find_encoding
+from csi_theory.text import decode, normalise
 
-COLUMNS = ("problem", "label")
-USUAL_COLUMNS = (COLUMNS, ("input", "target"), ("input", "output"), ("question", "answer"))
 MOST_BYTES = 500_000_000
-TOP_LINES = 20  # a header must stand within these
-TABLES, JSON = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json")
-SUFFIXES = (*TABLES, *JSON, ".parquet", ".txt")
-DELIMITERS = ",;\t"
+TABLES = (".csv", ".tsv")
+JSON = (".jsonl", ".ndjson", ".json")
+SUFFIXES = (*TABLES, *JSON, ".parquet")  # any other file is a text file
+SEPARATORS = "\t,;=|:>"
+FENCE = re.compile(r"\s*```\w*\s*")
 
-Columns = tuple[str, str]  # of the problem and the label, in lower case
-TableShape = tuple[int, list[str], str]  # the header's line (0 for none), columns and delimiter
-
-
-class TextRow(NamedTuple):
-    line: int  # in a JSON list or a Parquet file, the row's number
-    problem: str
-    label: str | None
-
-
-class TextRows(list[TextRow]):
-    """A file's rows, with its columns and what the user should know of how it was read."""
-
-    header: Sequence[str] = ()  # empty for plain lines
-    remarks: Sequence[str] = ()
+# How pandas, spreadsheets and databases write a missing value in a table.
+MISSING_MARKS = {
+    "NaN",
+    "<NA>",
+    "N/A",
+    "n/a",
+    r"\N",
+    "#N/A",
+    "#VALUE!",
+    "#REF!",
+    "#DIV/0!",
+    "#NAME?",
+}
+MISSING_WORDS = {"nan", "NA", "null", "NULL", "None"}  # each can also be a real label
 
 
 class FileFormat(NamedTuple):
     """What the user said of the data files."""
 
-    columns: Sequence[Columns] = ()
+    columns: Sequence[tuple[str, ...]] = ()  # the problem's, and perhaps the label's
     encoding: str | None = None
 
 
@@ -52,200 +49,228 @@ def read_format(columns: str | Sequence[str] | None, encoding: str | None = None
     if not any("," in text for text in texts):
         texts = [",".join(texts)]
     try:
-        "".encode(encoding or UTF8)
+        "".encode(encoding or "utf-8")
     except (LookupError, ValueError):
         raise InputError(f"unknown encoding {encoding!r}; use a name such as cp1251") from None
-    return FileFormat([_read_pair(text) for text in texts if text], encoding)
+    return FileFormat([_read_names(text) for text in texts if text], encoding)
 
 
-def _read_pair(text: str) -> Columns:
-    names = [name.strip().lower() for name in text.split(",")]
+def _read_names(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip().lower() for name in text.split(","))
     if len(names) > 2 or not all(names) or len(set(names)) < len(names):
         raise InputError(
             f"--columns takes two names or positions, as in question,answer or 1,2, not {text!r}"
         )
-    return names[0], names[1] if len(names) == 2 else COLUMNS[1]
+    return names
 
 
-def read_rows(file: Path, format: FileFormat | None = None, labelled: bool = False) -> TextRows:
-    """An empty cell is the empty label in a `labelled` file, and no label in any other."""
-    with file.open("rb") as stream:
-        reader = RowReader(str(file), format or FileFormat(), labelled, empty_labels=labelled)
-        rows = reader.read(stream)
-    if not rows:
-        raise InputError(f"{file} holds no problem")
-    if empty := [row.line for row in rows if row.label == ""]:
-        if len(empty) == len(rows):
-            raise InputError(f"{file}: every label is empty; is --columns right?")
-        reader.warn(
-            f"an empty label counts as the empty text, on line {empty[0]} ({len(empty):,} in all);"
-            " take out any row whose label is unknown"
-        )
-    if not rows.header:
-        rows[:] = [TextRow(row.line, row.problem.strip(), None) for row in rows]
+def read_rows(
+    file: Path,
+    format: FileFormat | None = None,
+    labelled: bool = False,
+    *,
+    label_column: str = "label",
+    verbatim: bool = False,
+) -> list[TextRow]:
+    """Every row of a data file, in order. A label is None where it is unknown.
+
+    Args:
+        file: its suffix gives its format.
+        format: the columns and the encoding that the user named.
+        labelled: refuse a row without a label.
+        label_column: any other name replaces the usual ones, and the file must have it.
+        verbatim: for files that csi wrote. Cells keep their white space and Unicode spelling,
+            and there may be no row.
+
+    Raises:
+        InputError: the file is faulty, or can be read in two ways.
+    """
+    format = format or FileFormat()
+    columns = Columns.of(format.columns, label_column, labelled)
+    suffix = file.suffix.lower()
+    with _naming(file), file.open("rb") as stream:
+        if suffix == ".parquet":
+            parsed = formats.parquet_rows(_read_bytes(stream), columns)
+        else:
+            parsed = _parse(_read_text(stream, format.encoding), suffix, columns, verbatim)
+        rows = _collect(parsed, verbatim)
+        if suffix not in (*JSON, ".parquet"):
+            rows = _without_missing(rows, words=label_column == "label" and not verbatim)
+            if not verbatim:
+                _refuse_fence(rows)
+        if not rows and not verbatim:
+            raise ValueError("it holds no problem")
+        if labelled:
+            _require_labels(rows)
     return rows
 
 
-@dataclass
-class RowReader:
-    """Reads one file. Cells stay text and lose the white space around them; plain lines keep it."""
+def read_lines(stream: BinaryIO, name: str, encoding: str | None = None) -> list[TextRow]:
+    """Each line that is not blank as a problem, with its white space."""
+    with _naming(name):
+        text = _read_text(stream, encoding)
+        rows = _collect(_plain_rows(text, Columns.of((), "label", False)), verbatim=True)
+        _refuse_fence(rows)
+    return rows
 
-    name: str
-    format: FileFormat
-    labelled: bool = False  # every row must have a label
-    empty_labels: bool = False  # an empty cell is a label
-    always_by_position: bool = False  # even where the lines could be problems that hold commas
-    verbatim: bool = False  # cells keep the white space around them
-    rows: TextRows = field(default_factory=TextRows)
 
-    def read(self, stream: BinaryIO) -> TextRows:
-        try:
-            for row in self._parse(stream.read(MOST_BYTES + 1)):
-                self.rows.append(row)
-                formats.require_within_limit(len(self.rows))
-        except ValueError as error:
-            raise InputError(f"{self.name}: {error}") from None
-        return self.rows
+def is_text_file(file: Path) -> bool:
+    return file.suffix.lower() not in SUFFIXES
 
-    def warn(self, message: str) -> None:
-        self.rows.remarks = [*self.rows.remarks, f"warning: {self.name}: {message}"]
 
-    def _parse(self, data: bytes) -> Iterable[TextRow]:
-        if len(data) > MOST_BYTES:
-            raise ValueError(f"it is larger than the limit of {MOST_BYTES // 10**6} MB")
-        suffix = Path(self.name).suffix.lower()
-        if suffix == ".parquet" or data[:4] == data[-4:] == b"PAR1":
-            return self._rows(formats.parquet_records(data))
-        text = self._decode(data)
-        if not text or text.isspace():
-            return []
-        top = [line[:10_000] for line in islice(lines_of(text), TOP_LINES)]
-        filled = [line for line in top if line.strip()]
-        names = "|".join(map(re.escape, self._problem_columns()))
-        like_json = re.match(rf'(?is)[\s\[]*{{.*"({names})"\s*:', "".join(top))
-        if suffix in JSON or (like_json and suffix not in TABLES):
-            return self._rows(
-                formats.json_records(text, self._problem_columns(), suffix == ".json")
+def require_plain_lines(name: object, problems: Collection[str], known: Iterable[str]) -> None:
+    """Refuse the lines of a text file if they seem to be a table, or to hold answers.
+
+    The sign is a separator that most of them have and the `known` problems lack.
+    """
+    usual = "".join(known)
+    for mark in SEPARATORS if usual else "\t":
+        if mark not in usual and sum(mark in x for x in problems) > len(problems) / 2:
+            raise InputError(
+                f"{name}: most lines hold {mark!r}, which no labelled problem does, so they could"
+                " be columns; save them as a .csv file with a header, which is just the word"
+                " problem if each whole line is one"
             )
-        # This refuses a huge file without parsing it, and allows ten lines for each row.
-        formats.require_within_limit(text.count("\n") // 10)
-        if filled and all(map(formats.SCAN_LINE.fullmatch, filled)):
-            return self._rows(formats.scan_records(text))
-        is_table = self.labelled or suffix in TABLES
-        if layout := self._find_header(top, is_table) or self._by_position(filled, is_table):
-            return self._rows(self._table(text, *layout))
-        if is_table:
-            splits = [cells_of(line, d) for line in top for d in DELIMITERS]
-            likely = [cells for cells in splits if set(cells) & set(self._problem_columns())]
-            raise ValueError(self._missing(max(likely or splits, key=len)))
-        numbered = enumerate(lines_of(text), start=1)
-        return (TextRow(n, line.rstrip("\n"), None) for n, line in numbered if line.strip())
 
-    def _decode(self, data: bytes) -> str:
-        encoding = self.format.encoding or find_encoding(data)
-        try:
-            text = decode(data, encoding)
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise ValueError(f"line {line} is not in the encoding {encoding}") from None
-        if "\0" in text:
-            raise ValueError("it is not text; save it as CSV in UTF-8")
-        if not codecs.lookup(encoding).name.startswith(UTF8):
-            sample = re.search(r"[^\0-\x7f].{0,20}", text)
-            shown = f", which gives text such as {sample[0]!r}" if sample else ""
-            self.warn(f"it was read as {encoding}{shown}; --encoding chooses another encoding")
-        return text
 
-    def _problem_columns(self) -> list[str]:
-        return [problem for problem, _ in (*self.format.columns, *USUAL_COLUMNS)]
+@contextmanager
+def _naming(name: object) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
 
-    def _choose(self, names: Sequence[str]) -> Columns | None:
-        """The user's columns if the header has them, or else the usual ones."""
-        found = [pair for pair in (*self.format.columns, *USUAL_COLUMNS) if pair[0] in names]
-        whole = [pair for pair in found if pair[1] in names]
-        if not self.labelled:
-            whole = [pair for pair in whole if pair[0] == found[0][0]] or found
-        return whole[0] if whole else None
 
-    def _missing(self, names: Sequence[str]) -> str:
-        asked = self.format.columns[0] if self.format.columns else COLUMNS
-        needed = asked if self.labelled else asked[:1]
-        lacking = " and ".join(repr(name) for name in needed if name not in names)
-        shown = ", ".join(repr(name[:30]) for name in names[:12])
-        return (
-            f"no column {lacking} among {shown}; name yours with --columns IN,OUT, or give"
-            " positions such as --columns 1,2 if there is no header"
+def _read_bytes(stream: BinaryIO) -> bytes:
+    data = stream.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise ValueError(f"it is larger than the limit of {MOST_BYTES // 10**6} MB")
+    return data
+
+
+def _read_text(stream: BinaryIO, encoding: str | None) -> str:
+    data = _read_bytes(stream)
+    not_text = "it is not text; save it as CSV, or give a Parquet file the suffix .parquet"
+    try:
+        text = decode(data, encoding)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        wrong_encoding = (
+            f"line {line} is not in the encoding {encoding or error.encoding}; save every file as"
+            " UTF-8, or name their encoding, as in --encoding cp1252"
         )
+        raise ValueError(not_text if b"\0" in data else wrong_encoding) from None
+    if "\0" in text:
+        raise ValueError(not_text)
+    # The flag applies to all the files of a command, and would garble one that is in UTF-8.
+    if encoding and _is_utf8(data) and decode(data) != text:
+        raise ValueError(
+            f"it can be read as UTF-8 as well as {encoding}; save every file as UTF-8, and leave"
+            " out --encoding"
+        )
+    return _without_fence(text)
 
-    def _find_header(self, top: list[str], is_table: bool) -> TableShape | None:
-        by_rank: dict[tuple[int, int, int], TableShape] = {}
-        for number, line in enumerate(top, start=1):
-            is_first = not "".join(top[: number - 1]).strip()
-            for delimiter in DELIMITERS:
-                names = cells_of(line, delimiter)
-                if not (columns := self._choose(names)):
-                    continue
-                # A row of numbers, or one word among plain lines, is more likely to be data.
-                if columns[0].isdigit():
-                    is_header = is_first and is_table
-                else:
-                    is_header = is_first or is_table or columns[1] in names
-                if is_header:
-                    rank = (self._problem_columns().index(columns[0]), number, -len(names))
-                    by_rank.setdefault(rank, (number, names, delimiter))
-        return by_rank[min(by_rank)] if by_rank else None
 
-    def _by_position(self, lines: list[str], is_table: bool) -> TableShape | None:
-        """For a file with no header, if the user gave positions."""
-        if not lines or not any(map(str.isdigit, self._problem_columns())):
-            return None
-        if (tabs := mode(line.count("\t") for line in lines)) > 0:
-            return 0, positions(tabs + 1), "\t"
-        if not (is_table or self.always_by_position):
-            return None
-        commas, semicolons = (mode(len(cells_of(line, d)) for line in lines) for d in ",;")
-        if commas > 1 and semicolons > 1:
-            raise ValueError("both commas and semicolons could separate its cells; add a header")
-        return 0, positions(max(commas, semicolons)), ";" if semicolons > 1 else ","
+def _is_utf8(data: bytes) -> bool:
+    return b"\0" not in data and data.decode(errors="ignore").encode() == data
 
-    def _table(self, text: str, skipped: int, names: list[str], delimiter: str) -> Records:
-        self.rows.header = names
-        if twice := [name for name in self._choose(names) or () if names.count(name) > 1]:
-            raise ValueError(f"line {skipped}: two columns are called {twice[0]!r}")
-        if skipped and all(map(str.isdigit, names)):
-            self.warn(f"line {skipped} was read as the header")
-        is_tsv = delimiter == "\t" or (len(names) == 1 and self.name.lower().endswith(".tsv"))
-        cells = re.findall(r'(?m)(?:^|\t) *("[^\t\n]*)', text) if is_tsv else []
-        quoted = True
-        if cells:
-            lines = islice(lines_of(text), max(skipped - 1, 0), formats.MOST_ROWS)
-            quoted = formats.is_quoted_tsv([line for line in lines if line.strip()], cells)
-            reading = "enclosing cells, as Excel writes them" if quoted else "ordinary characters"
-            self.warn(
-                f"quotes such as those of {cells[0][:30]!r} were read as {reading}; if that is"
-                " wrong, save the file as CSV or JSON"
-            )
-        return formats.table_records(text, skipped, names, delimiter, quoted, self.verbatim)
 
-    def _rows(self, records: Records) -> Iterator[TextRow]:
-        columns = None
-        for line, record in records:
-            columns = columns or self._use(self.rows.header or list(record))
-            problem, label = record.get(columns[0]), record.get(columns[1])
-            clean = str if self.verbatim else str.strip
-            problem = "" if problem is None else clean(str(problem))
-            label = None if label is None else clean(str(label))
-            if not problem:
-                raise ValueError(f"line {line}: the problem is empty")
-            if self.labelled and label is None:
-                raise ValueError(f"line {line}: the label is missing")
-            yield TextRow(line, problem, label if label or self.empty_labels else None)
+def _without_fence(text: str) -> str:
+    """Text that was copied with its Markdown fence. Its lines keep their numbers."""
+    fenced = re.fullmatch(r"(?s)(\s*)```\w* *(\n.*\n) *```\s*", text)
+    return fenced[1] + fenced[2] if fenced else text
 
-    def _use(self, names: Sequence[str]) -> Columns:
-        if not (columns := self._choose(names)):
-            raise ValueError(self._missing(names))
-        if self.format.columns and columns not in self.format.columns:
-            asked = ",".join(self.format.columns[0])
-            self.warn(f"it has no columns {asked}, so {','.join(columns)} were read")
-        self.rows.header = names
-        return columns
+
+def _refuse_fence(rows: Sequence[TextRow]) -> None:
+    for row in rows:
+        if row.label is None and FENCE.fullmatch(row.problem):
+            raise ValueError(f"line {row.line} is a Markdown fence; keep only what it encloses")
+
+
+def _parse(text: str, suffix: str, columns: Columns, verbatim: bool) -> Rows:
+    if not text.strip():
+        return iter(())
+    if suffix in JSON:
+        return formats.json_rows(text, columns, is_document=suffix == ".json")
+    # This refuses a huge file without parsing it, and allows ten lines for each row.
+    formats.require_within_limit(text.count("\n") // 10)
+    top = formats.top_lines(text)
+    if not top:
+        raise ValueError(f"its first {formats.TOP_LINES} lines are blank")
+    layout = formats.find_header(top, columns)
+    if suffix in TABLES:
+        delimiters = ",;\t" if suffix == ".csv" else "\t"
+        layout = layout or formats.headless_layout(top, columns, delimiters)
+    elif formats.SCAN_LINE.fullmatch(top[min(top)]) and columns.usual[0][1] == "label":
+        return formats.scan_rows(text)
+    elif not layout or len(layout.names) == 1:
+        has_tabs = sum("\t" in line.strip() for line in top.values()) > len(top) / 2
+        if not has_tabs or _is_json(text, columns):
+            return _plain_rows(text, columns)
+        layout = formats.headless_layout(top, columns, "\t")
+    return formats.table_rows(text, layout, columns, suffix == ".csv", verbatim)
+
+
+def _plain_rows(text: str, columns: Columns) -> Rows:
+    top = formats.top_lines(text)
+    if _is_json(text, columns):
+        raise ValueError("it looks like JSON, which is read from a file with the suffix .json")
+    headers = [h for h in formats.possible_headers(top) if columns.problems & set(h.names)]
+    if headers and headers[0].header_line == min(top) and not columns.positions:
+        raise ValueError(
+            f"line {min(top)} could be a header or a problem; a table is read from a file with the"
+            " suffix .csv, and so are such problems, under the header problem"
+        )
+    if columns.needs_label:
+        raise ValueError(
+            "its lines have no labels; give a table the suffix .csv, and join a file of problems"
+            " to one of labels with `paste train.src train.tgt > train.tsv` and --columns 1,2"
+        )
+    for number, line in enumerate(formats.lines_of(text), start=1):
+        if line.strip():
+            yield TextRow(number, line.rstrip("\n"), None)
+
+
+def _is_json(text: str, columns: Columns) -> bool:
+    names = "|".join(map(re.escape, columns.problems))
+    return bool(re.match(rf'(?is)[\s\[]*{{.*"({names})"\s*:', text[:10_000]))
+
+
+def _collect(parsed: Rows, verbatim: bool) -> list[TextRow]:
+    rows = []
+    for line, problem, label in parsed:
+        if not verbatim:
+            problem = normalise(problem.strip())
+            if label:
+                label = normalise(label.strip()) or None
+        if not problem:
+            raise ValueError(f"line {line}: the problem is empty")
+        rows.append(TextRow(line, problem, label))
+        formats.require_within_limit(len(rows))
+    return rows
+
+
+def _without_missing(rows: list[TextRow], words: bool) -> list[TextRow]:
+    """With `words`, NA and the like go too, unless other labels or the problem hold their letters."""
+    labels = {row.label for row in rows if row.label}
+    letters = set("".join(labels - MISSING_WORDS - MISSING_MARKS))
+    foreign = {word for word in MISSING_WORDS if words and not set(word) <= letters}
+
+    def is_missing(row: TextRow) -> bool:
+        if row.label in foreign:
+            return not set(row.label.lower()) <= set(row.problem.lower())
+        return row.label in MISSING_MARKS
+
+    return [row._replace(label=None) if is_missing(row) else row for row in rows]
+
+
+def _require_labels(rows: Sequence[TextRow]) -> None:
+    if unknown := [row.line for row in rows if row.label is None]:
+        others = f", as are {len(unknown) - 1:,} more" if unknown[1:] else ""
+        raise ValueError(
+            f"line {unknown[0]}: the label is missing{others}; fill it in or take out the row."
+            ' A label that really is empty, or a word such as NaN, is written in JSON, as "" or'
+            ' "NaN"'
+        )
+    if rows and not any(row.label for row in rows):
+        raise ValueError("every label is empty; is --columns right?")

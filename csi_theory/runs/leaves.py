@@ -1,7 +1,6 @@
 """The files in which a person labels the leaves of a certificate. None is ever rewritten."""
 
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from csi_theory.core.contract import Task
 from csi_theory.datasets.items import read_items
 from csi_theory.datasets.labels import same_label
-from csi_theory.datasets.readers import FileFormat, RowReader, TextRow
+from csi_theory.datasets.readers import FileFormat, TextRow, read_rows
 from csi_theory.errors import InputError
 from csi_theory.store import storage
 from csi_theory.tables import cell_text, csv_bytes
@@ -30,13 +29,9 @@ def read_leaves(
     own = leaf_files(folder)
     for file in [*own, *more]:
         verbatim = file in own or any(text != text.strip() for text in labels)
-        reader = RowReader(str(file), FileFormat() if file in own else format, verbatim=verbatim)
-        with file.open("rb") as stream:
-            cells = reader.read(stream)
+        cells = read_rows(file, None if file in own else format, verbatim=verbatim)
         if file not in own and all(row.label is None for row in cells):
-            reader.warn("it holds no label; name its columns with --columns IN,OUT")
-        for remark in cells.remarks:
-            print(remark, file=sys.stderr)
+            raise InputError(f"{file} holds no label; name its columns with --columns IN,OUT")
         rows = [_unescape(row) for row in cells]
         items = read_items(file, rows, task, labelled=False)
         items |= read_items(file, (row for row in rows if row.label is not None), task)
