@@ -16,5 +16,5 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 
 
 def normalise(text: str) -> str:
-    """One spelling for each accented letter."""
-    return unicodedata.normalize("NFC", text)
+    """One spelling for text that looks the same: NFC, with no-break spaces as plain ones."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")

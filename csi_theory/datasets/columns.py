@@ -18,13 +18,15 @@ class Columns:
     asked: Sequence[Pair]  # by the user
     usual: Sequence[Pair]
     needs_label: bool
+    label_column: str  # what the second column holds
 
     @classmethod
     def of(cls, asked: Sequence[Sequence[str]], label_column: str, labelled: bool) -> "Columns":
         pairs = [(names[0], names[1] if names[1:] else label_column) for names in asked]
         if label_column == "label":
-            return cls(pairs, USUAL_COLUMNS, labelled)
-        return cls(pairs, [(problem, label_column) for problem, _ in USUAL_COLUMNS], True)
+            return cls(pairs, USUAL_COLUMNS, labelled, label_column)
+        usual = [(problem, label_column) for problem, _ in USUAL_COLUMNS]
+        return cls(pairs, usual, True, label_column)
 
     @property
     def problems(self) -> set[str]:
@@ -42,14 +44,16 @@ class Columns:
             usual = [pair for pair in usual if set(names) <= {*pair, ""}]
         found = [pair for pair in (*self.asked, *usual) if pair[0] in names]
         whole = [pair for pair in found if pair[0] == found[0][0] and pair[1] in names]
-        return next(iter(whole if whole or self.needs_label else found), None)
+        if whole:
+            return whole[0]
+        return found[0] if found and not self.needs_label else None
 
-    def require(self, names: Sequence[str]) -> Pair:
+    def require(self, names: Sequence[str], line: int) -> Pair:
         pair = self.find(names)
         if not pair:
-            raise ValueError(self.missing(names))
+            raise ValueError(f"line {line}: {self.missing(names)}")
         if twice := [name for name in pair if names.count(name) > 1]:
-            raise ValueError(f"two columns are called {twice[0]!r}")
+            raise ValueError(f"line {line}: two columns are called {twice[0]!r}")
         return pair
 
     def missing(self, names: Sequence[str]) -> str:

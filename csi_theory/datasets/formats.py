@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice, zip_longest
 from statistics import mode
 from typing import Any, NamedTuple
@@ -66,7 +67,7 @@ def possible_headers(top: dict[int, str]) -> list[Layout]:
 
 def find_header(top: dict[int, str], columns: Columns) -> Layout | None:
     """The first line that names both columns, or else the first that names the problem's."""
-    partial = []
+    partial = None
     for header in possible_headers(top):
         pair = columns.find(header.names)
         if pair is None or pair in columns.positions:
@@ -74,11 +75,12 @@ def find_header(top: dict[int, str], columns: Columns) -> Layout | None:
         if pair[1] in header.names:
             return header
         if header.header_line == min(top) or not columns.positions:
-            partial.append(header)
-    return next(iter(partial), None)
+            partial = partial or header
+    return partial
 
 
 def headless_layout(top: dict[int, str], columns: Columns, delimiters: str) -> Layout:
+    """For a table with no header, whose columns the user must give by position."""
     headers = possible_headers(top)
     if not columns.positions:
         likely = [header for header in headers if columns.problems & set(header.names)]
@@ -110,19 +112,24 @@ def table_rows(text: str, layout: Layout, columns: Columns, is_csv: bool, verbat
         rows = list(quoted)
     except ValueError:  # no program that quotes cells wrote this
         return literal
-    for one, other in zip_longest(literal, rows):
-        if one != other:
+    for row, other in zip_longest(rows, _until_fault(literal)):
+        if row != other:
             raise ValueError(
-                f"line {(one or other).line}: its quotes could enclose a cell or belong to the"
+                f"line {(row or other).line}: its quotes could enclose a cell or belong to the"
                 " text; if they enclose it, give the file the suffix .csv, and if not, save it"
                 " as JSON Lines"
             )
     return iter(rows)
 
 
+def _until_fault(rows: Rows) -> Rows:
+    with suppress(ValueError):
+        yield from rows
+
+
 def _table_rows(text: str, layout: Layout, columns: Columns, quoting: Any, verbatim: bool) -> Rows:
     skipped, names, delimiter = layout
-    problem_column, label_column = columns.require(names)
+    problem_column, label_column = columns.require(names, skipped or 1)
     reader = csv.reader(
         islice(lines_of(text), skipped, None),
         delimiter=delimiter if len(names) > 1 else "\x1f",  # in a lone column, a comma is text
@@ -176,7 +183,7 @@ def parquet_rows(data: bytes, columns: Columns) -> Rows:
 def _select(records: Records, columns: Columns) -> Rows:
     pair = None
     for line, record in records:
-        pair = pair or columns.require(list(record))
+        pair = pair or columns.require(list(record), line)
         problem, label = (_as_text(record.get(name)) for name in pair)
         yield TextRow(line, problem or "", label)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -197,30 +198,32 @@ def _parse(text: str, suffix: str, columns: Columns, verbatim: bool) -> Rows:
     top = formats.top_lines(text)
     if not top:
         raise ValueError(f"its first {formats.TOP_LINES} lines are blank")
-    layout = formats.find_header(top, columns)
+    header = formats.find_header(top, columns)
     if suffix in TABLES:
-        delimiters = ",;\t" if suffix == ".csv" else "\t"
-        layout = layout or formats.headless_layout(top, columns, delimiters)
-    elif formats.SCAN_LINE.fullmatch(top[min(top)]) and columns.usual[0][1] == "label":
+        is_csv = suffix == ".csv"
+        layout = header or formats.headless_layout(top, columns, ",;\t" if is_csv else "\t")
+        return formats.table_rows(text, layout, columns, is_csv, verbatim)
+    if formats.SCAN_LINE.fullmatch(top[min(top)]) and columns.label_column == "label":
         return formats.scan_rows(text)
-    elif not layout or len(layout.names) == 1:
-        has_tabs = sum("\t" in line.strip() for line in top.values()) > len(top) / 2
-        if not has_tabs or _is_json(text, columns):
-            return _plain_rows(text, columns)
-        layout = formats.headless_layout(top, columns, "\t")
-    return formats.table_rows(text, layout, columns, suffix == ".csv", verbatim)
+    # A text file is a table only if it has tabs, as spreadsheets save it, or names both columns.
+    has_tabs = sum("\t" in line.strip() for line in top.values()) > len(top) / 2
+    names_both = header and set(columns.find(header.names) or ()) <= set(header.names)
+    if not has_tabs and not names_both:
+        return _plain_rows(text, columns)
+    layout = header or formats.headless_layout(top, columns, "\t")
+    return formats.table_rows(text, layout, columns, False, verbatim)
 
 
 def _plain_rows(text: str, columns: Columns) -> Rows:
-    top = formats.top_lines(text)
     if _is_json(text, columns):
         raise ValueError("it looks like JSON, which is read from a file with the suffix .json")
-    headers = [h for h in formats.possible_headers(top) if columns.problems & set(h.names)]
-    if headers and headers[0].header_line == min(top) and not columns.positions:
-        raise ValueError(
-            f"line {min(top)} could be a header or a problem; a table is read from a file with the"
-            " suffix .csv, and so are such problems, under the header problem"
-        )
+    first = dict(islice(formats.top_lines(text).items(), 1))
+    for number, names, _ in formats.possible_headers(first):
+        if any(name in columns.problems and not name.isdigit() for name in names):
+            raise ValueError(
+                f"line {number} could be a header or a problem; save the lines as a .csv file with"
+                " a header, which is just the word problem if each whole line is one"
+            )
     if columns.needs_label:
         raise ValueError(
             "its lines have no labels; give a table the suffix .csv, and join a file of problems"
@@ -251,7 +254,10 @@ def _collect(parsed: Rows, verbatim: bool) -> list[TextRow]:
 
 
 def _without_missing(rows: list[TextRow], words: bool) -> list[TextRow]:
-    """With `words`, NA and the like go too, unless other labels or the problem hold their letters."""
+    """With `words`, NA and the like are missing too, unless the task could well spell them.
+
+    It could if the other labels, or the row's problem, hold their letters.
+    """
     labels = {row.label for row in rows if row.label}
     letters = set("".join(labels - MISSING_WORDS - MISSING_MARKS))
     foreign = {word for word in MISSING_WORDS if words and not set(word) <= letters}
@@ -266,11 +272,10 @@ def _without_missing(rows: list[TextRow], words: bool) -> list[TextRow]:
 
 def _require_labels(rows: Sequence[TextRow]) -> None:
     if unknown := [row.line for row in rows if row.label is None]:
-        others = f", as are {len(unknown) - 1:,} more" if unknown[1:] else ""
+        count = f" ({len(unknown):,} rows in all)" if len(unknown) > 1 else ""
         raise ValueError(
-            f"line {unknown[0]}: the label is missing{others}; fill it in or take out the row."
-            ' A label that really is empty, or a word such as NaN, is written in JSON, as "" or'
-            ' "NaN"'
+            f"line {unknown[0]}: the label is missing{count}; fill it in or take out the row, or"
+            ' use JSON if the label really is "" or a word such as "NaN"'
         )
     if rows and not any(row.label for row in rows):
         raise ValueError("every label is empty; is --columns right?")

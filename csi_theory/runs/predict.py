@@ -59,9 +59,7 @@ class Predictions(Result):
     def headline(self) -> str:
         if not self.total:
             return "no problem has a label"
-        score = f"correct: {self.correct}/{self.total} ({self.correct / self.total:.1%})"
-        unscored = len(self.predictions) - self.total
-        return f"{score}, and {unscored} without a label" if unscored else score
+        return f"correct: {self.correct}/{self.total} ({self.correct / self.total:.1%})"
 
 
 def _one_line(answer: str | None) -> str:
@@ -120,7 +118,10 @@ def predict(
         return predict_lines(run, str(file), rows, compose)
     if columns and not has_labels:
         logger.warning(f"{file} has no label in the columns that you named, so nothing is scored")
-    return _answer(run, _read_all(run, f"{file}: line", rows), compose)
+    questions = _read_all(run, f"{file}: line", rows)
+    if has_labels:
+        _warn_of([each for each in questions if each.label is None], "no label, so not scored")
+    return _answer(run, questions, compose)
 
 
 def predict_lines(run: "Run", name: str, lines: Sequence[TextRow], compose: bool) -> Predictions:
@@ -149,7 +150,7 @@ def _split_answers(run: "Run", lines: Sequence[TextRow]) -> list[TextRow]:
     keeps_equals, keeps_spaces = _seed_holds(run, "="), _keeps_spaces(run)
     rows = []
     for line in lines:
-        problem, answer = normalise(line.problem), ""
+        problem, answer = line.problem, ""
         if not keeps_equals:
             problem, _, answer = problem.partition("=")
         if not keeps_spaces:
@@ -162,7 +163,8 @@ def _read_all(run: "Run", noun: str, rows: Sequence[TextRow]) -> list[Question]:
     task, most = cast(Task, run.formatter), run.experiment.target.spec.largest
     example = task.read_label(_seed(run)[0][1])
     questions = []
-    for row in rows:
+    for line, problem_text, label_text in rows:
+        row = TextRow(line, normalise(problem_text), label_text and normalise(label_text))
         where = f"{noun} {row.line}"
         if not row.problem.strip():
             raise InputError(f"{where}: the problem is empty")
