@@ -13,19 +13,18 @@ Number = int | float | str | Fraction | Decimal
 
 MAX_LENGTH = 120
 MAX_EXPONENT = 1000
+MOST_SIZE = 2000  # of a problem
 
-_BY_POINTS = r"[1-9]\d{0,2}(\.\d{3}){2,}"  # 1.234.567; a single point could be a decimal one
 _GROUPED = (
-    r"[1-9]\d{0,2}([,_'’ ])\d{3}(\1\d{3})*"  # 1,234,567
-    rf"|{_BY_POINTS}"
+    r"[1-9]\d{0,2}([,_'’ .])\d{3}(\1\d{3})*"  # 1,234,567
     r"|[1-9]\d?(,\d\d)+,\d{3}"  # 12,34,567
 )
-_THOUSANDS = r"(?<![\d.eE])[1-9]\d{0,2}(,\d{3})+(?!\d)"
-_INNER_COMMA = (
-    r"[*^/(]\d{1,3},\d{3}(?!\d)"  # in 2^1,500,2^20 the first exponent may be 1500
-    r"|^[1-9],\d+[eE]\+?\d+$"  # 2,5e6 may be 2.5e6
-)
 _DECIMAL_COMMA = r"[+-]?\d*,\d+([eE][+-]?\d+)? ?%?"
+_LIST_OR_NUMBER = (
+    r"[1-9]\d{0,2}(,\d{3})+([^,\d][^,]*)?"  # 2,500
+    r"|.*[*^/(]\d{1,3},\d{3}(\D.*)?"  # 2^1,500
+    r"|[1-9],\d+[eE]\+?\d+"  # 2,5e6
+)
 
 
 def read_real(value: Number, name: str) -> Fraction:
@@ -42,10 +41,8 @@ def read_real(value: Number, name: str) -> Fraction:
         return Fraction(value)
     text = _clean(value, name)
     if _match(_DECIMAL_COMMA, text):
-        whole, decimal = text.replace(",", ""), text.replace(",", ".")
-        if _match(r"[+-]?[1-9]\d{0,2},\d{3}(\D.*)?", text):
-            raise InputError(f"{name}: {text!r} is ambiguous; write {whole} or {decimal}")
-        raise InputError(f"{name}: {text!r} has a comma; did you mean {decimal}?")
+        advice = f"did you mean {text.replace(',', '.')}? Write thousands without a comma"
+        raise InputError(f"{name}: {text!r} is ambiguous; {advice}")
     if _match(r"[+-]?\d+/0*[1-9]\d*", text):
         return Fraction(text)
     too_far = InputError(f"{name}: exponents are limited to ±{MAX_EXPONENT}, got {text!r}")
@@ -54,11 +51,8 @@ def read_real(value: Number, name: str) -> Fraction:
         if abs(exponent) > 4 * MAX_EXPONENT or abs(exponent) * math.log10(base) > MAX_EXPONENT:
             raise too_far
         return Fraction(base) ** exponent
-    digits = text.removesuffix("%").rstrip()
-    if _match(rf"[+-]?(?:{_BY_POINTS})", digits):
-        digits = digits.replace(".", "")
-    elif _match(rf"[+-]?(?:{_GROUPED})(\.\d*)?", digits):
-        digits = re.sub("[,_'’ ]", "", digits)
+    whole, point, decimals = text.removesuffix("%").rstrip().partition(".")
+    digits = ungroup(whole) + point + decimals
     match = _match(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+))?", digits)
     if not match:
         raise InputError(f"{name}: {text!r} is not a finite number")
@@ -73,20 +67,13 @@ def read_whole(value: Number, name: str, least: int | None = 0, most: int | None
     >>> {read_whole(value, "n") for value in (1000.0, "1,000", "1 000", "1e3", "10^3")}
     {1000}
     """
-    typed = value
-    if isinstance(value, str):
-        text = _clean(value, name)
-        try:
-            value = text[0] + ungroup(text[1:]) if text.startswith(("+", "-")) else ungroup(text)
-        except ValueError as error:
-            raise InputError(f"{name}: {error}") from None
-    x = read_real(value, name)
+    x = read_real(ungroup(_clean(value, name), name) if isinstance(value, str) else value, name)
     floor = "" if least is None else f" of {least} or more"
     large_enough = least is None or x >= least
-    require(x.denominator == 1 and large_enough, typed, name, f"a whole number{floor}")
+    require(x.denominator == 1 and large_enough, value, name, f"a whole number{floor}")
     if most is not None:
         limit = f"{most:,}" if most < 10**20 else f"1e{round(math.log10(most))}"
-        require(x <= most, typed, name, f"at most {limit}")
+        require(x <= most, value, name, f"at most {limit}")
     return int(x)
 
 
@@ -98,6 +85,24 @@ def read_power(value: str, name: str) -> tuple[int, int] | None:
     return read_whole(match[1], name, 1), read_whole(match[3] or match[2], name, None)
 
 
+def read_range(value: str | int | range, name: str) -> range:
+    """Consecutive sizes of problems.
+
+    >>> {read_range(value, "sizes") for value in ("4..8", " 4 - 8 ", range(4, 9))}
+    {range(4, 9)}
+    """
+    if isinstance(value, range) and value and value.step == 1:
+        value = f"{value[0]}..{value[-1]}"
+    ends = re.split(r"\.{2,3}|(?<=.)[-–…]", str(value).strip(), maxsplit=1)
+    what = f"a rising range within 1..{MOST_SIZE}, as in 4..8"
+    try:
+        first, last = read_whole(ends[0], name), read_whole(ends[-1], name)
+    except InputError:
+        first = last = 0
+    require(1 <= first <= last <= MOST_SIZE, str(value), name, what)
+    return range(first, last + 1)
+
+
 def split_list(text: str, name: str, *, whole: bool) -> list[str]:
     """Cut a list of whole or real numbers at those commas that cannot be inside a number.
 
@@ -106,39 +111,29 @@ def split_list(text: str, name: str, *, whole: bool) -> list[str]:
     """
     items = []
     for piece in re.split(r",\s+", ascii_digits(text.strip())):
-        ungrouped = re.sub(_THOUSANDS, lambda number: number[0].replace(",", ""), piece)
-        could_be_one = "," in piece and "," not in ungrouped
         padded = re.search(r",0\d", piece)  # no item of a list starts so
-        if not whole and _match(_DECIMAL_COMMA, piece):
-            items.append(piece)  # for `read_real` to refuse
-        elif padded and (could_be_one or _match(_GROUPED, piece)):
+        if padded or (not whole and _match(_DECIMAL_COMMA, piece)):
             items.append(piece)
-        elif could_be_one:
+        elif _match(_LIST_OR_NUMBER, piece):
             raise InputError(
-                f"{name}: {piece!r} is ambiguous; write {ungrouped} for one number,"
-                f" or '{piece.replace(',', ', ')}' for a list"
-            )
-        elif padded or re.search(_INNER_COMMA, piece):
-            raise InputError(
-                f"{name}: {piece[:40]!r} is ambiguous; write decimals with a point and thousands"
-                " without commas, and put a space after each comma that ends a number"
+                f"{name}: {piece[:40]!r} is ambiguous; write a number without commas, and put a"
+                " space after each comma of a list"
             )
         else:
             items += piece.split(",")
     return items
 
 
-def ungroup(text: str) -> str:
+def ungroup(text: str, name: str = "") -> str:
     """The digits of a whole number that is written in groups. Other text comes back as it is.
 
-    >>> ungroup("1,234,567"), ungroup("007")
-    ('1234567', '007')
+    >>> ungroup("-1,234,567"), ungroup("007")
+    ('-1234567', '007')
     """
-    if _match(r"[1-9]\d{0,2}\.\d{3}", text):
-        raise ValueError(
-            f"{text!r} is ambiguous; write {text.replace('.', '')} if the point marks thousands"
-        )
-    return re.sub(r"\D", "", text) if _match(_GROUPED, text) else text
+    if _match(r"[+-]?[1-9]\d{0,2}\.\d{3}", text):
+        advice = f"write {text.replace('.', '')} if the point marks thousands"
+        raise InputError(f"{name}: {text!r} is ambiguous; {advice}".removeprefix(": "))
+    return re.sub(r"[^\d+-]", "", text) if _match(f"[+-]?(?:{_GROUPED})", text) else text
 
 
 def ascii_digits(text: str) -> str:

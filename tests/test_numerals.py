@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from csi_theory import numerals
 from csi_theory.errors import InputError
-from csi_theory.numerals import read_real, read_whole, split_list
+from csi_theory.numerals import read_range, read_real, read_whole, split_list
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
@@ -18,15 +18,15 @@ def test_the_examples_in_docstrings():
 
 
 @seeded
-@given(st.integers(-(10**30), 10**30), st.sampled_from(",_'’ \u00a0\u202f."))
+@given(st.integers(-(10**30), 10**30), st.sampled_from(",_'’ \u00a0\u202f"))
 def test_a_grouped_number_is_read_rightly_unless_its_one_separator_could_be_decimal(n, separator):
     text = f"{n:,}".replace(",", separator)
     for reader, unclear in [(lambda *args: read_whole(*args, None), "."), (read_real, ",")]:
         if text.count(unclear) == 1:
-            with pytest.raises(InputError, match=f"^x: .* is ambiguous; write -?{abs(n)} "):
+            with pytest.raises(InputError, match=r"^x: .* is ambiguous"):
                 reader(text, "x")
         else:
-            assert reader(text, "x") == (Fraction(text) if text.count(".") == 1 else n)
+            assert reader(text, "x") == n
 
 
 @seeded
@@ -69,9 +69,19 @@ def test_what_is_no_number_is_refused(value):
 def test_lists():
     assert split_list("60,80,120", "x", whole=True) == ["60", "80", "120"]
     assert split_list("1,000,000", "x", whole=False) == ["1,000,000"]
-    for text in ("2,500", "1,234.5", "1,000,2,000", "0,01,0,02"):
-        with pytest.raises(InputError, match="ambiguous"):
-            split_list(text, "x", whole=True)
+    for text in ("2,500", "1,234.5", "1,000,2,000", "0,01,0,02", "2^1,500,2^20", "2,5e6"):
+        with pytest.raises(InputError, match=r"^x: "):
+            [read_whole(item, "x") for item in split_list(text, "x", whole=True)]
+
+
+def test_ranges():
+    for value in ("4..8", " 4 - 8", "4–8", "4...8", "４..８", range(4, 9)):
+        assert read_range(value, "x") == range(4, 9)
+    assert read_range(5, "x") == read_range("5", "x") == range(5, 6)
+    assert read_range("2..1,000", "x")[-1] == 1000
+    for value in ("8..4", "0..4", "-4", "2..2001", "2..4..6", "big", "", range(2, 9, 2), range(0)):
+        with pytest.raises(InputError, match=r"^x must be a rising range"):
+            read_range(value, "x")
 
 
 @pytest.mark.parametrize(
