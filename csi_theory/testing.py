@@ -1,9 +1,6 @@
 """The checks of `csi check` as a library, and a task as a Hypothesis strategy."""
 
-import sys
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -11,14 +8,13 @@ from hypothesis import settings
 from hypothesis import strategies as st
 
 from csi_theory.checks.engine import drawn
+from csi_theory.checks.examine import examine
 from csi_theory.checks.properties import CHECKS
-from csi_theory.checks.report import failures
 from csi_theory.checks.scope import MOST_TRIALS, Scope, Sizes, read_sizes
-from csi_theory.checks.search import NOTHING_TO_TEST, filter_warnings, require_contract, run_checks
 from csi_theory.checks.trial import sample_shape
-from csi_theory.core.contract import L, P, Rule, Task, require_task
+from csi_theory.core.contract import L, P, Rule, Task, require_rule, require_task
 from csi_theory.errors import InputError
-from csi_theory.targets.blame import blaming
+from csi_theory.log import logger
 
 __all__ = ["check_rule", "parametrize_with_checks", "problems"]
 
@@ -35,7 +31,7 @@ def check_rule(
 ) -> None:
     """Run the checks, and raise AssertionError with the shrunk counterexamples if any fails.
 
-    A filter that rejects every wrong label draws a UserWarning.
+    It logs a warning if exactness was not tested, or if the filter rejects every wrong label.
 
     Args:
         task: gives the true labels. With `problems` it needs no `sample`, and without `solve` only
@@ -53,33 +49,23 @@ def check_rule(
     >>> check_rule(Addition(), Blocks(), problems=[Sum("12", "34"), Sum("50", "71")])
     """
     __tracebackhide__ = True
-    if only is not None and only not in CHECKS:
-        raise InputError(f"there is no check {only!r}; use {', '.join(CHECKS)}")
-    require_contract(task, rule, sampled=problems is None)
+    require_task(task, ("sample",) if problems is None else ())
     if trials is None:
         trials = min(10 * settings().max_examples, MOST_TRIALS)
     scope = Scope.of(task, sizes, trials, seed, _listed(problems))
-    with blaming(), _long_integers():
-        outcomes = run_checks([only] if only else CHECKS, task, rule, scope)
-        remarks = filter_warnings(task, rule, scope) if only in (None, "honest") else []
-
-    def replay(check: str) -> str:
-        given = "" if problems is None else " problems=problems,"
-        span = range(scope.sizes[0], scope.sizes[-1] + 1)
-        listed = span if len(span) == len(scope.sizes) > 1 else scope.sizes
-        chosen = "" if sizes is None else f" sizes={listed},"
-        return f"check_rule(task, rule, only={check!r},{given}{chosen} {trials=}, {seed=})"
-
-    title = f"{type(rule).__name__} on {type(task).__name__}"
-    if blocks := failures(outcomes, replay):
-        raise AssertionError("\n\n".join([title, *map("\n".join, blocks)]))
-    if only is None and all(outcome.status == "skipped" for outcome in outcomes):
+    keywords = [f"{key}={value!r}" for key, value in scope.arguments(sizes).items()]
+    given = ", ".join(keywords if problems is None else ["problems=problems", *keywords])
+    replay = "check_rule(task, rule, only={!r}, " + given + ")"
+    report = examine(task, rule, scope, only or (), replay.format)
+    if report.failed:
+        raise AssertionError("\n\n".join([report.verdict(), *report.failures()]))
+    if only is None and all(outcome.status == "skipped" for outcome in report.outcomes):
         least, most = scope.sizes[0], scope.sizes[-1]
         raise InputError(f"no problem has a size in {least}..{most}, so nothing was tested")
-    if only and outcomes[0].detail == NOTHING_TO_TEST:
-        remarks.append(f"{only} tested nothing, since {NOTHING_TO_TEST}")
-    for remark in remarks:
-        warnings.warn(f"{title}: {remark}", stacklevel=2)
+    if only in (None, "exact") and not report.holds:
+        logger.warning(report.verdict())
+    for warning in report.warnings:
+        logger.warning(f"{report.rule} on {report.task}: {warning}")
 
 
 def parametrize_with_checks(
@@ -109,9 +95,10 @@ def parametrize_with_checks(
     check = partial(check_rule, problems=_listed(problems), sizes=sizes, trials=trials, seed=seed)
     cases = []
     for task, rule in pairs:
-        require_contract(task, rule, sampled=problems is None)
+        require_task(task, ("sample",) if problems is None else ())
+        require_rule(rule)
         for name in CHECKS:
-            if not CHECKS[name].excuse(task, rule):
+            if not CHECKS[name].why_skipped(task, rule):
                 case = f"{type(task).__name__}-{type(rule).__name__}-{name}"
                 cases.append(pytest.param(task, rule, partial(check, only=name), id=case))
     if not cases:
@@ -154,14 +141,3 @@ def _listed(problems: Any) -> Any:
     if not listed:
         raise InputError("problems is empty, so nothing would be tested")
     return listed
-
-
-@contextmanager
-def _long_integers() -> Iterator[None]:
-    """As in `csi check`, a label may be a number of any length."""
-    limit = sys.get_int_max_str_digits()
-    sys.set_int_max_str_digits(0)
-    try:
-        yield
-    finally:
-        sys.set_int_max_str_digits(limit)

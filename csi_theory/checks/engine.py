@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from random import Random
@@ -12,7 +13,7 @@ from hypothesis import HealthCheck, Phase, configuration, errors, given, setting
 from hypothesis import strategies as st
 from hypothesis.database import InMemoryExampleDatabase
 
-from csi_theory.checks.tape import Draws, Tape
+from csi_theory.checks.draws import Draws, RecordingRandom
 from csi_theory.errors import InputError
 
 MOST_DIGITS = 1000  # of one example, well inside Hypothesis's buffer; then a seed gives the rest
@@ -45,7 +46,7 @@ def _bases(n: int) -> Sequence[int]:
     return int(top[0]) + 1, *[10] * (len(top) - 1)
 
 
-def drawn(draw: st.DrawFn) -> Tape:
+def drawn(draw: st.DrawFn) -> RecordingRandom:
     """A `Random` whose numbers Hypothesis draws."""
     digits, rest = 0, None
 
@@ -57,10 +58,10 @@ def drawn(draw: st.DrawFn) -> Tape:
         rest = rest or Random(draw_below(draw, 10**6))
         return rest.randrange(n)
 
-    return Tape(below)
+    return RecordingRandom(below)
 
 
-def spelled(draws: Draws) -> list[int] | None:
+def as_digits(draws: Draws) -> list[int] | None:
     """What Hypothesis must draw for `drawn` to give `draws`; None if that is too much to shrink."""
     if sum(len(_bases(n)) for n, _ in draws) > MOST_SHRUNK:
         return None
@@ -79,6 +80,10 @@ def search(
     start: Sequence[int] = (),
 ) -> None:
     """Look for draws on which `fails` is true, trying `start` first. The last is the simplest."""
+    if hypothesis.currently_in_test_context():
+        # Hypothesis refuses a test inside another, such as a user's, unless it has its own thread.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(search, fails, examples, seed, shrink, start).result()
 
     def replay_start(draw: st.DrawFn) -> bool:
         # With a spare draw at the end, Hypothesis does not take the example for a shrunk one.
@@ -100,10 +105,10 @@ def search(
         @given(st.composite(test_case)())
         def test(failed: bool) -> None:
             if failed:
-                raise _Found
+                raise _Failure
 
         # A rule that is not deterministic is flaky to Hypothesis; our own check names that fault.
-        with suppress(_Found, StopSearch, errors.Flaky):
+        with suppress(_Failure, StopSearch, errors.Flaky):
             test()
 
     database = InMemoryExampleDatabase()
@@ -117,7 +122,7 @@ def search(
             raise InputError("the strategy gave no problem") from None
 
 
-class _Found(Exception):
+class _Failure(Exception):
     pass
 
 

@@ -7,12 +7,10 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from csi_theory.bounds.precise import rounded
-from csi_theory.checks.faults import explain
 from csi_theory.checks.measure import CONFIDENCE, measure
 from csi_theory.checks.scope import Scope
 from csi_theory.core.contract import require_rule, require_task
 from csi_theory.errors import InputError
-from csi_theory.targets.blame import blaming
 from csi_theory.targets.load import load_target
 
 GRAIN, DIGITS = 10**6, 4  # a rate has at most six decimals and four significant digits
@@ -35,15 +33,11 @@ def estimate_rule(target: str) -> RuleEstimate:
     the first at which the rule accepts anything are left out, as are those without true labels.
     """
     loaded = load_target(target)
-    with blaming(loaded.file):
-        task, rule = loaded.pair()
-        require_task(task)
-        require_rule(rule)
-        scope = Scope.of(task)
-        try:
-            rows = measure(task, rule, scope)
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{target} cannot be measured: {explain(error)}") from error
+    task, rule = loaded.pair()
+    require_task(task)
+    require_rule(rule)
+    scope = Scope.of(task)
+    rows = measure(task, rule, scope)
     rows = [row for row in rows if row.occurred]
     if not rows:
         raise InputError(f"{target} cannot be measured: solve gave no label to compare with")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scipy.special import betaincinv
 
@@ -33,6 +33,10 @@ class Rate(NamedTuple):
         tail, misses = (1 - CONFIDENCE) / 2, self.total - self.hits
         return lower_bound(self.hits, self.total, tail), 1 - lower_bound(misses, self.total, tail)
 
+    def to_dict(self) -> dict[str, Any]:
+        rate = self.hits / self.total if self.total else None
+        return {"count": self.hits, "of": self.total, "rate": rate, "interval": [*self.interval]}
+
 
 @dataclass
 class Measurement:
@@ -54,6 +58,9 @@ class Measurement:
     @property
     def xi(self) -> Rate:
         return Rate(self.wrong, self.let_through.total())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"size": self.size, "acceptance": self.acceptance.to_dict(), "xi": self.xi.to_dict()}
 
     def blocked(self) -> list[str]:
         """Answers never accepted, though too common for that to be chance; commonest first."""

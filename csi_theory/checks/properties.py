@@ -269,7 +269,7 @@ class Check(NamedTuple):
     if_untested: str = "no trial tested it"
     optional: bool = False  # whether it is skipped, rather than failed, if no trial tested it
 
-    def excuse(self, task: Task, rule: Rule) -> str | None:
+    def why_skipped(self, task: Task, rule: Rule) -> str | None:
         """Why it does not apply."""
         if self.needs == "exact" and not rule.exact:
             return "the rule sets exact = False"

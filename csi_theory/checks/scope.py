@@ -2,27 +2,24 @@
 
 import copy
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
 from itertools import groupby, islice
-from numbers import Integral
 from random import Random
 from typing import Any
 
-from csi_theory.checks import tape
+from csi_theory.checks.draws import RecordingRandom, skewed
 from csi_theory.checks.faults import Untestable
 from csi_theory.checks.trial import CUT_BITS, GivenTrial, SampledTrial, Trial, size_of, solver_of
-from csi_theory.config.keys import MOST_SIZE
-from csi_theory.config.schedule import read_range
 from csi_theory.core.contract import Rule, Task
 from csi_theory.core.members import smallest
 from csi_theory.core.sizes import span
 from csi_theory.core.streams import stream
 from csi_theory.datasets.items import Items
 from csi_theory.errors import InputError
+from csi_theory.numerals import MOST_SIZE, read_range, read_whole
 
 LARGEST = 64
 TRIALS = 1000
@@ -35,15 +32,12 @@ def read_sizes(task: Task, sizes: Sizes, least: int) -> Sequence[int]:
     """In rising order. The default runs from the task's smallest size to 64, or to twice that."""
     if sizes is None:
         return range(smallest(task), min(max(LARGEST, 2 * smallest(task)), MOST_SIZE) + 1)
-    listed: list[Any] = []
-    with suppress(InputError, TypeError):
-        listed = list(read_range(str(sizes)) if isinstance(sizes, str | int) else sizes)
-    allowed = range(least, MOST_SIZE + 1)
-    if not listed or not all(isinstance(n, Integral) and int(n) in allowed for n in listed):
-        raise InputError(
-            f"sizes must be whole numbers from {least} to {MOST_SIZE}, as in {least}..{least + 6}"
-        )
-    return sorted(set(map(int, listed)))
+    if not isinstance(sizes, Iterable) or isinstance(sizes, str):
+        sizes = read_range(sizes, "sizes")
+    listed = sorted({read_whole(size, "sizes", least, MOST_SIZE) for size in sizes})
+    if not listed:
+        raise InputError("sizes must be one or more, or nothing would be tested")
+    return listed
 
 
 class Effort(Enum):
@@ -60,7 +54,7 @@ class Scope:
     trials: int = TRIALS
     seed: int = 0
     problems: Any = None
-    labelled: Items | None = None  # a file's rows, in place of `solve`
+    labelled: Items = field(default_factory=dict)  # a file's rows, which come before `solve`
     suspects: Collection[str] = ()  # those of them whose labels are not to be used
 
     @classmethod
@@ -74,20 +68,27 @@ class Scope:
     ) -> "Scope":
         if sizes is None and problems is not None:
             sizes = range(smallest(task), MOST_SIZE + 1)
-        if not isinstance(trials, Integral) or not 1 <= trials <= MOST_TRIALS:
-            raise InputError(f"trials must be from 1 to {MOST_TRIALS:,}, not {trials!r}")
-        return cls(read_sizes(task, sizes, smallest(task)), int(trials), seed, problems)
+        trials = read_whole(trials, "trials", 1, MOST_TRIALS)
+        return cls(read_sizes(task, sizes, smallest(task)), trials, seed, problems)
 
     @classmethod
     def of_files(cls, labelled: Items, unlabelled: Items, trials: int, seed: int) -> "Scope":
         """Up to `trials` problems of each file, spread evenly over it."""
+        trials = read_whole(trials, "trials", 1, MOST_TRIALS)
         items = [
             item
             for rows in (labelled, unlabelled)
             for item in islice(rows.values(), 0, None, math.ceil(len(rows) / trials) or 1)
         ]
         sizes = span(item.size for rows in (labelled, unlabelled) for item in rows.values())
-        return cls(sizes, trials, seed, [item.problem for item in items], labelled or None)
+        return cls(sizes, trials, seed, [item.problem for item in items], labelled)
+
+    def arguments(self, sizes: Sizes) -> dict[str, Any]:
+        """The keywords that give these trials again, where `sizes` is what was asked for."""
+        first, last = self.sizes[0], self.sizes[-1]
+        written = f"{first}..{last}" if len(self.sizes) > last - first else list(self.sizes)
+        chosen = {} if sizes is None else {"sizes": written}
+        return chosen | {"seed": self.seed, "trials": self.trials}
 
     @property
     def measured(self) -> list[int]:
@@ -116,16 +117,15 @@ class Scope:
         trial = GivenTrial(task, rule, partial(self._label, task), x, seed, other)
         if trial.size < smallest(task) or trial.size not in self.sizes:
             raise Untestable
-        trial.may_be_atom = self.labelled is None or task.write_problem(x) in self.labelled
+        trial.may_be_atom = not self.labelled or task.write_problem(x) in self.labelled
         return trial
 
     def _label(self, task: Task, x: Any) -> Any:
-        if self.labelled is None:
-            return solver_of(task)(x)
-        text = task.write_problem(x)
-        if text not in self.labelled or text in self.suspects:
-            return None
-        return copy.deepcopy(self.labelled[text].label)
+        if self.labelled:
+            text = task.write_problem(x)
+            if text in self.labelled and text not in self.suspects:
+                return copy.deepcopy(self.labelled[text].label)
+        return solver_of(task)(x)
 
     def _count(self, size: int, effort: Effort) -> int:
         if effort is Effort.LIGHT:
@@ -137,11 +137,11 @@ class Scope:
             return max(3, self.trials * 3 // 2)
         return max(3, 2 * count if size <= 16 else count)
 
-    def _mixed(self, size: int) -> Iterator[tape.Tape]:
+    def _mixed(self, size: int) -> Iterator[RecordingRandom]:
         """The uniform trials, with a skewed one after every second."""
         uniform, source = self.uniform(size), stream(self.seed, "skew", size)
         while True:
-            yield from (tape.Tape(uniform), tape.Tape(uniform), tape.skewed(source))
+            yield from (RecordingRandom(uniform), RecordingRandom(uniform), skewed(source))
 
     def _listed(self, task: Task, rule: Rule, effort: Effort) -> Iterator[Callable[[], Trial]]:
         """A short list is cut several times. Light checks try fewer of many long problems."""

@@ -2,7 +2,7 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,16 +12,16 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.errors import HypothesisException
 
-from csi_theory.checks import elsewhere, engine, tape
+from csi_theory.checks import engine, processes
+from csi_theory.checks.draws import replayed
 from csi_theory.checks.faults import Broken, Endless, Untestable, explain
-from csi_theory.checks.properties import CHECKS, Check, rejects_wrong_labels
+from csi_theory.checks.properties import Check, rejects_wrong_labels
 from csi_theory.checks.scope import Effort, Scope
 from csi_theory.checks.trial import CUT_BITS, SampledTrial, Trial
-from csi_theory.core.contract import Rule, Task, require_rule, require_task
+from csi_theory.core.contract import Rule, Task
 from csi_theory.core.members import smallest
 
-NOTHING_TO_TEST = "no problem has the parts and labels that it needs"
-STORY = ("problem", "parts", "their labels", "composed label", "true label")
+SHOWN_FIRST = ("problem", "parts", "their labels", "composed label", "true label")
 MOST_WORK = 150_000  # of shrinking one failure, where a trial counts 20 and its size
 ENOUGH_REJECTIONS = 20  # to warn of a filter
 
@@ -42,24 +42,9 @@ class Outcome:
         return self.status == "failed"
 
 
-def require_contract(task: Task, rule: Rule, sampled: bool = True) -> None:
-    require_task(task, ("sample",) if sampled else ())
-    require_rule(rule)
-
-
-def run_checks(names: Iterable[str], task: Task, rule: Rule, scope: Scope) -> list[Outcome]:
-    outcomes: list[Outcome] = []
-    for name in names:
-        if any(outcome.endless for outcome in outcomes):
-            outcomes.append(Outcome(name, "skipped", "the rule never stops asking"))
-        else:
-            outcomes.append(run_check(CHECKS[name], task, rule, scope))
-    return outcomes
-
-
 def run_check(check: Check, task: Task, rule: Rule, scope: Scope) -> Outcome:
-    if excuse := check.excuse(task, rule):
-        return Outcome(check.name, "skipped", excuse)
+    if reason := check.why_skipped(task, rule):
+        return Outcome(check.name, "skipped", reason)
     if check.witness:
         verdicts = _Trials(check.witness, task, rule, scope).until(True, check.effort)
         if verdicts[True]:
@@ -69,7 +54,7 @@ def run_check(check: Check, task: Task, rule: Rule, scope: Scope) -> Outcome:
     if search.error:
         return search.failure(check.name)
     if not search.verdicts:
-        return Outcome(check.name, "skipped", NOTHING_TO_TEST)
+        return Outcome(check.name, "skipped", "no problem has the parts and true labels needed")
     if not search.verdicts[True]:
         return Outcome(check.name, "skipped" if check.optional else "failed", check.if_untested)
     passed = Outcome(check.name, "passed", check.claim, search.verdicts[True])
@@ -90,17 +75,17 @@ def filter_warnings(task: Task, rule: Rule, scope: Scope) -> list[str]:
 
 def _in_other_processes(passed: Outcome, task: Task, rule: Rule, scope: Scope) -> Outcome:
     try:
-        found = elsewhere.difference(task, rule, scope.measured, min(3, 1 + scope.trials // 500))
-    except elsewhere.CannotRepeat:
+        found = processes.difference(task, rule, scope.measured, min(3, 1 + scope.trials // 500))
+    except Exception:  # such as a task that cannot be pickled
         return replace(passed, detail=f"{passed.detail} (it could not be tried in another process)")
     if not found:
         return passed
-    step, size, story = found
+    step, size, shown = found
     detail = (
         f"{step} differs in another process; the usual cause is the order of a set or a string's"
         " hash, which change with PYTHONHASHSEED, so use sorted(...)"
     )
-    return Outcome(passed.check, "failed", detail, passed.trials, size, story)
+    return Outcome(passed.check, "failed", detail, passed.trials, size, shown)
 
 
 @dataclass
@@ -148,7 +133,7 @@ class _Trials:
             return
         task, rule, size, draws = self.task, self.rule, found.size, found.draws
         for smaller in range(smallest(task), found.size):
-            rng = tape.replayed(draws)
+            rng = replayed(draws)
             if self._fails(partial(SampledTrial, task, rule, smaller, rng)):
                 size, draws, self.shrunk = smaller, rng.draws, True
                 break
@@ -157,7 +142,7 @@ class _Trials:
             smaller = draw(st.integers(smallest(task), size))
             return SampledTrial(task, rule, smaller, engine.drawn(draw))
 
-        if digits := engine.spelled(draws):
+        if digits := engine.as_digits(draws):
             self._search(resized, 20, True, [size, *digits])
 
     def failure(self, check: str) -> Outcome:
@@ -169,10 +154,10 @@ class _Trials:
             for step in ("truth", "composition"):
                 with suppress(Exception, SystemExit):
                     getattr(self.trial, step)
-        story = {name: shown[name] for name in STORY if name in shown} | shown
+        values = {name: shown[name] for name in SHOWN_FIRST if name in shown} | shown
         trials, size = self.verdicts[True] + 1, self.trial.size if self.trial else None
         detail = explain(self.error)
-        return Outcome(check, "failed", detail, trials, size, story, self.shrunk, endless)
+        return Outcome(check, "failed", detail, trials, size, values, self.shrunk, endless)
 
     def _draw_trial(self, draw: st.DrawFn) -> Trial:
         task, rule, scope = self.task, self.rule, self.scope

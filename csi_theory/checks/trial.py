@@ -8,13 +8,13 @@ from itertools import cycle, islice
 from random import Random
 from typing import Any, TypeVar
 
-from csi_theory.checks import tape
+from csi_theory.checks.draws import Draws, RecordingRandom, replayed
 from csi_theory.checks.faults import Endless, Untestable
-from csi_theory.config.keys import MOST_SIZE
 from csi_theory.core.composing import MOST_WAVES, Composition, Cut, compose_all, draw_cut
 from csi_theory.core.contract import Rule, Task, defines
 from csi_theory.core.members import as_in_training, smallest
 from csi_theory.core.sizes import Size, dimensions, require_size
+from csi_theory.numerals import MOST_SIZE
 
 T = TypeVar("T")
 Solve = Callable[[Any], Any]  # a problem's label, or None if it is unknown
@@ -67,7 +67,7 @@ class Trial(ABC):
 
     def compose(self, cuts: Sequence[Cut], solve: Solve, rule: Rule | None = None) -> Composition:
         """The result of the first cut. A rule that never stops asking raises `Endless`."""
-        model = _PatientOracle(self.task, solve, len(cuts))
+        model = _BoundedOracle(self.task, solve, len(cuts))
         return compose_all(rule or self.rule, [None] * len(cuts), cuts, model, MOST_WAVES + 1)[0]
 
     @cached_property
@@ -149,12 +149,12 @@ class SampledTrial(Trial):
         return self.task.sample(self.shape, self.rng)
 
     @property
-    def draws(self) -> tape.Draws:
-        assert isinstance(self.rng, tape.Tape)
+    def draws(self) -> Draws:
+        assert isinstance(self.rng, RecordingRandom)
         return self.rng.draws
 
     def again(self) -> Trial:
-        return SampledTrial(self.task, self.rule, self.size, tape.replayed(self.draws))
+        return SampledTrial(self.task, self.rule, self.size, replayed(self.draws))
 
 
 class GivenTrial(Trial):
@@ -176,7 +176,7 @@ class GivenTrial(Trial):
         return GivenTrial(self.task, self.rule, self.solve, self._original, self.seed, self._other)
 
 
-class _PatientOracle:
+class _BoundedOracle:
     """Answers a rule's questions, until it is plain that they will not end."""
 
     def __init__(self, task: Task, solve: Solve, cuts: int) -> None:

@@ -9,4 +9,4 @@ def other_processes():
 @pytest.fixture(autouse=True)
 def one_process(request, monkeypatch):
     if "other_processes" not in request.fixturenames:
-        monkeypatch.setattr("csi_theory.checks.elsewhere.difference", lambda *arguments: None)
+        monkeypatch.setattr("csi_theory.checks.processes.difference", lambda *arguments: None)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from csi_theory import Rule
-from csi_theory.checks import engine, tape
+from csi_theory.checks import engine
+from csi_theory.checks.draws import RecordingRandom, replayed, skewed
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.scope import Effort, Scope
 from csi_theory.checks.search import run_check
@@ -20,7 +21,6 @@ from tests.checks.rules import BROKEN, SOUND, Halves, Reverse
 
 
 @parametrize_with_checks(SOUND, sizes=[2, 3, 4, 5, 9, 33], trials=100)
-@pytest.mark.filterwarnings("ignore:VerifiedMerge on Sort")
 def test_sound_rules_raise_no_alarm(task, rule, check):
     check(task, rule)
 
@@ -146,16 +146,16 @@ def draw(rng):
     return deck, words, rng.randbytes(3), rng.randrange(10**90), rng.gauss(0, 1), rng.getrandbits(0)
 
 
-def test_a_uniform_tape_draws_what_its_source_would():
-    assert draw(tape.Tape(Random(5))) == draw(Random(5))
+def test_a_recording_random_draws_what_its_source_would():
+    assert draw(RecordingRandom(Random(5))) == draw(Random(5))
 
 
-@pytest.mark.parametrize("kind", [tape.Tape, tape.skewed])
-def test_a_tape_replays_every_way_of_drawing(kind):
+@pytest.mark.parametrize("kind", [RecordingRandom, skewed])
+def test_every_way_of_drawing_is_replayed(kind):
     source = Random(0)
     for _ in range(50):
         drawn = draw(rng := kind(source))
-        assert draw(tape.replayed(rng.draws)) == drawn
+        assert draw(replayed(rng.draws)) == drawn
 
 
 def test_a_sampler_that_retries_cannot_hang_the_shrinker():
@@ -171,8 +171,8 @@ def test_a_sampler_that_retries_cannot_hang_the_shrinker():
         (rules.InTwo(), {}, "InTwo needs a method combine"),
         (Halves(), {"only": "exactly"}, "no check 'exactly'"),
         (Halves(), {"sizes": []}, "sizes must be"),
-        (Halves(), {"sizes": [1]}, "from 2 to 2000"),
-        (Halves(), {"sizes": "9..2"}, "as in 2..8"),
+        (Halves(), {"sizes": [1]}, "of 2 or more"),
+        (Halves(), {"sizes": "9..2"}, "rising range"),
         (Halves(), {"trials": 0}, "trials must be"),
         (Halves(), {"problems": []}, "problems is empty"),
         (Halves(), {"problems": "abc"}, "a Hypothesis strategy or a list"),
@@ -226,9 +226,9 @@ def test_a_rule_that_never_stops_asking_is_stopped_at_once(grow, reason):
     assert len(starts) <= 2
 
 
-def test_a_filter_that_rejects_every_wrong_label_draws_a_warning():
-    with pytest.warns(UserWarning, match="the filter rejected wrong labels in all"):
-        check_rule(rules.Sort(), rules.VerifiedMerge(), only="honest", trials=20)
+def test_a_filter_that_rejects_every_wrong_label_draws_a_warning(caplog):
+    check_rule(rules.Sort(), rules.VerifiedMerge(), only="honest", trials=20)
+    assert "the filter rejected wrong labels in all" in caplog.text
 
 
 @pytest.mark.usefixtures("other_processes")
@@ -243,12 +243,3 @@ def test_arrays_and_rules_that_ask_in_turn_repeat_in_another_process():
     for task, rule in [(rules.ArraySum(), rules.Total()), (rules.KnownWhenShort(), rules.InTurn())]:
         outcome = run_check(CHECKS["deterministic"], task, rule, Scope.of(task, "2..9", 10))
         assert (outcome.status, outcome.detail) == ("passed", CHECKS["deterministic"].claim)
-
-
-def test_what_a_rule_prints_goes_to_standard_error(capsys):
-    class Noisy(Halves):
-        def accept(self, parts, labels):
-            return print("noise") is None
-
-    check_rule(Reverse(), Noisy(), only="accepts")
-    assert capsys.readouterr() == ("", "noise\n")

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from csi_theory.checks.properties import CHECKS
+
 REVERSE = """\
 from csi_theory import Rule, Task
 
@@ -60,7 +62,7 @@ def test_built_in_rules_hold_and_are_measured(csi, target):
 
 
 def test_parts_reach_the_built_in_rule(csi, monkeypatch):
-    monkeypatch.setattr("csi_theory.checks.report.CHECKS", ["join"])
+    monkeypatch.setattr("csi_theory.checks.examine.CHECKS", {"join": CHECKS["join"]})
     result = csi("check", "addition", "--parts", 4, "--sizes", 16, "--json")
     [row] = json.loads(result.out)["rules"][0]["rates"]["filtered"]
     assert row["acceptance"]["rate"] == pytest.approx(1 / 8, abs=0.04)
@@ -137,10 +139,10 @@ def test_numbers_as_people_type_them(csi, sizes):
     [
         (["adition"], "did you mean addition"),
         (["missing.py"], "no such file"),
-        (["addition", "--sizes", "9..3"], "must rise"),
-        (["addition", "--sizes", "2..99999"], "at most 2000"),
-        (["addition", "--sizes", "1..4"], "from 2"),
-        (["addition", "--sizes", "big"], "as in 2..64"),
+        (["addition", "--sizes", "9..3"], "rising range"),
+        (["addition", "--sizes", "2..99999"], "1..2000"),
+        (["addition", "--sizes", "1..4"], "of 2 or more"),
+        (["addition", "--sizes", "big"], "rising range"),
         (["addition", "--trials", "0"], "of 1 or more"),
         (["addition", "--trials", "many"], "--trials"),
         (["addition", "--seed", "1.5"], "--seed"),
@@ -148,7 +150,8 @@ def test_numbers_as_people_type_them(csi, sizes):
         (["addition", "--labelled", "missing.csv"], "missing.csv"),
         (["addition", "--labelled", "small.csv", "--sizes", "2..4"], "leave out --sizes"),
         (["addition", "--parts", "1"], "--parts"),
-        (["addition", "--only", "nothing"], "--only"),
+        (["addition", "--only", "nothing"], "no check 'nothing'"),
+        (["addition", "--cut", "nowhere"], "cut"),
     ],
 )
 def test_bad_input_is_refused_in_one_line(csi, arguments, cause):
@@ -162,7 +165,6 @@ def test_bad_input_is_refused_in_one_line(csi, arguments, cause):
     [
         ("def combine", "def combined", [], "Halves needs a method combine"),
         ("def sample", "def drawn", [], "give its problems with --labelled or --unlabelled"),
-        ("x[::-1]", "x[::-1", [], "reverse.py:7: SyntaxError"),
         ("", "", ["--cut", "random"], "rule.cut applies only to addition"),
     ],
 )
@@ -182,12 +184,6 @@ def test_an_order_that_is_fixed_as_the_file_loads_is_seen_and_no_file_is_left(wr
     assert result.returncode == 1
     assert b"PYTHONHASHSEED" in result.stdout
     assert list(file.parent.iterdir()) == [file]
-
-
-def test_ctrl_c_names_the_users_line(csi, write):
-    file = write("return labels[1] + labels[0]", "raise KeyboardInterrupt")
-    result = csi("check", file)
-    assert (result.status, result.err.strip()) == (130, f"error: interrupted at {file}:13")
 
 
 RULE = REVERSE[: REVERSE.index("class Reverse")] + REVERSE[REVERSE.index("class Halves") :]
@@ -233,7 +229,7 @@ def test_contradictions_everywhere_blame_the_rule(on_files):
     assert (result.status, "the rule is probably wrong" in result.out) == (1, True)
     result = on_files(wrong + "    exact = False\n", "--only=exact")
     assert result.status == 0
-    assert result.out.splitlines()[0].endswith("It sets exact = False, and contradicts 8 rows.")
+    assert result.out.splitlines()[0].endswith("sets exact = False, and contradicts 8 rows.")
     assert "holds" not in result.out
 
 
@@ -251,7 +247,9 @@ def test_without_true_labels_the_checks_that_need_none_run(csi, write, tmp_path,
     passed = {name for name, status in found.items() if status == "passed"}
     assert passed == {"smaller", "deterministic", "unchanged", "types", "problem-text"}
     assert "failed" not in found.values()
-    assert "There are no true labels" in csi("check", file, *flags).out.splitlines()[0]
+    result = csi("check", file, *flags, "--json")
+    assert (result.status, json.loads(result.out)["holds"]) == (0, None)
+    assert "exactness was not tested" in csi("check", file, *flags).out.splitlines()[0]
     file.write_text(file.read_text().replace("x[: len(x) // 2], x", "x, x"))
     assert statuses(csi("check", file, *flags, "--json"))["smaller"] == "failed"
 
@@ -280,7 +278,7 @@ def test_a_wrong_atom_is_shown_as_the_suspect_and_is_still_an_atom(on_files):
     rule += "def halves(x):\n    return x[: len(x) // 2], x[len(x) // 2 :]\n"
     result = on_files(rule, rows=["cd;cd", "acd;dca", "bcd;dcb"])
     assert result.out.startswith("Halves fails: exact (")
-    assert result.out.splitlines()[0].endswith("due to the labelled file, not the rule.")
+    assert "either they are wrong, or the rule misses a case" in result.out
     assert "suspect         line 2 labels 'cd' as 'cd'" in result.out
 
 

@@ -4,11 +4,10 @@ import pytest
 from scipy.stats import binomtest
 
 from csi_theory.checks.estimate import estimate_rule
+from csi_theory.checks.examine import add_rates, examine
 from csi_theory.checks.measure import Rate, measure
-from csi_theory.checks.report import examine
 from csi_theory.checks.scope import Scope
 from csi_theory.core.strategies import Unfiltered
-from csi_theory.errors import InputError
 from csi_theory.tasks import Addition, Blocks, Carry, LongerRun, RunLength
 from tests.checks import rules
 from tests.checks.rules import Parity, Reverse
@@ -36,14 +35,10 @@ def test_measured_rates_match_the_closed_forms(task, rule, size, acceptance, xi)
     assert binomtest(*unfiltered.xi, xi).pvalue > 1e-3
 
 
-@pytest.fixture(autouse=True)
-def no_checks(monkeypatch):
-    """Of the checks, only the one that bears on the measurements."""
-    monkeypatch.setattr("csi_theory.checks.report.CHECKS", ["exact"])
-
-
 def report(task, rule, sizes=(2, 4, 16)):
-    return examine(task, rule, Scope.of(task, sizes, trials=300))
+    found = examine(task, rule, Scope.of(task, sizes, trials=300), only="exact")
+    add_rates(found, task, rule)
+    return found
 
 
 def test_a_label_that_never_passes_the_filter_draws_a_warning():
@@ -125,11 +120,6 @@ def test_the_estimate_leaves_out_sizes_too_small_for_the_filter(tmp_path):
     assert found.sizes == "4, 8, 16, 32, 64"
     assert Fraction(38, 100) < found.acceptance < Fraction(45, 100)
     assert estimate_rule(write(tmp_path, "Reverse", "RejectsAll")).acceptance == 0
-
-
-def test_a_rule_that_raises_cannot_be_estimated(tmp_path):
-    with pytest.raises(InputError, match=r"rules.py:\d+, in combine: TypeError"):
-        estimate_rule(write(tmp_path, "Reverse", "Xor"))
 
 
 def test_a_rule_that_asks_in_turn_is_measured_with_its_own_filter():

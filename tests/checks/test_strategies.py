@@ -3,7 +3,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from hypothesis import Phase, configuration, find, settings
+from hypothesis import Phase, configuration, find, given, settings
 from hypothesis import strategies as st
 
 from csi_theory import Task
@@ -43,12 +43,19 @@ def test_a_list_is_tried_smallest_first_and_left_as_it_was():
     assert listed == [[3, 2, 1], [1, 2], [9, 8]]
 
 
-def test_without_a_solver_the_checks_that_need_no_label_still_run():
+def test_without_a_solver_the_checks_that_need_no_label_still_run(caplog):
     check_rule(Task(), Halves(), problems=["ab", "abc"])
-    with pytest.warns(UserWarning, match="exact tested nothing"):
-        check_rule(Task(), Halves(), problems=["ab", "abc"], only="exact")
+    assert "exactness was not tested" in caplog.text
     with pytest.raises(AssertionError, match="smaller failed"):
         check_rule(Task(), rules.EmptyPart(), problems=["ab", "abc"])
+
+
+@settings(seeded, max_examples=3)
+@given(st.integers(0, 99))
+def test_the_checks_run_inside_a_users_own_property_test(seed):
+    check_rule(Reverse(), Halves(), sizes="2..4", trials=10, seed=seed)
+    with pytest.raises(AssertionError, match="shrunk to size 2"):
+        check_rule(Solver(), rules.KeepsOrderInTurn(), problems=WORDS, only="exact", trials=200)
 
 
 def test_a_strategy_that_gives_nothing_is_refused():
@@ -76,10 +83,10 @@ def test_the_profile_says_how_many_examples(count):
     assert len(seen) == count
 
 
-@pytest.mark.parametrize("given", [None, WORDS])
-def test_the_profile_can_turn_shrinking_off(given):
+@pytest.mark.parametrize("drawn", [None, WORDS])
+def test_the_profile_can_turn_shrinking_off(drawn):
     with profile(phases=[Phase.generate]), pytest.raises(AssertionError, match="found at size"):
-        check_rule(Reverse(), rules.KeepsOrderInTurn(), problems=given, only="exact")
+        check_rule(Reverse(), rules.KeepsOrderInTurn(), problems=drawn, only="exact")
 
 
 def test_hypothesis_keeps_its_folder_and_gets_no_file_in_it(tmp_path):

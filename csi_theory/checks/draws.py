@@ -11,7 +11,7 @@ FLOATS = 2**53
 MOST_SKEWED_DRAWS = 2000  # then uniform, or a sampler that wants distinct values might never end
 
 
-class Tape(Random):
+class RecordingRandom(Random):
     """With a `Random` as its source, it gives exactly what that would give.
 
     `st.randoms()` will not do: it notes no trial that Hypothesis did not draw, and it does not end
@@ -54,7 +54,7 @@ class Tape(Random):
         return [population[place] for place in places]
 
 
-def skewed(source: Random) -> Tape:
+def skewed(source: Random) -> RecordingRandom:
     """Repeats itself, which gives the ties, runs, zeros and nines that uniform draws seldom do."""
     monotony = source.choice([0.3, 0.7, 0.95])
     digits = source.choice(["09", "0001", "9998", "45", str(source.randrange(100))])
@@ -62,7 +62,7 @@ def skewed(source: Random) -> Tape:
 
     def below(n: int) -> int:
         seen = earlier.setdefault(n, [])
-        if len(tape.draws) < MOST_SKEWED_DRAWS and source.random() < monotony:
+        if len(rng.draws) < MOST_SKEWED_DRAWS and source.random() < monotony:
             if n >= 100 and n != FLOATS and n.bit_length() <= 10_000:
                 return int("".join(source.choices(digits, k=len(str(n - 1))))) % n
             if seen:
@@ -70,11 +70,11 @@ def skewed(source: Random) -> Tape:
         seen.append(source.randrange(n))
         return seen[-1]
 
-    tape = Tape(below)
-    return tape
+    rng = RecordingRandom(below)
+    return rng
 
 
-def replayed(draws: Draws) -> Tape:
+def replayed(draws: Draws) -> RecordingRandom:
     """Gives `draws` again, and other numbers if more are wanted."""
     values, spare = (value for _, value in draws), Random(0)
 
@@ -82,4 +82,4 @@ def replayed(draws: Draws) -> Tape:
         value = next(values, None)
         return spare.randrange(n) if value is None else value % n
 
-    return Tape(below)
+    return RecordingRandom(below)

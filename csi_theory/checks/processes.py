@@ -1,18 +1,17 @@
 """Repeat a few trials in fresh processes, where sets of strings come in another order."""
 
-import json
+import io
 import os
-import pickle
 import re
-import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
-from importlib import import_module, util
+from importlib import util
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
+from joblib.externals import loky  # type: ignore[import-untyped]
 
 from csi_theory.checks.trial import SampledTrial
 from csi_theory.core.contract import Rule, Task
@@ -26,32 +25,31 @@ INSIDE = "CSI_CHECK_REPEAT"  # set in the fresh process, which must start none o
 Transcript = list[tuple[int, dict[str, str]]]  # each trial's size, and its steps as text
 
 
-class CannotRepeat(Exception):
-    """The task and rule did not load in a fresh process."""
-
-
 def difference(
     task: Task, rule: Rule, sizes: Sequence[int], count: int
 ) -> tuple[str, int, dict[str, str]] | None:
-    """The first step that one of `count` other processes takes differently, its size and story."""
+    """The first step that one of `count` other processes takes differently, its size and values."""
     classes = [cls for each in (task, rule) for cls in reversed(type(each).__mro__)]
     names = [c.__module__ for c in classes if c.__module__ not in sys.stdlib_module_names]
     if INSIDE in os.environ or all(name.startswith("csi_theory.") for name in names):
         return None
     # A script or a notebook must not run again; its classes travel by value.
     files = {n: getattr(sys.modules.get(n), "__file__", None) for n in names if n != "__main__"}
-    try:
-        here = _transcript(task, rule, sizes)
-        message = pickle.dumps((files, sizes, cloudpickle.dumps([_fresh(task), _fresh(rule)])))
-        others = [_run(message, hash_seed=101 + i) for i in range(count)]
-    except Exception as error:
-        raise CannotRepeat from error
-    for other in others:
-        for (size, ours), (_, theirs) in zip(here, other, strict=True):
+    pickled = cloudpickle.dumps([_fresh(task), _fresh(rule)])
+    here = _transcript(task, rule, sizes)
+    for hash_seed in range(101, 101 + count):
+        env = {"PYTHONHASHSEED": str(hash_seed), "PYTHONSAFEPATH": "1", INSIDE: "1"}
+        process = loky.ProcessPoolExecutor(1, env=env)
+        job = process.submit(_repeat, files, pickled, sizes)
+        try:
+            there = job.result(SECONDS)
+        finally:
+            process.shutdown(kill_workers=not job.done())
+        for (size, ours), (_, theirs) in zip(here, there, strict=True):
             for step in ours:
                 if ours[step] != theirs[step]:
-                    story = {"problem": ours["sample"], "here": ours[step]}
-                    return step, size, story | {"in another process": theirs[step]}
+                    values = {"here": ours[step], "in another process": theirs[step]}
+                    return step, size, {"problem": ours["sample"]} | values
     return None
 
 
@@ -70,7 +68,7 @@ def _transcript(task: Task, rule: Rule, sizes: Sequence[int]) -> Transcript:
 
     transcript = []
     for size in sizes:
-        rng = stream(0, "elsewhere", size)
+        rng = stream(0, "processes", size)
         for _ in range(TRIALS):
             trial = SampledTrial(task, rule, size, rng)
             steps = {
@@ -84,40 +82,20 @@ def _transcript(task: Task, rule: Rule, sizes: Sequence[int]) -> Transcript:
     return transcript
 
 
-def _run(message: bytes, hash_seed: int) -> Transcript:
-    paths = os.pathsep.join(str(path) or "." for path in sys.path)
-    environment = os.environ | {"PYTHONHASHSEED": str(hash_seed), "PYTHONPATH": paths, INSIDE: "1"}
-    command = [sys.executable, "-B", "-P", "-m", __name__]
-    done = subprocess.run(
-        command, input=message, env=environment, capture_output=True, timeout=SECONDS, check=True
-    )
-    transcript: Transcript = json.loads(done.stdout.splitlines()[-1])
-    return transcript
-
-
-def _load(name: str, file: str) -> None:
-    """A target, and a test module under pytest, have names that `import` cannot find."""
-    with suppress(ImportError):
-        import_module(name)
-    if name not in sys.modules and (spec := util.spec_from_file_location(name, file)):
-        assert spec.loader
-        sys.modules[name] = util.module_from_spec(spec)
-        package = name.partition(".")[0]
-        sys.modules.setdefault(package, ModuleType(package))
-        spec.loader.exec_module(sys.modules[name])
-
-
-def _main() -> None:
+def _repeat(files: dict[str, str | None], pickled: bytes, sizes: Sequence[int]) -> Transcript:
+    """Runs the user's modules again, since their top level may also put a set in order."""
     sys.set_int_max_str_digits(0)
-    files, sizes, pickled = pickle.load(sys.stdin.buffer)
-    with redirect_stdout(sys.stderr):
+    sys.dont_write_bytecode = True
+    with redirect_stdout(io.StringIO()):
         for name, file in files.items():
-            if file:
-                _load(name, file)
-        task, rule = (each() if isinstance(each, type) else each for each in pickle.loads(pickled))
-        transcript = _transcript(task, rule, sizes)
-    print(f"\n{json.dumps(transcript)}")
-
-
-if __name__ == "__main__":
-    _main()
+            with suppress(ImportError):
+                __import__(name)
+            # A target, and a test module under pytest, have names that `import` cannot find.
+            if name not in sys.modules and (spec := util.spec_from_file_location(name, file)):
+                assert spec.loader
+                sys.modules[name] = util.module_from_spec(spec)
+                package = name.partition(".")[0]
+                sys.modules.setdefault(package, ModuleType(package))
+                spec.loader.exec_module(sys.modules[name])
+        task, rule = (x() if isinstance(x, type) else x for x in cloudpickle.loads(pickled))
+        return _transcript(task, rule, sizes)
