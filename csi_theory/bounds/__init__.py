@@ -13,12 +13,15 @@ so they are imported by name.
 
 from csi_theory.bounds.inverses import eps_limit, largest_m, largest_noise, largest_noise_fast
 from csi_theory.bounds.paper import deviation, error, excess_risk, margin, noise_bound, samples
+from csi_theory.bounds.plan_report import plan
 from csi_theory.bounds.read import hypotheses
+from csi_theory.bounds.report import evaluate
 from csi_theory.bounds.rounds import (
     Setting,
     crossover_round,
     direct_bound,
     errors_by_round,
+    least_samples,
     samples_by_round,
     total_samples,
 )
@@ -45,15 +48,18 @@ __all__ = [
     "error_average",
     "error_fast",
     "errors_by_round",
+    "evaluate",
     "excess_risk",
     "full_error",
     "hypotheses",
     "largest_m",
     "largest_noise",
     "largest_noise_fast",
+    "least_samples",
     "margin",
     "noise_bound",
     "noise_independent",
+    "plan",
     "proposals",
     "samples",
     "samples_average",

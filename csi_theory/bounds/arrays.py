@@ -4,8 +4,13 @@
 functions instead.
 """
 
+from collections.abc import Callable
+from types import SimpleNamespace
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from csi_theory.bounds import formulas
 
 __all__ = [
     "direct_bound",
@@ -20,93 +25,64 @@ __all__ = [
 ]
 
 Floats = NDArray[np.float64]
-quiet = np.errstate(divide="ignore", invalid="ignore")
+_NUMPY = SimpleNamespace(
+    real=np.asarray,
+    log_class=np.asarray,
+    sqrt=np.sqrt,
+    ln=np.log,
+    decay=lambda x: -np.log1p(-x),
+    undecay=lambda x: -np.expm1(-x),
+    entropy=lambda p: np.where(p == 0, 0, -p * np.log(p) - (1 - p) * np.log1p(-p)),
+)
 
 
-@quiet
 def samples(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """`bounds.samples` for arrays of `noise`, `alpha`, `delta` and `log_h`.
+    """`bounds.samples` for arrays.
 
     >>> samples([0.1, 0.5], alpha=0.05, delta=0.05, log_h=14).round()
     array([22111.,    nan])
     """
-    gap = _margin(noise) * _floats(alpha)
-    return _floats(_complexity(log_h, _floats(delta) / 2) / (2 * gap**2))
+    return _apply(formulas.samples, noise, alpha, delta, log_h)
 
 
-@quiet
 def error(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """`bounds.error` for arrays of `noise`, `n`, `delta` and `log_h`.
-
-    >>> error(0.1, n=[100, 5000], delta=0.05, log_h=14).round(3)
-    array([0.743, 0.105])
-    """
-    return _floats(np.sqrt(samples(noise, 1, delta, log_h) / _floats(n)))
+    """`bounds.error` for arrays."""
+    return _apply(formulas.error, noise, n, delta, log_h)
 
 
-@quiet
 def samples_fast(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """`bounds.samples_fast` for arrays of `noise`, `alpha`, `delta` and `log_h`.
-
-    >>> samples_fast(0.1, alpha=[0.05, 0.1], delta=0.05, log_h=14).round()
-    array([841., 416.])
-    """
-    return _floats(_complexity(log_h, delta) / -np.log1p(-_b(noise) * _floats(alpha)))
+    """`bounds.samples_fast` for arrays."""
+    return _apply(formulas.samples_fast, noise, alpha, delta, log_h)
 
 
-@quiet
 def error_fast(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """`bounds.error_fast` for arrays of `noise`, `n`, `delta` and `log_h`.
-
-    >>> error_fast(0.1, n=[100, 5000], delta=0.05, log_h=14).round(3)
-    array([0.391, 0.008])
-    """
-    return _floats(-np.expm1(-_complexity(log_h, delta) / _floats(n)) / _b(noise))
+    """`bounds.error_fast` for arrays."""
+    return _apply(formulas.error_fast, noise, n, delta, log_h)
 
 
-@quiet
 def samples_average(
     noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike
 ) -> Floats:
-    """`bounds.samples_average` for arrays of `noise`, `alpha`, `delta` and `log_h`.
-
-    >>> samples_average(0.1, alpha=[0.2, 0.25], delta=0.05, log_h=14).round()
-    array([  nan, 3356.])
-    """
-    rho, goal = _floats(noise), _floats(alpha)
-    gap = (goal - 2 * rho) / (np.sqrt(goal - rho) + np.sqrt(rho))
-    return np.where(gap > 0, _complexity(log_h, delta) / -np.log1p(-(gap**2)), np.nan)
+    """`bounds.samples_average` for arrays."""
+    n = _apply(formulas.samples_average, noise, alpha, delta, log_h)
+    return np.where(_floats(alpha) > 2 * _floats(noise), n, np.nan)
 
 
-@quiet
 def error_average(noise: ArrayLike, n: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """`bounds.error_average` for arrays of `noise`, `n`, `delta` and `log_h`.
-
-    >>> error_average([0, 0.1], n=5000, delta=0.05, log_h=14).round(3)
-    array([0.003, 0.24 ])
-    """
-    rho = np.where(_margin(noise) > 0, noise, np.nan)
-    return _floats(rho + (np.sqrt(rho) + np.sqrt(error_fast(0, n, delta, log_h))) ** 2)
+    """`bounds.error_average` for arrays."""
+    return _apply(formulas.error_average, noise, n, delta, log_h)
 
 
-@quiet
 def samples_lower(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """`bounds.samples_lower` for arrays of `noise`, `alpha`, `delta` and `log_h`.
-
-    >>> samples_lower([0.1, 0.5], alpha=0.05, delta=0.05, log_h=14).round()
-    array([156.,  nan])
-    """
-    rho, goal, risk = _floats(noise), _floats(alpha), _floats(delta)
-    u = np.where(goal < 0.25, 2 * goal / (1 + np.sqrt(1 - 4 * goal)), np.nan)
-    information = _entropy(rho + 2 * u * _margin(rho)) - _entropy(rho)
-    fano = ((1 - risk) * _floats(log_h) - _entropy(risk)) / information
-    bound = np.fmax(fano, np.log(4 * risk) / (2 * np.log1p(-goal * _b(rho))))
-    applies = (bound > 0) & (risk <= 0.5) & (_floats(log_h) >= np.log(2))
+    """`bounds.samples_lower` for arrays."""
+    fano = np.where(_floats(alpha) < 0.25, _apply(formulas.fano, noise, alpha, delta, log_h), 0)
+    bound = np.maximum(fano, _apply(formulas.le_cam, noise, alpha, delta))
+    applies = (bound > 0) & (_floats(delta) <= 0.5) & (_floats(log_h) >= np.log(2))
     return np.where(applies, bound, np.nan)
 
 
 def direct_bound(m: ArrayLike, eps: ArrayLike, xi: ArrayLike, rounds: ArrayLike) -> Floats:
-    """`bounds.direct_bound` for arrays of `m`, `eps`, `xi` and `rounds`.
+    """`bounds.direct_bound` for arrays.
 
     >>> direct_bound(m=2, eps=0.05, xi=0, rounds=[1, 8])
     array([ 0.1, 12.8])
@@ -144,18 +120,7 @@ def _floats(x: ArrayLike) -> Floats:
     return np.asarray(x, dtype=np.float64)
 
 
-def _margin(noise: ArrayLike) -> Floats:
-    return np.where(_floats(noise) < 0.5, 0.5 - _floats(noise), np.nan)
-
-
-def _b(noise: ArrayLike) -> Floats:
-    rho = _floats(noise)
-    return _floats(4 * _margin(rho) ** 2 / (1 + 2 * np.sqrt(rho * (1 - rho))))
-
-
-def _complexity(log_h: ArrayLike, delta: ArrayLike) -> Floats:
-    return _floats(_floats(log_h) - np.log(_floats(delta)))
-
-
-def _entropy(p: Floats) -> Floats:
-    return np.where(p == 0, 0, -p * np.log(p) - (1 - p) * np.log1p(-p))
+def _apply(formula: Callable[..., Floats], noise: ArrayLike, *rest: ArrayLike) -> Floats:
+    rho = np.where(_floats(noise) < 0.5, _floats(noise), np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return _floats(formula(_NUMPY, rho, *map(_floats, rest)))

@@ -4,11 +4,10 @@ import math
 from decimal import Decimal
 from fractions import Fraction
 
-from csi_theory.bounds import read
+from csi_theory.bounds import formulas, precise, read
 from csi_theory.bounds.paper import deviation
 from csi_theory.bounds.precise import HALF, at_samples, ceiling, decay, ln, real
 from csi_theory.bounds.read import LogSize
-from csi_theory.bounds.sharper import resolution
 from csi_theory.numerals import Number
 
 
@@ -73,5 +72,5 @@ def largest_noise_fast(
     """
     count, goal = read.count(n, "n"), read.target(alpha)
     risk, size = read.risk(delta), read.log_size(log_h)
-    b = at_samples(lambda: resolution(count, risk, size) / real(goal), count)
+    b = at_samples(lambda: formulas.resolution(precise, count, risk, size) / real(goal), count)
     return at_samples(lambda: (1 - (b * (2 - b)).sqrt()) / 2, count) if b <= 1 else None

@@ -1,10 +1,11 @@
 """One round of the paper's Appendix B. `noise` bounds the chance that a pseudo-label is wrong."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 
-from csi_theory.bounds import read
-from csi_theory.bounds.precise import HALF, at_samples, ceiling, complexity, real
+from csi_theory.bounds import formulas, precise, read
+from csi_theory.bounds.precise import HALF, at_samples, ceiling
 from csi_theory.bounds.read import LogSize
 from csi_theory.numerals import Number
 
@@ -39,7 +40,7 @@ def deviation(n: Number, delta: Number, log_h: Number | LogSize) -> Decimal:
     Decimal('0.0421')
     """
     count, risk, size = read.count(n, "n"), read.risk(delta), read.log_size(log_h)
-    return at_samples(lambda: (complexity(size, risk / 2) / (2 * count)).sqrt(), count)
+    return at_samples(lambda: formulas.error(precise, 0, count, risk, size) / 2, count)
 
 
 def excess_risk(noise: Number, true_error: Number) -> Fraction:
@@ -62,8 +63,7 @@ def error(noise: Number, n: Number, delta: Number, log_h: Number | LogSize) -> D
     >>> round(error(noise=0.1, n=5000, delta=0.05, log_h=14), 4)
     Decimal('0.1051')
     """
-    gamma, nu = margin(noise), deviation(n, delta, log_h)
-    return at_samples(lambda: nu / real(gamma), read.count(n, "n")) if gamma > 0 else None
+    return exact_error(formulas.error, noise, n, delta, log_h)
 
 
 def samples(noise: Number, alpha: Number, delta: Number, log_h: Number | LogSize) -> int | None:
@@ -74,8 +74,30 @@ def samples(noise: Number, alpha: Number, delta: Number, log_h: Number | LogSize
     >>> samples(noise=0.1, alpha=0.05, delta=0.05, log_h=read.hypotheses("1e6"))
     21881
     """
-    gamma, goal = margin(noise), read.target(alpha)
-    risk, size = read.risk(delta), read.log_size(log_h)
-    if gamma <= 0:
-        return None
-    return ceiling(lambda: complexity(size, risk / 2) / real(2 * gamma**2 * goal**2))
+    return exact_samples(formulas.samples, noise, alpha, delta, log_h)
+
+
+def exact_error(
+    formula: Callable[..., Decimal],
+    noise: Number,
+    n: Number,
+    delta: Number,
+    log_h: Number | LogSize,
+) -> Decimal | None:
+    """One of `formulas` on a user's numbers; None without a margin."""
+    rho, count = read.noise(noise), read.count(n, "n")
+    rest = read.risk(delta), read.log_size(log_h)
+    return at_samples(lambda: formula(precise, rho, count, *rest), count) if rho < HALF else None
+
+
+def exact_samples(
+    formula: Callable[..., Decimal],
+    noise: Number,
+    alpha: Number,
+    delta: Number,
+    log_h: Number | LogSize,
+) -> int | None:
+    """The same for a number of examples."""
+    rho = read.noise(noise)
+    rest = read.target(alpha), read.risk(delta), read.log_size(log_h)
+    return max(1, ceiling(lambda: formula(precise, rho, *rest))) if rho < HALF else None

@@ -22,13 +22,13 @@ from csi_theory.bounds.sharper import SAMPLE_BOUNDS
 from csi_theory.errors import InputError
 from csi_theory.numerals import Number
 
-__all__ = ["Plan", "Round", "plan"]
+__all__ = ["Plan", "PlannedRound", "plan"]
 
 MAX_LATER_PARTS = 99  # the most that the grid's usual lowest error, 0.005, allows
 PASSES = 4
 
 
-class Round(NamedTuple):
+class PlannedRound(NamedTuple):
     """`m` parts give this `noise`; `samples` reach error `alpha` except with chance `delta`."""
 
     m: int
@@ -42,7 +42,7 @@ class Round(NamedTuple):
 class Plan:
     """The `rounds` to run. No schedule on the grid needs fewer examples than `lower_bound`."""
 
-    rounds: tuple[Round, ...]
+    rounds: tuple[PlannedRound, ...]
     lower_bound: float
 
     @property
@@ -123,7 +123,7 @@ def plan(
         confidence = rounded(risk * Fraction(share) / whole, 6, ROUND_FLOOR)
         n = SAMPLE_BOUNDS[bound](noise, error, confidence, log_size)
         assert n is not None
-        schedule.append(Round(parts, noise, error, confidence, n))
+        schedule.append(PlannedRound(parts, noise, error, confidence, n))
     return Plan(tuple(schedule), lower * (1 - 1e-9))  # the search was in floating point
 
 

@@ -45,8 +45,8 @@ def real(x: Fraction) -> Decimal:
     return Decimal(x.numerator) / x.denominator
 
 
-def sqrt(x: Fraction) -> Decimal:
-    return real(x).sqrt()
+def sqrt(x: Fraction | Decimal) -> Decimal:
+    return (x if isinstance(x, Decimal) else real(x)).sqrt()
 
 
 def ln(x: Fraction) -> Decimal:
@@ -66,13 +66,17 @@ def _ln(x: Decimal, precision: int) -> Decimal:
 def undecay(x: Decimal) -> Decimal:
     """1 - exp(-x), the inverse of `decay`."""
     cancelled = max(0, -x.adjusted())
-    return 1 - Context(prec=getcontext().prec + cancelled).exp(-x)
+    return 1 - _exp(-x, getcontext().prec + cancelled)
+
+
+@lru_cache(maxsize=1024)
+def _exp(x: Decimal, precision: int) -> Decimal:
+    return x.exp(Context(prec=precision))
 
 
 def log_class(size: LogSize) -> Decimal:
     return real(size.scale) * (1 if size.base is None else ln(Fraction(size.base)))
 
 
-def complexity(size: LogSize, delta: Fraction) -> Decimal:
-    """ln|H| + ln(1/delta): what a union bound over the class costs."""
-    return log_class(size) + ln(1 / delta)
+def entropy(p: Decimal) -> Decimal:
+    return (1 - p) * decay(p) - p * ln(Fraction(p)) if p else p

@@ -1,5 +1,6 @@
-"""Many rounds: Proposition B.6 against direct composition."""
+"""Many rounds: Proposition B.6 against composing without retraining."""
 
+import math
 from collections.abc import Callable, Sequence
 from decimal import ROUND_CEILING, Decimal
 from fractions import Fraction
@@ -10,6 +11,7 @@ from csi_theory.bounds import read
 from csi_theory.bounds.paper import error, margin, noise_bound, samples
 from csi_theory.bounds.precise import rounded
 from csi_theory.bounds.read import LogSize
+from csi_theory.bounds.sharper import error_fast
 from csi_theory.errors import InputError
 from csi_theory.numerals import Number
 
@@ -156,14 +158,18 @@ def direct_bound(setting: Setting, rounds: int | None = None) -> Fraction:
     return bound
 
 
-def crossover_round(setting: Setting) -> int | None:
-    """The first round of `setting` in which retraining certifies less error than direct.
+def crossover_round(setting: Setting, n: Number | None = None) -> int | None:
+    """The round of `setting` from which retraining certifies less error than `direct_bound`.
 
-    It may lie past `setting.rounds`. None if there is none, or an infeasible round comes first.
+    With `n` examples a round, its error is that of the fast-rate bound, and must stay the smaller
+    up to the last round. Without `n` it is alpha, and the round may lie past `setting.rounds`.
+    None if there is no such round, or an infeasible one comes first.
 
-    >>> crossover_round(Setting(eps=0.001))
-    6
+    >>> crossover_round(Setting(eps=0.001)), crossover_round(Setting(eps=0.001), n=5000)
+    (6, 3)
     """
+    if n is not None:
+        return _crossover(setting, errors_by_round(setting, n, error_fast))
     bound, t = setting.eps, 0
     while bound <= setting.alpha or t == 0:
         t += 1
@@ -174,6 +180,38 @@ def crossover_round(setting: Setting) -> int | None:
             return t + (setting.alpha - bound) // xi if xi else None  # it grows by xi a round
         bound = m * bound + xi
     return t
+
+
+def least_samples(setting: Setting, bound: Error = error_fast) -> int | None:
+    """The fewest examples a round with which `setting` ends below `direct_bound`, and below 1.
+
+    `bound` is `error_fast` or `error`. Past a million, the result may be a millionth too high.
+    None if no number up to 1e100 is enough.
+
+    >>> least_samples(Setting(m=3, eps=0.02, rounds=6))
+    1000
+    """
+    target = min(direct_bound(setting), Fraction(1))
+
+    def is_enough(n: int) -> bool:
+        reached = errors_by_round(setting, n, bound)[-1]
+        return reached is not None and reached < target
+
+    low, high = 0, read.MAX_SCALE
+    while high - low > max(1, high // 10**6):
+        middle = max(low + 1, math.isqrt(low * high))
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return high if is_enough(high) else None
+
+
+def _crossover(setting: Setting, errors: Sequence[Fraction | None]) -> int | None:
+    composed, last_loss = setting.eps, 0
+    for t, reached in enumerate(errors, 1):
+        m, xi, _ = setting.at(t)
+        composed = min(m * composed + xi, Fraction(1))
+        if reached is None or reached >= composed:
+            last_loss = t
+    return last_loss + 1 if last_loss < setting.rounds else None
 
 
 def _each(values: object, reader: Callable[..., T], name: str) -> tuple[T, ...]:

@@ -1,12 +1,11 @@
 """Our bounds. docs/theory.md proves them. `noise` bounds the chance of a wrong pseudo-label."""
 
-from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 
-from csi_theory.bounds import precise, read
-from csi_theory.bounds.paper import margin, noise_bound, samples
-from csi_theory.bounds.precise import HALF, at_samples, ceiling, complexity, decay, ln, real, sqrt
+from csi_theory.bounds import formulas, precise, read
+from csi_theory.bounds.paper import exact_error, exact_samples, margin, noise_bound, samples
+from csi_theory.bounds.precise import HALF, ceiling, decay, ln, real
 from csi_theory.bounds.read import LogSize
 from csi_theory.numerals import Number
 
@@ -36,11 +35,7 @@ def samples_fast(
     >>> samples_fast(noise=0.1, alpha=0.05, delta=0.05, log_h=read.hypotheses("1e6"))
     833
     """
-    rho, goal = read.noise(noise), read.target(alpha)
-    risk, size = read.risk(delta), read.log_size(log_h)
-    if rho >= HALF:
-        return None
-    return _samples(lambda: real(goal) * _separation(1 - rho, rho), risk, size)
+    return exact_samples(formulas.samples_fast, noise, alpha, delta, log_h)
 
 
 def error_fast(noise: Number, n: Number, delta: Number, log_h: Number | LogSize) -> Decimal | None:
@@ -51,11 +46,7 @@ def error_fast(noise: Number, n: Number, delta: Number, log_h: Number | LogSize)
     >>> round(error_fast(noise=0.1, n=5000, delta=0.05, log_h=14), 4)
     Decimal('0.0085')
     """
-    rho, count = read.noise(noise), read.count(n, "n")
-    risk, size = read.risk(delta), read.log_size(log_h)
-    if rho >= HALF:
-        return None
-    return at_samples(lambda: resolution(count, risk, size) / _separation(1 - rho, rho), count)
+    return exact_error(formulas.error_fast, noise, n, delta, log_h)
 
 
 def samples_average(
@@ -68,11 +59,9 @@ def samples_average(
     >>> samples_average(noise=0.1, alpha=0.25, delta=0.05, log_h=read.hypotheses("1e6"))
     3320
     """
-    rho, goal = read.noise(noise), read.target(alpha)
-    risk, size = read.risk(delta), read.log_size(log_h)
-    if goal <= 2 * rho:
+    if read.target(alpha) <= 2 * read.noise(noise):
         return None
-    return _samples(lambda: _separation(goal - rho, rho), risk, size)
+    return exact_samples(formulas.samples_average, noise, alpha, delta, log_h)
 
 
 def error_average(
@@ -85,13 +74,7 @@ def error_average(
     >>> round(error_average(noise=0.1, n=5000, delta=0.05, log_h=14), 2)
     Decimal('0.24')
     """
-    rho, count = read.noise(noise), read.count(n, "n")
-    risk, size = read.risk(delta), read.log_size(log_h)
-    if rho >= HALF:
-        return None
-    return at_samples(
-        lambda: real(rho) + (sqrt(rho) + resolution(count, risk, size).sqrt()) ** 2, count
-    )
+    return exact_error(formulas.error_average, noise, n, delta, log_h)
 
 
 def samples_lower(
@@ -109,19 +92,11 @@ def samples_lower(
     risk, size = read.risk(delta), read.log_size(log_h)
     if rho >= HALF or risk > HALF or float(size) < float(read.hypotheses(2)):
         return None
-
-    def le_cam() -> Decimal:
-        return ln(1 / (4 * risk)) / (2 * decay(real(goal) * _separation(1 - rho, rho)))
-
-    def fano() -> Decimal:
-        u = real(2 * goal) / (1 + sqrt(1 - 4 * goal))
-        information = _entropy(real(rho) + u * real(1 - 2 * rho)) - _entropy(real(rho))
-        return (real(1 - risk) * precise.log_class(size) - _entropy(real(risk))) / information
-
     cancelled = precise.digits(int(1 / (goal * margin(rho) ** 2)))  # between the two entropies
-    bound = ceiling(le_cam)
+    bound = ceiling(lambda: formulas.le_cam(precise, rho, goal, risk))
     if 4 * goal < 1:
-        bound = max(bound, ceiling(fano, 70 + cancelled))
+        fano = ceiling(lambda: formulas.fano(precise, rho, goal, risk, size), 70 + cancelled)
+        bound = max(bound, fano)
     return bound if bound > 0 else None
 
 
@@ -162,21 +137,3 @@ def proposals(n: Number, acceptance: Number, delta: Number) -> int:
 
 
 SAMPLE_BOUNDS = {"paper": samples, "fast": samples_fast, "average": samples_average}
-
-
-def resolution(n: int, delta: Fraction, size: LogSize) -> Decimal:
-    """The least separation at which n examples rule out every bad hypothesis."""
-    return precise.undecay(complexity(size, delta) / n)
-
-
-def _samples(separation: Callable[[], Decimal], delta: Fraction, size: LogSize) -> int:
-    return max(1, ceiling(lambda: complexity(size, delta) / decay(separation())))
-
-
-def _separation(p: Fraction, q: Fraction) -> Decimal:
-    """(sqrt p - sqrt q)^2, in the form that does not cancel when p is near q."""
-    return real((p - q) ** 2) / (real(p + q) + 2 * sqrt(p * q))
-
-
-def _entropy(p: Decimal) -> Decimal:
-    return (1 - p) * decay(p) - p * ln(Fraction(p)) if p else p

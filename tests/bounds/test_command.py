@@ -1,10 +1,14 @@
 import json
+import math
 import subprocess
 import sys
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
+
+from csi_theory.bounds import evaluate, plan
+from csi_theory.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 
@@ -40,7 +44,7 @@ def test_the_default_case_and_the_fixed_keys(ask):
     }
     assert {key: data[key] for key in expected} == expected
     for phrase in (
-        "--alpha 0.05 default",
+        "Default: --xi 0 --alpha 0.05",
         "21,881 the paper",
         "833 fast-rate",
         "819 fast",
@@ -53,10 +57,10 @@ def test_the_default_case_and_the_fixed_keys(ask):
 def test_the_first_answer_leads_with_the_result(csi):
     headline, results, footer = (" ".join(x.split()) for x in csi("bounds").out.split("\n\n"))
     assert headline.startswith("One round needs at most 833 ") and headline.endswith("21,881.")
-    for row in ("0.1 0.0975 if errors", "21,881 833 fast-rate", "195,840 7,488", "(vacuous: 12.8)"):
+    for row in ("noise 0.1 0.1", "21,881 833", "195,840 7,488", "(vacuous: 12.8)"):
         assert row in results
     assert "256 primitives, or problems of the seed's size" in results
-    assert "12.8 is vacuous: no error exceeds 1" in results
+    assert "direct" not in results + csi("bounds", "--all").out + csi("plan").out.lower()
     assert "--hypotheses 1000000" in footer and "at every input" in footer
 
 
@@ -136,14 +140,14 @@ def test_sample_sizes_at_the_extremes(ask, flags, expected):
 def test_a_perfect_seed_is_never_overtaken(ask):
     data, words = ask("--eps 0")
     assert (data["direct_bound"], data["crossover_round"]) == (0, None)
-    assert "No crossover" in words
+    assert "retraining does not improve" in words
 
 
 def test_ten_thousand_rounds_share_a_row(ask):
     data, words = ask("--rounds 10^4")
     assert data["all_rounds"]["paper"] == 333_940_000
     assert (data["direct_bound"], data["by_round"][-1]["paper"]) == (1, 33394)
-    assert "log10 = 3008.999" in words and "11-10000" in words and len(data["by_round"]) == 11
+    assert "10^3008.999" in words and "11-10000" in words and len(data["by_round"]) == 11
     assert "3^10000" in ask("--m 3 --rounds 10000")[1]
 
 
@@ -236,6 +240,53 @@ def test_what_n_examples_buy(ask):
     assert short["eps_limit"]["fast"] < 0.05 <= enough["eps_limit"]["fast"]
     assert (enough["largest_m"]["fast"], short["largest_m"]["fast"]) == (2, 1)
     assert "A vacuous error" in ask("--n 5")[1]
+
+
+def test_with_n_the_verdict_uses_the_error_at_that_n(ask):
+    flags = "--m 3 --eps 0.02 --rounds 6"
+    assert ask(flags)[0]["crossover_round"] == 1
+    data, words = ask(f"{flags} --n 100")
+    assert data["crossover_round"] is None and "retraining does not improve" in words
+    assert data["by_round"][0]["roundwise"] > data["given_n"]["error"]["fast"] > 0.06
+    least = data["given_n"]["least_n"]["fast"]
+    assert f"does better is {least:,}." in words
+    assert ask(f"{flags} --n {least - 1}")[0]["crossover_round"] is None
+    assert ask(f"{flags} --n {least}")[0]["crossover_round"] is not None
+
+
+@pytest.mark.parametrize(("m", "eps", "rounds"), [(3, 0.02, 1), (3, 0.02, 6), (2, 0.001, 3)])
+def test_the_least_n_and_the_crossover_agree_with_a_plain_loop(m, eps, rounds):
+    def wins(n):
+        error, won = eps, []
+        for t in range(1, rounds + 1):
+            noise = min(m * error, 0.4999)
+            resolution = 1 - math.exp(-math.log(1e6 * rounds / 0.05) / n)
+            error = resolution / (math.sqrt(1 - noise) - math.sqrt(noise)) ** 2
+            won.append(error < min(1, m**t * eps))
+        return won
+
+    least = next(n for n in range(1, 10**5) if wins(n)[-1])
+    data = evaluate(m=m, eps=eps, rounds=rounds, n=least).to_dict()
+    assert data["given_n"]["least_n"]["fast"] == least
+    assert data["crossover_round"] == wins(least).index(True) + 1
+
+
+def test_no_n_beats_a_perfect_seed(ask):
+    data, words = ask("--eps 0 --n 1000")
+    assert data["given_n"]["least_n"]["fast"] is None and "No n up to" in words
+
+
+def test_the_functions_give_what_the_commands_print(csi):
+    for result, flags in [
+        (evaluate(m=[4, 2], eps=0.01, n=900), "bounds --m 4,2 --eps 0.01 --n 900"),
+        (evaluate(hypotheses=10**9, latex=True), "bounds --hypotheses 1e9 --latex"),
+        (plan(16, all=True), "plan --size 16 --all"),
+    ]:
+        assert csi(*flags.split()).out == f"{result}\n"
+        assert json.loads(csi(*flags.split(), "--json").out) == result.to_dict()
+        assert result.rows() and "<table>" in result._repr_html_()
+    with pytest.raises(InputError, match="epsilon"):
+        evaluate(epsilon=0.1)
 
 
 def test_from_accepted_to_all_inputs(ask):

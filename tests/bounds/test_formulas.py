@@ -2,10 +2,12 @@ import json
 import re
 import shutil
 import subprocess
+import tomllib
 
 import pytest
 import sympy
 
+from csi_theory.bounds import statements
 from csi_theory.bounds import symbolic as s
 
 
@@ -38,6 +40,19 @@ def test_each_statement_is_in_the_papers_form_and_then_has_its_value(csi):
     assert r"m_{t} \alpha_{t-1} + \xi" in formulas(csi, "plan --size 9 --latex")["Noise of a round"]
 
 
+def test_each_stored_formula_is_the_same_in_latex_as_in_plain_text():
+    def tokens(text):
+        """Names, numbers and signs in order. LaTeX shows products, ratios and groups otherwise."""
+        text = re.sub(r"\\(left|right|frac|rceil)|var", "", text).replace(r"\lceil", "ceiling")
+        text = text.replace(r"\le", "<=").replace(r"\ge", ">=").replace("**", "^")
+        return re.findall(r"[A-Za-z]+|\d+|[-+^<>=]", text)
+
+    stored = tomllib.loads(statements.FILE.read_text(encoding="utf-8"))
+    for statement in [*stored["bounds"], *stored["plan"]]:
+        for formula in statement["formulas"]:
+            assert tokens(formula["latex"]) == tokens(formula["plain"])
+
+
 def evaluate(formula, known):
     """Work out the formula after the first relation, and add it to `known` under its name."""
     name, source, *value = re.split(" (?:[<>]?=|<|~) ", formula.replace("_{t-1}", "_before"))
@@ -56,14 +71,14 @@ def test_the_printed_formulas_give_the_printed_values(csi):
     printed = formulas(csi, f"bounds --symbolic {flags}")
     lines = [line for formula in printed.values() for line in formula.split("; ")]
     evaluate(lines[0], known)
-    for name in ("b", "2*u", "l"):
-        evaluate(re.search(rf" ({re.escape(name)} = .*?)\.", words)[1], known)
-    known["u"] = known["2*u"] / 2
+    for line in [*lines, re.search(r" (l = .*?)\.", words)[1]]:
+        if line[:2] in ("b ", "u ", "l "):
+            evaluate(line, known)
     known["R"], known["D_before"] = 1, 0
     checked, lower = 0, []
     for line in lines:
         if line.startswith("N "):
-            evaluate(printed["Fast-rate bound (ours)"], known)
+            evaluate(printed["Fast-rate bound (ours)"].split("; ")[0], known)
         found, shown = evaluate(line, known)
         lower += [found] * line.startswith("n >=")
         if shown:

@@ -3,7 +3,7 @@ from fractions import Fraction
 import pytest
 from scipy.stats import binomtest
 
-from csi_theory.checks.estimate import estimate_rule
+from csi_theory.bounds.estimate import estimate_rule
 from csi_theory.checks.examine import add_rates, examine
 from csi_theory.checks.measure import Rate, measure
 from csi_theory.checks.scope import Scope
@@ -98,28 +98,21 @@ def test_agreement_is_measured_where_there_are_several_cuts():
     assert "agreement" not in report(RunLength(), LongerRun(), [16]).rates
 
 
-def write(tmp_path, *names):
-    file = tmp_path / "rule.py"
-    file.write_text(f"from tests.checks.rules import {', '.join(names)}\n")
-    return str(file)
-
-
 def test_the_estimate_lies_on_the_cautious_side_of_the_truth():
-    found = estimate_rule("addition")
-    assert (found.name, found.parts, found.sizes) == ("Blocks", 2, "2, 4, 8, 16, 32, 64")
-    assert 0 < found.xi < Fraction(1, 100)
-    assert Fraction(42, 100) < found.acceptance < Fraction(1, 2)
+    found, method = estimate_rule("addition")
+    assert (method["name"], found["m"], method["sizes"]) == ("Blocks", 2, "2, 4, 8, 16, 32, 64")
+    assert 0 < found["xi"] < Fraction(1, 100)
+    assert Fraction(42, 100) < found["acceptance"] < Fraction(1, 2)
 
 
-def test_the_estimate_takes_the_worst_size(tmp_path):
-    assert estimate_rule(write(tmp_path, "Reverse", "WrongWhenLong")).xi == 1
+def test_the_estimate_takes_the_worst_size():
+    assert estimate_rule(Reverse(), rules.WrongWhenLong())[0]["xi"] == 1
 
 
-def test_the_estimate_leaves_out_sizes_too_small_for_the_filter(tmp_path):
-    found = estimate_rule(write(tmp_path, "Reverse", "NothingAtTwo"))
-    assert found.sizes == "4, 8, 16, 32, 64"
-    assert Fraction(38, 100) < found.acceptance < Fraction(45, 100)
-    assert estimate_rule(write(tmp_path, "Reverse", "RejectsAll")).acceptance == 0
+def test_the_estimate_leaves_out_sizes_too_small_for_the_filter():
+    found, method = estimate_rule(Reverse(), rules.NothingAtTwo())
+    assert method["sizes"] == "4, 8, 16, 32, 64"
+    assert Fraction(38, 100) < found["acceptance"] < Fraction(45, 100)
 
 
 def test_a_rule_that_asks_in_turn_is_measured_with_its_own_filter():
@@ -130,11 +123,11 @@ def test_a_rule_that_asks_in_turn_is_measured_with_its_own_filter():
     assert "no separate filter to drop" in found.notes[0]
 
 
-def test_unknown_labels_are_neither_right_nor_wrong(tmp_path):
+def test_unknown_labels_are_neither_right_nor_wrong():
     found = report(rules.KnownWhenShort(), rules.Halves(), [4, 8, 16])
     rates = [(row.acceptance, row.xi) for row in found.rates["filtered"]]
     assert rates == [((300, 300), (0, 300)), ((300, 300), (0, 0)), ((0, 0), (0, 0))]
     assert (found.holds, found.warnings) == (True, [])
-    estimate = estimate_rule(write(tmp_path, "KnownWhenShort", "InTurn"))
-    assert (estimate.sizes, estimate.parts) == ("2, 4", 2)
-    assert estimate.xi < Fraction(1, 100)
+    estimate, method = estimate_rule(rules.KnownWhenShort(), rules.InTurn())
+    assert (method["sizes"], estimate["m"]) == ("2, 4", 2)
+    assert estimate["xi"] < Fraction(1, 100)

@@ -4,16 +4,36 @@ import json
 import math
 import textwrap
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from typing import Any
 
 from csi_theory.numerals import MAX_LENGTH
+from csi_theory.result import Result
 from csi_theory.tables import aligned
 
 GLUE = "\N{NO-BREAK SPACE}"  # a space at which `paragraph` does not end a line
 Value = Fraction | Decimal | int
 Rounding = Callable[[Value], str]
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Result):
+    """What `evaluate` and `plan` return. The numbers of `exact` are fractions and decimals."""
+
+    text: str
+    exact: dict[str, Any]
+    table: list[dict[str, Any]]
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(_in_floats(self.exact))
+
+    def rows(self) -> list[dict[str, Any]]:
+        return list(_in_floats(self.table))
 
 
 def up(x: Value) -> str:
@@ -65,13 +85,13 @@ def join(*blocks: str, gap: str = "\n") -> str:
     return gap.join(block for block in blocks if block)
 
 
-def as_json(answers: dict[str, Any]) -> str:
-    """Strict JSON. A raw bound past the range of a float is null."""
+def _in_floats(answers: Any) -> Any:
+    """A raw bound past the range of a float becomes None."""
 
     def plain(x: Fraction | Decimal) -> float | None:
         return float(x) if -1e300 < x < 1e300 else None
 
-    return json.dumps(answers, indent=2, allow_nan=False, default=plain)
+    return json.loads(json.dumps(answers, default=plain))
 
 
 def _decimal(x: Value, digits: int, rounding: str) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from csi_theory.cli.bounds.text import join, paragraph, show, table, up
+from csi_theory.bounds.text import Report, join, paragraph, show, table, up
 from csi_theory.numerals import read_whole
 from csi_theory.store.noise import COUNTS, RATES, rates_by_round
 from csi_theory.store.results import Results
@@ -16,7 +16,7 @@ LEGEND = (
 )
 
 
-def read_rates(folder: Path) -> dict[str, Any]:
+def measured_noise(folder: Path) -> Report:
     """The rates of each round. `unscored` counts the accepted examples that had no true label."""
 
     def whole(key: str, cell: Any) -> int | None:
@@ -30,11 +30,11 @@ def read_rates(folder: Path) -> dict[str, Any]:
     rounds = rates_by_round(counts)
     accepted = sum(row["accepted"] or 0 for row in counts if row["round"])
     unscored = accepted - sum(row["accepted"] for row in rounds)
-    return {"run": str(folder), "rounds": rounds, "unscored": unscored}
+    answers = {"run": str(folder), "rounds": rounds, "unscored": unscored}
+    return Report(_text(rounds, unscored), answers, rounds)
 
 
-def report(answers: dict[str, Any]) -> str:
-    rounds, unscored = answers["rounds"], answers["unscored"]
+def _text(rounds: list[dict[str, Any]], unscored: int) -> str:
     if not rounds:
         why = (
             "it has no true labels to check its pseudo-labels against"

@@ -1,0 +1,127 @@
+"""The inputs that `evaluate` and `plan` share, as read, and the words that say what they were."""
+
+from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
+from functools import partial
+from typing import Any, NamedTuple
+
+from csi_theory.bounds import read
+from csi_theory.bounds.rounds import Setting
+from csi_theory.bounds.text import GLUE, exact, join, paragraph
+from csi_theory.errors import InputError
+from csi_theory.numerals import split_list
+
+Reader = Callable[[Any, str], Any]  # takes the value, and the flag to name in a refusal
+NO_LIMIT = "no limit"
+ESTIMATE = (
+    "Every result is an estimate, not a guarantee. m is the most parts that {name} gave; xi and the"
+    " acceptance are the cautious ends of {confidence:.0%} intervals from {trials:,} trials on true"
+    " labels at each of sizes {sizes}. Other sizes, and a filter that reads a model's mistakes, may"
+    " differ."
+)
+
+
+def _each(reader: Reader, value: Any, name: str, *, whole: bool) -> list[Any]:
+    if isinstance(value, str):
+        value = split_list(value, name, whole=whole)
+    return [reader(item, name) for item in (value if isinstance(value, Iterable) else [value])]
+
+
+READERS: dict[str, Reader] = {
+    "size": read.primitives,
+    "m": partial(_each, read.parts, whole=True),
+    "eps": read.rate,
+    "xi": partial(_each, read.rate, whole=False),
+    "alpha": read.target,
+    "delta": read.risk,
+    "hypotheses": partial(_each, read.hypotheses, whole=True),
+    "log_h": partial(_each, read.log_size, whole=False),
+    "rounds": read.rounds,
+    "n": partial(read.count, most=read.MAX_SCALE),
+    "acceptance": read.acceptance,
+}
+
+
+class Query(NamedTuple):
+    setting: Setting
+    acceptance: Fraction
+    n: int | None
+    size: int
+    sources: dict[str, str]  # "given" or "measured", for each input that is not a default
+    estimate: dict[str, Any] | None  # how a rule was measured
+
+    def inputs(self) -> dict[str, str]:
+        """Each value as read, in exact text: a float cannot hold a delta of 1e-400."""
+        inputs = {
+            "m": ", ".join(map(str, self.setting.m)),
+            "eps": exact(self.setting.eps),
+            "xi": ", ".join(map(exact, self.setting.xi)),
+            "alpha": exact(self.setting.alpha),
+            "delta": exact(self.setting.delta),
+            "log_h": ", ".join(map(_write_log, self.setting.log_h)),
+            "rounds": str(self.setting.rounds),
+            "acceptance": exact(self.acceptance),
+        }
+        return inputs if self.n is None else inputs | {"n": str(self.n)}
+
+
+def read_query(rule: Any = None, **inputs: Any) -> Query:
+    """An input of None keeps its default."""
+    if unknown := inputs.keys() - READERS.keys():
+        raise InputError(f"there is no argument {min(unknown)}; use {', '.join(READERS)} or rule")
+    values = {key: READERS[key](x, flag(key)) for key, x in inputs.items() if x is not None}
+    if "hypotheses" in values:
+        if "log_h" in values:
+            raise InputError("give --hypotheses or --log-h, not both")
+        values["log_h"] = values.pop("hypotheses")
+    sources = dict.fromkeys(values, "given")
+    estimate = None
+    if rule is not None:
+        if twice := {"m", "xi", "acceptance"} & values.keys():
+            raise InputError(f"--rule measures --{min(twice)}; give one or the other")
+        from csi_theory.bounds.estimate import estimate_rule
+
+        measured, estimate = estimate_rule(*rule if isinstance(rule, tuple) else [rule])
+        values |= measured
+        sources |= dict.fromkeys(measured, "measured")
+    acceptance = values.pop("acceptance", Fraction(1))
+    n = values.pop("n", None)
+    size = values.pop("size", 256)
+    try:
+        return Query(Setting(**values), acceptance, n, size, sources, estimate)
+    except InputError as error:  # its message begins with the argument's name
+        typed = "log-h" if inputs.get("hypotheses") is None else "hypotheses"
+        raise InputError("--" + str(error).replace("log_h", typed)) from None
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def footer(query: Query, answers: Mapping[str, Any], show_all: bool) -> str:
+    """The inputs and the assumptions, of which the first screen names only the chief one."""
+    groups: dict[str, list[str]] = {"given": [], "measured": [], "default": []}
+    for name, value in answers["inputs"].items():
+        typed = f"{flag(name)}{GLUE}{value}"
+        if value.startswith("ln("):
+            typed = f"--hypotheses{GLUE}" + value.replace("ln(", "").replace(")", "")
+        if value != NO_LIMIT:
+            groups[query.sources.get(name, "default")].append(typed)
+    sentences = [f"{kind.title()}: {' '.join(flags)}." for kind, flags in groups.items() if flags]
+    if query.estimate:
+        sentences.append(ESTIMATE.format(**query.estimate))
+    notes = [
+        "This assumes that the noise bound holds at every input, not only on average.",
+        "Add --all for the details, or --latex for the formulas.",
+    ]
+    if show_all:
+        assumed = [paragraph(f"{key}: {x}", "  ") for key, x in answers["assumptions"].items()]
+        notes = ["\nAssumptions", *assumed]
+    return join(paragraph(" ".join(sentences)), *notes)
+
+
+def _write_log(size: read.LogSize) -> str:
+    if size.base is None:
+        return exact(size.scale)
+    power = "" if size.scale == 1 else f"^{exact(size.scale)}"
+    return f"ln({exact(size.base)}{power})"
