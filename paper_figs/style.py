@@ -6,6 +6,7 @@ settings afterwards, and nothing here touches pyplot.
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,6 +55,7 @@ _SETTINGS = {
     **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
     **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "ps.fonttype": 42,
     "svg.hashsalt": "csi",  # otherwise an SVG's ids are random
 }
 # Our settings over matplotlib's defaults, whatever the user's matplotlibrc says.
@@ -76,9 +78,22 @@ class Drawing(NamedTuple):
         return save(self.figure, stem, self.rows)
 
 
+class StyledFigure(Figure):
+    """It is saved in our style wherever it goes, and a notebook shows it without pyplot."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        picture = BytesIO()
+        self.savefig(picture, format="png", dpi=120)
+        return picture.getvalue()
+
+
 def new_figure(height: float, width: float = WIDTH) -> Figure:
     """An empty figure of this many inches, which lays itself out."""
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = StyledFigure(figsize=(width, height), layout="constrained")
     FigureCanvasAgg(figure)
     return figure
 
@@ -113,6 +128,7 @@ def save(figure: Figure, stem: Path, rows: Sequence[Mapping[str, Any]]) -> Path:
     return stem.with_name(stem.name + ".png")
 
 
+@styled()
 def write_picture(figure: Figure, file: Path, suffix: str = ".png") -> None:
     """Write one file, with the same bytes each time."""
     engine = figure.get_layout_engine()
