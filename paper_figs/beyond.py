@@ -13,8 +13,8 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 from csi_theory.store.results import Results, Row
 from paper_figs import arms, style
 from paper_figs.arms import Arms
-from paper_figs.compare import draw_methods
-from paper_figs.comparison import Method, compare_methods
+from paper_figs.compare import middle_size
+from paper_figs.comparison import WHOLE, Method, compare_methods
 from paper_figs.estimates import fresh_scores, label_noise, last_scores
 from paper_figs.grids import Grid, frontier
 from paper_figs.heatmaps import UNITS, add_key
@@ -114,7 +114,9 @@ def retraining(found: dict[tuple[float, str], list[Method]]) -> Drawing:
     for (noise, target), methods in found.items():
         axes = panels[noises.index(noise), targets.index(target)]
         compared = compare_methods(methods)
-        draw_methods(axes, methods, compared)
+        for method in methods:
+            own = [r for r in compared if r["method"] == method.name and r["size"] != WHOLE]
+            axes.plot([*map(middle_size, own)], [row["mean"] for row in own], label=method.label)
         title = f"{style.plain(target, 16)}, {100 * noise:g}% wrong labels"
         axes.set(title=title, xlabel=UNITS.get(target, "size"), ylabel="accuracy")
         axes.locator_params(axis="x", integer=True)

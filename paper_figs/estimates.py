@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import fmean, harmonic_mean, stdev
 from typing import NamedTuple, Self
 
 from csi_theory.store.results import SOLVED, Results, Row
@@ -22,11 +22,15 @@ class Interval(NamedTuple):
     def exactly(cls, value: float) -> Self:
         return cls(value, value, value)
 
-    def minus(self, other: "Interval") -> "Interval":
-        """Newcombe's interval, for two independent scores."""
+    def minus(self, other: "Interval", correlation: float = 0) -> "Interval":
+        """Newcombe's interval for the difference of two scores."""
+
+        def margin(ours: float, theirs: float) -> float:
+            return math.sqrt(ours**2 + theirs**2 - 2 * correlation * ours * theirs)
+
         value = self.value - other.value
-        below = math.hypot(self.value - self.low, other.high - other.value)
-        above = math.hypot(self.high - self.value, other.value - other.low)
+        below = margin(self.value - self.low, other.high - other.value)
+        above = margin(self.high - self.value, other.value - other.low)
         return Interval(value, value - below, value + above)
 
 
@@ -50,15 +54,42 @@ class Estimate:
         values, lows, highs = zip(*self.by_seed.values(), strict=True)
         return Interval(fmean(values), min(lows), max(highs))
 
-    def t_interval(self) -> Interval:
-        """The mean with Student's t interval. A lone seed keeps the interval of its own tests."""
-        from scipy.special import stdtrit
 
-        values = [interval.value for interval in self.by_seed.values()]
-        if len(values) == 1:
-            return self.overall
-        margin = float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values))
-        return Interval(fmean(values), fmean(values) - margin, fmean(values) + margin)
+def mean_score(seeds: Sequence[Row]) -> Interval:
+    """The mean of each seed's score, with an interval over seeds and the draw of test problems."""
+    scores = [seed["correct"] / seed["total"] for seed in seeds]
+    value, low, high = _over_seeds(_over_tests(seeds), scores)
+    return Interval(value, max(low, 0.0), min(high, 1.0))
+
+
+def mean_difference(ours: Sequence[Row], theirs: Sequence[Row]) -> Interval:
+    """As `mean_score`, for two methods' counts on the same problems, paired by seed."""
+    first, second = _over_tests(ours), _over_tests(theirs)
+    # Counts do not say which problems both got right, so take the least correlation they allow.
+    both_right = first.value * second.value
+    both_wrong = (1 - first.value) * (1 - second.value)
+    rarer, commoner = sorted((both_right, both_wrong))
+    correlation = -math.sqrt(rarer / commoner) if commoner else 0
+    gaps = [(a["correct"] - b["correct"]) / a["total"] for a, b in zip(ours, theirs, strict=True)]
+    value, low, high = _over_seeds(first.minus(second, correlation), gaps)
+    return Interval(value, max(low, -1.0), min(high, 1.0))
+
+
+def _over_tests(seeds: Sequence[Row]) -> Interval:
+    """Seeds may share their test problems, so together they count as one seed's."""
+    mean = fmean(seed["correct"] / seed["total"] for seed in seeds)
+    return _wilson(mean, harmonic_mean([seed["total"] for seed in seeds]))
+
+
+def _over_seeds(interval: Interval, values: Sequence[float]) -> Interval:
+    """Widen `interval` by Student's margin for the mean of `values`, adding their squares."""
+    from scipy.special import stdtrit
+
+    count = len(values)
+    if count == 1:
+        return interval
+    margin = float(stdtrit(count - 1, 0.975)) * stdev(values) / math.sqrt(count)
+    return interval.minus(Interval(0, -margin, margin))
 
 
 def accuracy(runs: Iterable[Results], select: Callable[[Results], Iterable[Row]]) -> Estimate:
@@ -72,6 +103,10 @@ def accuracy(runs: Iterable[Results], select: Callable[[Results], Iterable[Row]]
 def wilson(rows: Sequence[Row]) -> Interval:
     p = fmean(row["correct"] / row["total"] for row in rows)
     n = len(rows) ** 2 / sum(1 / row["total"] for row in rows)  # the sum, if the totals are equal
+    return _wilson(p, n)
+
+
+def _wilson(p: float, n: float) -> Interval:
     centre = (p + Z**2 / (2 * n)) / (1 + Z**2 / n)
     margin = Z * math.sqrt(p * (1 - p) / n + (Z / (2 * n)) ** 2) / (1 + Z**2 / n)
     return Interval(p, max(0.0, min(p, centre - margin)), min(1.0, max(p, centre + margin)))

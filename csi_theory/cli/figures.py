@@ -33,7 +33,8 @@ def figures(numbers: Sequence[str], out: Path, runs: Path | None, preset: str | 
     `csi figures compare --runs DIR` instead writes the files of `csi compare` (table.md, table.tex,
     table.csv and compare.png) for runs that you already have.
     """
-    from paper_figs.compare import methods_under, write_comparison
+    from paper_figs.compare import write_comparison
+    from paper_figs.comparison import methods_under
     from paper_figs.draw import BEYOND, draw_all
 
     names = [word.lower() for word in words(numbers)]

@@ -1,16 +1,19 @@
 """The tables that compare methods, on made-up runs whose right values are known."""
 
 import csv
+import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
 from csi_theory.store.results import Results
 from csi_theory.tables import cell_text, csv_bytes, latex_text
-from paper_figs.compare import methods_under, write_comparison
-from paper_figs.comparison import AGREEMENT, Method, compare_methods
+from paper_figs.compare import ComparisonTable, write_comparison
+from paper_figs.comparison import AGREEMENT, Method, compare_methods, methods_of, methods_under
+from paper_figs.estimates import mean_difference, mean_score
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -27,10 +30,14 @@ def run(template):
         """`scores` maps a size to (correct, total) after round 1. The seed model has none right."""
         metrics = [
             {"round": t, "size": size, "slice": slice_, "correct": correct * t, "total": total}
+            | {"unseen_correct": correct * t, "unseen_total": total}
             for t in (0, 1)
             for size, (correct, total) in scores.items()
         ]
-        rounds = [{"examples": 50, "flops": 1000}, {"examples": 7, "flops": 200}]
+        rounds = [
+            {"examples": 80, "distinct": 50, "flops": 1000, "seed_accuracy": 1},
+            {"examples": 7, "distinct": None, "flops": 200},
+        ]
         config = replace(template.config, seed=seed, **settings)
         return replace(template, config=config, metrics=metrics, rounds=rounds, agreement=agreement)
 
@@ -41,18 +48,110 @@ def table(*methods):
     return {(row["method"], row["size"]): row for row in compare_methods(methods)}
 
 
-def test_intervals_are_students_and_differences_are_paired_by_seed(run):
+def test_intervals_hold_students_and_differences_are_paired_by_seed(run):
     ours, theirs = [80, 70, 75], [50, 42, 44]
     filtered = [run({8: (n, 100), 9: (100, 300)}, seed) for seed, n in enumerate(ours)]
     direct = [run({8: (n, 100), 9: (0, 300)}, s, strategy="direct") for s, n in enumerate(theirs)]
     rows = table(Method("direct", direct[::-1]), Method("filtered", filtered))
     row = rows["direct", "8"]
     interval = stats.ttest_1samp(theirs, 0).confidence_interval()
-    assert [100 * row["low"], 100 * row["high"]] == pytest.approx([*interval])
+    assert 100 * row["low"] < interval.low < interval.high < 100 * row["high"]
     paired = stats.ttest_rel(theirs, ours).confidence_interval()
-    assert [100 * row["difference_low"], 100 * row["difference_high"]] == pytest.approx([*paired])
+    assert 100 * row["difference_low"] < paired.low < paired.high < 100 * row["difference_high"]
+    assert 100 * row["difference"] == pytest.approx(sum(paired) / 2)
     assert rows["filtered", "all"]["mean"] == pytest.approx(175 / 400)  # each problem counts once
     assert "difference" not in rows["filtered", "all"]
+
+
+def test_tied_seeds_on_one_test_file_are_no_more_evidence_than_one_seed(run):
+    runs = [run({8: (9, 10)}, seed) for seed in range(3)]
+    direct = [run({8: (9, 10)}, seed, strategy="direct") for seed in range(3)]
+    row = table(Method("filtered", runs), Method("direct", direct))["direct", "all"]
+    assert (row["low"], row["high"]) == pytest.approx((0.596, 0.982), abs=1e-3)
+    assert row["difference_low"] < -0.3 and row["difference_high"] > 0.3
+
+
+@pytest.mark.parametrize("opposed", [False, True])
+@pytest.mark.parametrize(
+    ("seeds", "problems", "accuracy", "seed_spread"),
+    [
+        (3, 10, 0.9, 0),
+        (5, 200, 0.5, 0),
+        (2, 100, 0.7, 0.1),
+        (5, 1000, 0.6, 0.01),
+        (3, 999, 0.5, 0.2),
+    ],
+)
+def test_intervals_cover_the_truth_when_seeds_share_a_test_file(
+    seeds, problems, accuracy, seed_spread, opposed
+):
+    """A model solves the problems below its skill. If `opposed`, the rival solves the hardest."""
+    rng, trials, scores_held, differences_held = np.random.default_rng(0), 400, 0, 0
+
+    def counts(difficulties, skill):
+        skills = skill + rng.uniform(-seed_spread, seed_spread, seeds)
+        return [{"correct": int((difficulties < s).sum()), "total": problems} for s in skills]
+
+    for _ in range(trials):
+        difficulties = rng.random(problems)
+        ours = counts(difficulties, accuracy)
+        theirs = counts(1 - difficulties if opposed else difficulties, 0.45)
+        score, difference = mean_score(ours), mean_difference(ours, theirs)
+        scores_held += score.low <= accuracy <= score.high
+        differences_held += difference.low <= accuracy - 0.45 <= difference.high
+    # Intervals that hold 95% of the time fall below this in one simulation of a thousand.
+    assert min(scores_held, differences_held) >= stats.binom.ppf(0.001, trials, 0.95)
+
+
+def test_every_table_gives_the_seen_share_and_the_accuracy_on_the_rest(run, tmp_path):
+    memoriser = run({8: (100, 100), 9: (60, 100)})
+    for row in memoriser.metrics:
+        row.update(unseen_correct=0, unseen_total=0 if row["size"] == 8 else 40)
+    result = write_comparison([Method("memory", [memoriser])], tmp_path)
+    whole, small, large = result.rows()
+    assert (whole["mean"], whole["seen_share"], whole["unseen_mean"]) == (0.8, 0.8, 0)
+    assert (small["seen_share"], small["unseen_mean"], large["seen_share"]) == (1, None, 0.6)
+    assert "80%" in str(result) and "0.000 (0.000, 0.088)" in str(result)
+    for text in (result.markdown(), result.latex().replace("\\%", "%")):
+        assert all(cell in text for cell in ("80%", "100%", "60%"))
+        assert text.count("0.000 (0.000, 0.088)") == 2
+    for name in ("table.csv", "compare.csv"):
+        *_, last = csv.DictReader((tmp_path / name).read_text().splitlines())
+        assert (last["seen_share"], last["unseen_mean"]) == ("0.6", "0")
+    assert json.loads(json.dumps(result.to_dict()))["rows"] == result.rows()
+    assert "seen" not in ComparisonTable([Method("m", [run({8: (1, 100)})])]).markdown()
+
+
+def test_a_run_that_failed_to_learn_is_marked(run):
+    good, bad = run({8: (99, 100), 23: (0, 900)}), run({8: (40, 100)}, seed=1)
+    weak = run({8: (99, 100)}, seed=2)
+    weak.rounds[0]["seed_accuracy"] = 0.5
+    runs = [good, bad, weak]
+    result = ComparisonTable([Method("filtered", runs), Method("seed", runs, "seed")])
+    assert [row["failed_runs"] for row in result.rows() if row["size"] == "all"] == [2, 1]
+    assert "0.400 with seed 1" in result.latex() and "0.500 with seed 2" in result.latex()
+    assert "failed" not in str(ComparisonTable([Method("filtered", [good])]))
+
+
+def test_matched_composes_with_its_own_seed_model_and_pays_for_it(run):
+    longer = run({8: (0, 100)}, rounds=0)
+    composed = [row | {"calls": 2} for row in run({8: (95, 100)}).metrics[1:]]
+    longer = replace(longer, rounds=[longer.rounds[0] | {"flops": 1200}], inference=composed)
+    methods = [Method("filtered", [run({8: (99, 100)})]), Method("matched", [longer], "inference")]
+    row = table(*methods)["matched", "all"]
+    assert (row["mean"], row["training_flops"], row["model_calls"]) == (0.95, 1200, 2)
+    assert (row["difference"], row["note"]) == (pytest.approx(-0.04), "")
+
+
+def test_a_list_of_runs_is_grouped_and_named_by_its_settings(run):
+    runs = [
+        run({8: (9, 10)}, seed, strategy=name) for seed in (0, 1) for name in ("direct", "leaves")
+    ]
+    methods = [method for method in methods_of(runs) if not method.baseline]
+    assert [(method.name, len(method.runs)) for method in methods] == [("direct", 2), ("leaves", 2)]
+    assert "self-labelling" in str(ComparisonTable(methods))
+    names = [method.name for method in methods_of([runs[0], run({8: (9, 10)}, voters=3)])]
+    assert {"direct, voters=1", "filtered, voters=3"} <= {*names}
 
 
 def test_one_seed_gets_wilsons_interval_and_other_problems_no_difference(run):
@@ -101,7 +200,7 @@ def test_the_files_name_estimates_oracles_and_stalls_and_keep_text_as_text(run, 
     for text in (page, latex):
         assert "seed 0 stopped after round 1" in text and "leaves was left out." in text
         assert text.count(AGREEMENT) == text.count("mine (upper baseline)") == 2
-    assert "mine (upper baseline)" in (tmp_path / "compare.svg").read_text("utf-8")
+    assert "(upper baseline)" in (tmp_path / "compare.svg").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
