@@ -32,7 +32,10 @@ class Counting(Task):
 
     def read_reply(self, x, reply):
         (item,), kind = parse(x)
-        return f"{item} {COUNTS[item.split()[0]] if kind in (reply.lower(), 'object') else 0}"
+        named = reply.strip().lower()
+        if not re.fullmatch(r"[a-z]+( [a-z]+)?", named):  # a kind, if not always one of the options
+            return None
+        return f"{item} {COUNTS[item.split()[0]] if kind in (named, 'object') else 0}"
 
 
 class Halves(Rule):

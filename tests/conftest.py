@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
@@ -83,6 +84,10 @@ def png_only(monkeypatch):
 
 
 class ChatHandler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        page = self.server.pages.get(self.path)
+        self.send(200 if page else 404, page or {})
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         prompt = request["messages"][-1]["content"]
@@ -90,15 +95,18 @@ class ChatHandler(BaseHTTPRequestHandler):
         self.server.prompts.append(prompt)
         self.server.keys.add(self.headers["Authorization"])
         response = self.server.respond(prompt) if self.path == "/v1/chat/completions" else (404, {})
-        if response is None:
-            return
         if isinstance(response, str):
             choice = {"finish_reason": "stop", "message": {"content": response}}
             usage = {"prompt_tokens": len(prompt), "completion_tokens": 1}
-            response = 200, {"choices": [choice], "usage": usage}
-        status, body = response
+            model = self.server.model or request["model"]
+            response = 200, {"model": model, "choices": [choice], "usage": usage}
+        if response is not None:
+            self.send(*response)
+
+    def send(self, status, body, headers=()):
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        for name, value in {"Content-Type": "application/json", **dict(headers)}.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
@@ -107,28 +115,42 @@ class ChatHandler(BaseHTTPRequestHandler):
 
 
 class ChatServer(ThreadingHTTPServer):
-    """`respond(prompt)` gives the reply's text, a (status, body), or None to hang up."""
+    """`respond(prompt)` gives the reply's text, a (status, body[, headers]), or None to hang up.
+
+    `pages` holds the JSON for each path of a GET, and `model` is the name that replies carry.
+    """
 
     KEY = "sk-mock-4f9a27c1"
     request_queue_size = 64
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), ChatHandler)
-        self.requests, self.prompts, self.keys, self.pauses = [], [], set(), []
+        self.address = f"http://127.0.0.1:{self.server_port}/v1"
+        self.requests, self.prompts, self.keys = [], [], set()
+        self.pages, self.model = {}, ""
         self.respond = lambda prompt: prompt[::-1]
 
 
 @pytest.fixture
-def server(monkeypatch):
-    """A mock of a served model on localhost, which the `openai` client is pointed at."""
-    with ChatServer() as mock:
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{mock.server_port}/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", mock.KEY)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        # The client's pauses between retries are noted and not taken.
-        monkeypatch.setattr(
-            "openai.OpenAI._sleep_for_retry", lambda client, **given: mock.pauses.append(given)
-        )
-        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
-        yield mock
-        mock.shutdown()
+def serve(monkeypatch):
+    """Start a mock of a served model on localhost, and point the `openai` client at it."""
+    from csi_theory.learners import served
+
+    monkeypatch.setattr(served, "PAUSES", [0] * len(served.PAUSES))
+    monkeypatch.setenv("OPENAI_API_KEY", ChatServer.KEY)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ExitStack() as stack:
+
+        def start():
+            mock = stack.enter_context(ChatServer())
+            monkeypatch.setenv("OPENAI_BASE_URL", mock.address)
+            threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
+            stack.callback(mock.shutdown)
+            return mock
+
+        yield start
+
+
+@pytest.fixture
+def server(serve):
+    return serve()

@@ -16,8 +16,15 @@ from csi_theory.core.streams import stream
 from csi_theory.datasets.contradictions import Evidence, explain
 from csi_theory.datasets.labels import same_label
 from csi_theory.errors import InputError
-from csi_theory.learners.teachers import Teacher
+from csi_theory.learners.replies import Reply
+from csi_theory.learners.teachers import LANGUAGE_MODELS, Teacher
+from csi_theory.log import logger
 from csi_theory.store.results import COLUMNS, Row
+
+NON_ANSWER = "I'm sorry, but I can't help with that."
+# A sample is checked before the rest is paid for. Chance must not stop a run, so its bar is higher.
+SAMPLE, MOST_CONTRADICTED_IN_SAMPLE = 50, 0.8
+MOST_CONTRADICTED = 0.5
 
 
 @dataclass
@@ -51,19 +58,31 @@ class TeacherSeed:
 
     @property
     def problems(self) -> list[Any]:
-        return list(self.chosen.values())
+        """What the teacher is to be asked. A run that has its seed resumes without this check."""
+        problems = list(self.chosen.values())
+        if self.config.teacher.partition(":")[0] in LANGUAGE_MODELS:
+            _require_rejection(self.task, problems[0])
+        return problems
 
     def label(self, teacher: Teacher) -> None:
         """Ask the teacher, and keep the labels that its own compositions do not contradict."""
         self._teacher = Memo(teacher)
-        self.predict(self.problems)
+        problems = self.problems
+        if self.rule.exact and len(self._divisible) > SAMPLE:
+            sample = stream(self.config.seed, "teacher").sample(self._divisible, SAMPLE)
+            evidence = self._compare_with_compositions(sample)
+            if len(evidence) >= SAMPLE / 2:
+                self._require_consistency(evidence, MOST_CONTRADICTED_IN_SAMPLE)
+        self.predict(problems)
         if asks_in_turn(self.rule):  # its later parts show only once the earlier have answers
             leaves = Leaves(self.task.size, self.sizes)
             resolve_all(self.candidates, [self.rule], leaves, self, self.config.seed)
-        evidence = self._compare_with_compositions() if self.rule.exact else []
+        evidence = self._compare_with_compositions(list(self._divisible) if self.rule.exact else [])
+        self._require_consistency(evidence, MOST_CONTRADICTED)
         contradicted = {each.whole for each in evidence if not each.confirms}
         left_out = contradicted | explain(set(evidence))
-        answers = zip(self.chosen.items(), self.predict(self.problems), strict=True)
+        labels = self.predict(self.problems)
+        answers = zip(self.chosen.items(), labels, strict=True)
         self.examples = [
             (x, label) for (text, x), label in answers if label is not None and text not in left_out
         ]
@@ -71,6 +90,11 @@ class TeacherSeed:
             raise InputError(
                 f"the teacher gave no usable label for {len(self.chosen):,} problems"
                 f" ({teacher.describe_failures()}; {len(left_out):,} contradict each other)"
+            )
+        if unanswered := sum(label is None for label in labels):
+            logger.warning(
+                f"the teacher gave no label for {unanswered:,} of {len(labels):,} problems"
+                f" ({teacher.describe_failures()})"
             )
         counts = teacher.counts + Counter(checked=len(evidence), contradicted=len(contradicted))
         counts.update(problems=len(self.chosen), labels=len(self.examples))
@@ -105,9 +129,20 @@ class TeacherSeed:
                     self._divisible.append(x)
                     waiting += parts
 
-    def _compare_with_compositions(self) -> list[Evidence]:
+    def _require_consistency(self, evidence: Sequence[Evidence], most: float) -> None:
+        contradicted = [each.whole for each in evidence if not each.confirms]
+        if len(contradicted) > most * len(evidence):
+            example = min(contradicted, key=len)
+            raise InputError(
+                "the teacher contradicts the composition of its own labels on"
+                f" {len(contradicted):,} of {len(evidence):,} problems, such as {example!r:.60};"
+                f" choose smaller --seed-sizes than {self.config.seed_sizes}, or check the prompt"
+                " and the rule"
+            )
+
+    def _compare_with_compositions(self, wholes: Sequence[Any]) -> list[Evidence]:
         """Whether the teacher's label for a problem is what its labels for the parts compose."""
-        wholes, evidence = list(self._divisible), []
+        evidence = []
         cuts = [partial(self._start, x) for x in wholes]
         compositions = compose_all(self.rule, wholes, cuts, self)
         for (x, parts, _, composed), label in zip(compositions, self.predict(wholes), strict=True):
@@ -133,3 +168,14 @@ class TeacherSeed:
 
     def _total_size(self, x: Any) -> int:
         return sum(dimensions(self.task.size(x)))
+
+
+def _require_rejection(task: Task, x: Any) -> None:
+    """Any text is a valid string, so only the task can tell a label from a refusal."""
+    label = Reply(NON_ANSWER).label(partial(task.read_reply, x))
+    if label is not None:
+        raise InputError(
+            f"the task would read the reply {NON_ANSWER!r} as the label {label!r:.60}; with a"
+            " language model as the teacher, it needs a read_reply(self, x, reply) that returns"
+            " None for a reply that holds no label"
+        )

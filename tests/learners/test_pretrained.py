@@ -20,7 +20,8 @@ from csi_theory.config.teaching import Teaching
 from csi_theory.core.contract import formatter_of
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import WEIGHTS, Machine
-from csi_theory.learners.replies import CUT_OFF
+from csi_theory.learners.replies import CUT_OFF, REFUSED, Reply, ReplyCache
+from csi_theory.learners.teachers import open_teacher
 from csi_theory.runs.experiment import build_experiment
 from csi_theory.targets.load import load_target
 from neural.packing import unpack
@@ -545,5 +546,34 @@ def test_a_published_model_replies_or_is_cut_off(trained, tmp_path, name):
     generator.ask([f"{x} =" for x in PROBLEMS], replies.__setitem__)
     found = [replies[f"{x} ="][:2] for x in PROBLEMS]
     assert found == [*((label, "") for label in LABELS[:4]), ("edcb", CUT_OFF)]
-    with pytest.raises(InputError, match="context holds 32"):
-        generator.ask(["a" * 40], replies.__setitem__)
+    generator.ask(["a" * 40], replies.__setitem__)
+    assert replies["a" * 40].failure == REFUSED
+
+
+def test_model_folders_of_one_name_do_not_share_replies(bases, tmp_path):
+    def teacher(folder):
+        return open_teacher(f"hf:{folder}", Task(), Teaching(4), Machine("cpu"), tmp_path / "cache")
+
+    a, b = (shutil.copytree(bases / "gpt2", tmp_path / name / "model") for name in "ab")
+    build("gpt2").save_pretrained(b)
+    first = teacher(a)
+    ReplyCache(tmp_path / "cache", first._model.origin).add("ab", Reply("ba"))
+    assert first.predict(["ab"]) == teacher(bases / "gpt2").predict(["ab"]) == ["ba"]
+    assert teacher(b).requests(["ab"]) == ["ab"]
+
+
+def test_generation_halves_its_batch_until_it_fits_in_memory(bases, monkeypatch):
+    generator = TextGenerator(str(bases / "t5"), Teaching(max_tokens=4), Machine("cpu"))
+    whole, halved, sizes = {}, {}, []
+    generator.ask(PROBLEMS, whole.__setitem__)
+    generate = generator._model.generate
+
+    def with_little_memory(input_ids, **more):
+        sizes.append(len(input_ids))
+        if len(input_ids) > 2:
+            raise torch.OutOfMemoryError
+        return generate(input_ids=input_ids, **more)
+
+    monkeypatch.setattr(generator._model, "generate", with_little_memory)
+    generator.ask(PROBLEMS, halved.__setitem__)
+    assert halved == whole and sizes[:2] == [5, 2]

@@ -11,7 +11,6 @@ import pytest
 
 from csi_theory import improve, open_run
 from csi_theory.errors import InputError
-from csi_theory.learners.replies import Reply, ReplyLog
 
 ROOT = Path(__file__).parents[2]
 REVERSE = ROOT / "examples" / "reverse.py"
@@ -24,6 +23,13 @@ class Teacher:
         with Path(__file__).with_name("asked.txt").open("a") as file:
             file.writelines(x + "\\n" for x in problems)
         return [x if x == "012" else x[::-1] for x in problems]
+"""
+DIGITS = """
+from csi_theory import Task
+
+class Digits(Task):
+    def read_reply(self, x, reply):
+        return reply if reply.isdigit() else None
 """
 # It repeats the seed's label for each word.
 TAGGER = """\
@@ -109,7 +115,6 @@ def test_the_manuals_page_leads_from_a_served_model_to_a_certificate(
 
     Path("again").mkdir()
     shutil.copy("kinds/replies.jsonl", "again")
-    ReplyLog(Path("again/replies.jsonl"), "openai:mock, 512 tokens at 0.0").keep("x", Reply("y"))
     assert json.loads(csi(*command, "--out=again", "--rounds=0").out)["teacher"] == teacher
     assert len(server.requests) == 16
 
@@ -137,10 +142,43 @@ def test_a_teacher_that_gives_no_label_is_told_why(csi, server, folder):
     for teacher, message in ((Silent, "predict gave None"), (object(), "needs predict")):
         with pytest.raises(InputError, match=message):
             learner = folder.learner[1]
-            improve(rule, out=folder.out, teacher=teacher, learner=learner, unlabelled=problems)
+            files = {"out": folder.out, "unlabelled": problems}
+            improve(rule, teacher=teacher, learner=learner, seed_sizes="1..4", **files)
 
+    rule.write_text(rule.read_text() + DIGITS)
     server.respond = lambda prompt: " "
     flags = ["--teacher=openai:mock", "--seed-sizes=1..1", "--out", folder.out, *folder.learner]
     result = csi("run", rule, "--unlabelled", problems, *flags)
     assert result.status == 2
-    assert re.search("no usable label .* 4 unreadable; .* replies such as ' '", result.err)
+    assert re.search("no usable label .* 4 unreadable; .* got ' '", result.err)
+    server.respond = lambda prompt: prompt
+    assert csi("run", rule, "--unlabelled", problems, *flags).status == 0
+
+
+@pytest.mark.parametrize("task", ["", DIGITS.replace(" if reply.isdigit() else None", "")])
+@pytest.mark.parametrize("dry", [[], ["--dry-run"]])
+def test_a_language_model_needs_a_task_that_can_reject_a_reply(csi, server, folder, task, dry):
+    rule = folder.path / "rule.py"
+    rule.write_text(rule.read_text() + task)
+    flags = ["--teacher=openai:mock", "--seed-sizes=1..1", "--out", folder.out, *folder.learner]
+    result = csi("run", rule, "--unlabelled", folder.path / "large.txt", *flags, *dry)
+    assert result.status == 2 and "read_reply" in result.err
+    assert server.requests == []
+
+
+@pytest.mark.parametrize(("seed_sizes", "most_asked"), [("1..2", 20), ("1..8", 150)])
+def test_a_teacher_that_mostly_contradicts_itself_stops_the_run_early(
+    folder, seed_sizes, most_asked
+):
+    asked = []
+
+    def teacher(problems):
+        asked.extend(problems)
+        return [x + "7" for x in problems]
+
+    files = {"out": folder.out, "unlabelled": folder.path / "large.txt"}
+    models = {"teacher": teacher, "learner": folder.learner[1]}
+    with pytest.raises(InputError, match="contradicts"):
+        improve(folder.path / "rule.py", seed_sizes=seed_sizes, **models, **files)
+    assert len(asked) <= most_asked
+    assert not list(folder.out.glob("round-*"))

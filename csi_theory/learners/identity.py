@@ -1,0 +1,98 @@
+"""A hash of a user's model, which is the same in every process until its code or data changes."""
+
+import gc
+import hashlib
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+# What Python notes about a class or a module, and which says nothing about its behaviour.
+BOOKKEEPING = {
+    *("__builtins__", "__cached__", "__dict__", "__doc__", "__firstlineno__", "__loader__"),
+    *("__module__", "__slotnames__", "__spec__", "__weakref__", "_abc_impl"),
+}
+
+
+def identify(model: object) -> str:
+    """Covers the model's attributes, its code, and the globals and helpers that the code names."""
+    hasher = hashlib.sha256()
+    seen: dict[int, tuple[int, object]] = {}  # holding an object keeps its id from being reused
+    waiting = [model]
+    while waiting:
+        value = waiting.pop()
+        if type(value) in (str, bytes, int, float, bool, type(None)):
+            hasher.update(f"{value!a};".encode())
+        elif id(value) in seen:
+            hasher.update(f"@{seen[id(value)][0]};".encode())
+        else:
+            seen[id(value)] = len(seen), value
+            contents = _contents(value)
+            hasher.update(f"{type(value).__name__}[{len(contents)}]".encode())
+            waiting += contents
+    return hasher.hexdigest()
+
+
+def _contents(value: Any) -> list[Any]:
+    if type(value) in (list, tuple):
+        return list(value)
+    if type(value) is dict:
+        return list(value.items())
+    if type(value) in (set, frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_consts, value.co_names]
+    if isinstance(value, FunctionType):
+        own = [value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__]
+        return [*own, vars(value), _named_globals(value)]
+    if isinstance(value, ModuleType):
+        return [value.__name__] if _is_library(value.__name__) else _members(value)
+    if isinstance(value, type):
+        if _is_library(value.__module__):
+            return [value.__module__, value.__qualname__]
+        return [value.__bases__, _members(value)]
+    return _state(value)
+
+
+def _state(value: Any) -> list[Any]:
+    """What pickle would store, or else what the object refers to, as for a lock or a property."""
+    try:
+        if hasattr(type(value), "requires_grad"):  # a tensor's pickle holds its address
+            return _state(value.detach().cpu().float().numpy())
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            return [value.shape, str(value.dtype), hashlib.sha256(value.tobytes()).digest()]
+        reduced = value.__reduce_ex__(4)
+    except Exception:  # each class refuses to be pickled in its own way
+        return gc.get_referents(value)
+    if isinstance(reduced, str):  # only its name, as for a cached function
+        return [reduced, getattr(value, "__wrapped__", None)]
+    return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in reduced)]
+
+
+def _members(holder: type | ModuleType) -> list[Any]:
+    return [item for item in vars(holder).items() if item[0] not in BOOKKEEPING]
+
+
+def _named_globals(function: FunctionType) -> dict[str, Any]:
+    scope = function.__globals__
+    if _is_library(scope.get("__name__", "")):
+        return {}
+    return {name: scope[name] for name in _names(function.__code__) if name in scope}
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _is_library(module: str) -> bool:
+    if module == "__main__":  # under `python -m tool`, its file is the tool's
+        return False
+    if module.partition(".")[0] in (*sys.stdlib_module_names, "csi_theory"):
+        return True
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return "site-packages" in file or "dist-packages" in file
