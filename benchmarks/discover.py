@@ -15,7 +15,7 @@ from random import Random
 from csi_theory import Task
 from csi_theory.core.composing import compose_one
 from csi_theory.core.sizes import dimensions
-from csi_theory.discovery.discovery import discover
+from csi_theory.discovery.find import find_rule
 from csi_theory.discovery.seed import Seed
 from csi_theory.discovery.writing import write_target
 from csi_theory.tasks import Addition, Multiplication, RunLength
@@ -199,7 +199,7 @@ def search(task, sizes, seed):
 
     examples = Seed.sampled(task, sizes, Random(seed))
     examples.solve = solve
-    return discover(examples, Random(seed))
+    return find_rule(examples, Random(seed))
 
 
 def validate(task, source, size, rng):

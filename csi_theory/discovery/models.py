@@ -9,14 +9,21 @@ from csi_theory.config.presets import preset
 from csi_theory.config.settings import build_config
 from csi_theory.core.contract import Example, Predictor, Task, fitting, formatter_of
 from csi_theory.discovery.expressions import attempt
-from csi_theory.learners.protocol import LearnerFactory
+from csi_theory.learners.custom import factory_of
+from csi_theory.learners.protocol import LearnerFactory, Machine
+from csi_theory.learners.registry import make_factory
 from csi_theory.runs.open import Run
 
 
+def factory_for(learner: Any) -> LearnerFactory:
+    return make_factory(learner, Machine()) if isinstance(learner, str) else factory_of(learner)
+
+
 def train(
-    factory: LearnerFactory, task: Task, examples: Sequence[Example], words: bool, seed: int
+    factory: LearnerFactory | None, task: Task, examples: Sequence[Example], words: bool, seed: int
 ) -> Predictor:
     """As `csi run` trains its seed model by default."""
+    factory = factory or factory_for(Config.learner)
     defaults = preset(Config.preset, "file") | dict(factory.defaults())
     if words and defaults.get("model.codec", "characters") == "characters":
         defaults["model.codec"] = "words"

@@ -1,9 +1,13 @@
 """Seed problems cut into two parts of seed sizes, with the three labels."""
 
+import re
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 from random import Random
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from csi_theory.core.composing import Oracle, Steps, compose_all
@@ -14,6 +18,11 @@ from csi_theory.discovery.splitters import Splitter
 SEARCHED, CHECKED, FEWEST = 1000, 3000, 100  # rows
 MOST_WHOLES, MOST_CUTS = 20_000, 10  # of a large file, and of each whole
 NARROW = "the seed sizes are too narrow to tell"
+PROSE = (
+    "the problems read as prose, so no rule of the grammar can fit: it cuts at a position, and the"
+    " pieces of a sentence are no problems. Write a rule that parses them"
+)
+LEAST_LIKENESS = 0.2  # of parts to problems, since a rule must accept that share
 
 
 class Site(NamedTuple):
@@ -75,8 +84,29 @@ def gather(splitter: Splitter, rng: Random) -> CutRows:
         checked = _label(splitter, unseen[:CHECKED], seed)
     if len(searched) < FEWEST or len(checked) < 3 * FEWEST:
         why = f"only {len(searched) + len(checked)} cuts have labels for both parts"
-        raise UnusableSplit(f"{NARROW}: {why}") if seed.solve or seed.model else TooFewLabels(why)
+        if seed.solve or seed.model:
+            raise UnusableSplit(f"{NARROW}: {why}")
+        raise UnusableSplit(PROSE) if _is_prose(splitter, natural) else TooFewLabels(why)
     return CutRows(searched[:SEARCHED], checked[:CHECKED], len(valid) / len(natural), guessed)
+
+
+def _is_prose(splitter: Splitter, sites: Sequence[Site]) -> bool:
+    """Whether the problems are sentences, whose parts seldom begin and end as problems do.
+
+    In a list of words, the symbols at a cut are as common at the ends as the ends' own are.
+    """
+    seed = splitter.seed
+    if fmean(bool(re.search(r"[^\W\d]{2} \w", text)) for text in seed.known) < 0.5:
+        return False
+    field = itemgetter(splitter.chosen[0]) if seed.problem.record else lambda z: z
+    likeness = 1.0
+    for end in (0, -1):
+        ends = [repr(field(site.whole)[end]) for site in sites]
+        at_cuts = [repr(field(site.whole)[end - site.k]) for site in sites]
+        counts = Counter(repr(field(z)[end]) for z in seed.problem.values if field(z))
+        own = sum(counts[symbol] - 1 for symbol in ends)  # how often other problems share an end
+        likeness *= min(1, (sum(counts[symbol] for symbol in at_cuts) + FEWEST) / (own + FEWEST))
+    return likeness < LEAST_LIKENESS
 
 
 def _is_searched(site: Site) -> bool:

@@ -1,11 +1,14 @@
 """Write a found rule as a Python file that `csi check` and `csi run` take."""
 
 import ast
+import copy
 import re
 from collections.abc import Set
 from textwrap import indent
+from typing import Any
 
 from csi_theory import tasks
+from csi_theory.core.contract import Rule, Task
 from csi_theory.discovery.expressions import names, tidy
 from csi_theory.discovery.forms import Form
 from csi_theory.discovery.search import Candidate
@@ -27,22 +30,39 @@ STAGES = '''def stages(self, sizes):
 TOLERANT = "with contextlib.suppress(ArithmeticError, LookupError, TypeError, ValueError):"
 
 
-def write_target(rule: Candidate, task_source: str = "", old_rules: Set[str] = frozenset()) -> str:
-    """A user's task is copied, less its `old_rules`, so that the file stands alone."""
+def make_pair(rule: Candidate) -> tuple[Task, Rule]:
+    """The objects of `write_target`, around the task object that the search was given."""
+    task = rule.splitter.seed.task
+    # As classes of __main__ they are pickled by value, like a notebook's.
+    scope: dict[str, Any] = {"__name__": "__main__", "Rule": Rule, "Given": type(task)}
+    exec("\n".join([f"import {', '.join(MODULES)}", *_classes(rule, "Given")]), scope)
+    if "Adapted" in scope:
+        task = copy.copy(task)
+        task.__class__ = scope["Adapted"]
+    scope["task"] = task
+    return task, scope["Discovered"]()
+
+
+def _classes(rule: Candidate, task_class: str) -> list[str]:
+    """`Discovered`, after a subclass `Adapted` of the task if the rule needs one."""
     seed = rule.splitter.seed
     swap = len(rule.splitter.chosen) == 1 and _commutes(seed)
     methods = [_compose(rule)] if rule.splitter.carry else _split_and_combine(rule, swap)
-    blocks = [_block("class Discovered(Rule):", "\n\n".join(methods))]
-    name = type(seed.task).__name__
     overrides = []
     if seed.has_scratchpad and seed.solve:
         overrides.append(ANSWERS)
     if swap and isinstance(min(seed.sizes), tuple):
         overrides.append(STAGES)
-    if "task" in names(blocks[0]):
-        blocks.insert(0, f"task = {'Adapted' if overrides else name}()")
-    if overrides:
-        blocks.insert(0, _block(f"class Adapted({name}):", "\n\n".join(overrides)))
+    classes = {f"class Adapted({task_class}):": overrides, "class Discovered(Rule):": methods}
+    return [_block(head, "\n\n".join(body)) for head, body in classes.items() if body]
+
+
+def write_target(rule: Candidate, task_source: str = "", old_rules: Set[str] = frozenset()) -> str:
+    """A user's task is copied, less its `old_rules`, so that the file stands alone."""
+    name = type(rule.splitter.seed.task).__name__
+    blocks = _classes(rule, name)
+    if "task" in names(blocks[-1]):
+        blocks.insert(-1, f"task = {'Adapted' if len(blocks) > 1 else name}()")
     used = names("\n".join(blocks))
     standard = "\n".join(f"import {module}" for module in MODULES if module in used)
     theirs, body = _copy(task_source, old_rules)

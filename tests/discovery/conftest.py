@@ -1,6 +1,6 @@
 import pytest
 
-from csi_theory.discovery import audit, discovery, grammar, rows, seed
+from csi_theory.discovery import audit, find, grammar, rows, seed
 
 
 @pytest.fixture(autouse=True)
@@ -9,5 +9,5 @@ def smaller_search(monkeypatch):
     monkeypatch.setattr(seed, "SAMPLED", 1200)
     monkeypatch.setattr(rows, "CHECKED", 1200)
     monkeypatch.setattr(audit, "TRIALS", 30)
-    monkeypatch.setattr(discovery, "RUNNERS_UP", 1)
+    monkeypatch.setattr(find, "RUNNERS_UP", 1)
     monkeypatch.setattr(grammar, "MOST_NODES", 4)

@@ -3,7 +3,13 @@ import json
 from pathlib import Path
 from random import Random
 
+import cloudpickle
 import pytest
+
+from csi_theory import Task
+from csi_theory.checks.check import check
+from csi_theory.discovery.discover import discover
+from csi_theory.tasks import Multiplication
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SUM = """
@@ -101,6 +107,62 @@ def test_missing_parts_come_from_a_trained_or_a_borrowed_model(csi):
     assert (report["rule"]["combine"], report["guessed_parts"]) == ("R + L", True)
 
 
+def test_the_function_gives_what_the_command_prints(csi):
+    result = discover("task.py")
+    assert csi("discover", "task.py").out == f"{result}\n"
+    assert json.loads(csi("discover", "task.py", "--json").out) == result.to_dict()
+    assert result.rows()[0]["combine"] == "L + R" and "modulo 100" in result._repr_html_()
+
+
+def test_a_task_object_gives_a_pair_that_holds_and_survives_pickling():
+    class Scaled(Task):
+        def __init__(self, factor):
+            self.factor = factor
+
+        def sample(self, size, rng):
+            return "".join(rng.choices("0123456789", k=size))
+
+        def solve(self, x):
+            return self.factor * sum(map(int, x))
+
+    for task, sizes in [(Scaled(3), range(3, 11)), (Multiplication(), "1..4")]:
+        result = discover(task, seed_sizes=sizes)
+        assert "class Discovered(Rule)" in result.source and isinstance(result.task, type(task))
+        pair = cloudpickle.loads(cloudpickle.dumps((result.task, result.rule)))
+        assert check(*pair, sizes="2..12", trials=30, only="exact").holds
+
+
+class Untrainable:
+    def fit(self, rounds):
+        raise AssertionError("training began")
+
+    def predict(self, problems):
+        return [None] * len(problems)
+
+
+@pytest.mark.parametrize("style", [str.lower, lambda x: x.capitalize() + "."])
+def test_prose_is_named_before_any_training_and_a_list_of_words_is_not(style):
+    rng = Random(0)
+    nouns, verbs = ["film", "plot", "cast", "music", "ending"], ["was", "seemed", "felt"]
+    adjectives = ["dull", "great", "slow", "moving", "odd"]
+
+    def sentence():
+        words = [rng.choice(["the", "this", "its"]), rng.choice(nouns), rng.choice(verbs)]
+        words += [*["very"] * rng.randrange(3), rng.choice(adjectives)]
+        return " ".join(words) + (f" and {sentence()}" if rng.random() < 0.7 else "")
+
+    def search(problems):
+        rows = "".join(f"{x},{'great' in x}\n" for x in problems)
+        Path("rows.csv").write_text("problem,label\n" + rows)
+        return discover(labelled="rows.csv", learner=Untrainable)
+
+    result = search(style(f"{sentence()} but {sentence()}") for _ in range(600))
+    assert result.rule is None and "prose" in result.to_dict()["reason"]
+    words = nouns + verbs + adjectives
+    with pytest.raises(AssertionError, match="training began"):
+        search(" ".join(rng.choices(words, k=rng.randint(5, 14))) for _ in range(600))
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -115,11 +177,10 @@ def test_missing_parts_come_from_a_trained_or_a_borrowed_model(csi):
         (["task.py", "--out=absent/rule.py"], "no such folder"),
         (["task.py", "--seed-model=run"], "need --labelled"),
         (["--labelled=absent.csv"], "absent.csv"),
-        (["broken.py"], "broken.py:9: ZeroDivisionError"),
+        (["--labelled=a.csv", "--labelled=b.csv"], "takes one file"),
     ],
 )
 def test_bad_input_gets_one_line(csi, arguments, cause):
-    Path("broken.py").write_text(SUM.replace("sum(map(int, x))", "1 / 0"))
     result = csi("discover", *arguments)
     assert (result.status, result.err.count("\n")) == (2, 1) and cause in result.err
     assert Path("task.py").read_text() == SUM

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from csi_theory import Task
 from csi_theory.core.composing import Oracle, compose_one
 from csi_theory.discovery import grammar
-from csi_theory.discovery.discovery import discover
+from csi_theory.discovery.find import find_rule
 from csi_theory.discovery.forms import Form
 from csi_theory.discovery.seed import Seed
 from csi_theory.discovery.writing import write_target
@@ -28,7 +28,7 @@ class Made(Task):
 
 
 def search(task, sizes=SIZES):
-    return discover(Seed.sampled(task, sizes, Random(0)), Random(0))
+    return find_rule(Seed.sampled(task, sizes, Random(0)), Random(0))
 
 
 def written(task, result):
@@ -135,14 +135,14 @@ def test_an_order_that_every_example_keeps_is_demanded_of_the_parts():
     rng = Random(0)
     pairs = [(n, sorted(rng.randrange(10**n) for _ in "ab")) for n in (1, 2, 3, 4) * 1500]
     examples = [(f"{a:0{n}}-{b:0{n}}", f"{a - b:0{n}}") for n, (b, a) in pairs]
-    rule = discover(Seed(Task(), examples), rng).found.candidate
+    rule = find_rule(Seed(Task(), examples), rng).found.candidate
     assert rule.accept == "int(x[0]) >= int(x[1]) and int(y[0]) >= int(y[1])"
 
 
 def test_a_model_that_errs_at_random_does_not_hide_the_rule():
     task, rng = Made("abcd", lambda x: x[::-1]), Random(0)
     model = Oracle(lambda x: x if rng.random() < 0.02 else x[::-1])
-    result = discover(Seed(task, labelled(task, range(3, 9), 400), model=model), rng)
+    result = find_rule(Seed(task, labelled(task, range(3, 9), 400), model=model), rng)
     assert (result.found.candidate.combine, result.found.candidate.accept) == ("R + L", "True")
     assert not result.guessed
 
@@ -151,7 +151,7 @@ def test_a_rule_that_fits_the_model_but_not_the_true_labels_is_refused():
     task = Made(DIGITS, lambda x: sum(map(int, x)) + (x[:2] == "77" and len(x) > 9))
     model = Oracle(lambda x: sum(map(int, x)))
     examples = labelled(task, range(5, 13), 400)
-    result = discover(Seed(task, examples, model=model), Random(0))
+    result = find_rule(Seed(task, examples, model=model), Random(0))
     assert result.guessed and not result.found
     assert (result.runners_up[0].candidate.combine, result.runners_up[0].wrong > 0) == (
         "L + R",

@@ -20,7 +20,7 @@ from csi_theory.discovery.splitters import Splitter, splitters
 AUDITED, RUNNERS_UP = 40, 3
 
 
-class Discovery(NamedTuple):
+class Finding(NamedTuple):
     found: Verdict | None
     runners_up: list[Verdict]
     reason: str | None = None  # why nothing was found
@@ -29,7 +29,7 @@ class Discovery(NamedTuple):
     needs_model: bool = False
 
 
-def discover(seed: Seed, rng: Random) -> Discovery:
+def find_rule(seed: Seed, rng: Random) -> Finding:
     """If every way of cutting fails, the result explains the first."""
     failure = None
     for splitter in splitters(seed):
@@ -37,16 +37,16 @@ def discover(seed: Seed, rng: Random) -> Discovery:
             rows = gather(splitter, rng)
         except UnusableSplit as error:
             needs_model = isinstance(error, TooFewLabels)
-            failure = failure or Discovery(None, [], str(error), needs_model=needs_model)
+            failure = failure or Finding(None, [], str(error), needs_model=needs_model)
             if isinstance(error, InvalidParts) or seed.problem.record:
                 continue
             break  # the later cuts of a single field need as many rows
         found, others = _judge(search(splitter, rows.searched), rows, rng)
         if found:
             found = found._replace(candidate=filter_small_parts(found.candidate, rows))
-            return Discovery(found, others, guessed=rows.guessed)
-        failure = failure or Discovery(None, others, *_explain(splitter, rows), rows.guessed)
-    return failure or Discovery(None, [], f"{NARROW}: no field of the problems varies in length")
+            return Finding(found, others, guessed=rows.guessed)
+        failure = failure or Finding(None, others, *_explain(splitter, rows), rows.guessed)
+    return failure or Finding(None, [], f"{NARROW}: no field of the problems varies in length")
 
 
 def _judge(
