@@ -3,12 +3,15 @@
 import math
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral
+from typing import Any, TypeVar
 
 from csi_theory.errors import InputError
 
+T = TypeVar("T")
 Number = int | float | str | Fraction | Decimal
 
 MAX_LENGTH = 120
@@ -101,6 +104,13 @@ def read_range(value: str | int | range, name: str) -> range:
         first = last = 0
     require(1 <= first <= last <= MOST_SIZE, str(value), name, what)
     return range(first, last + 1)
+
+
+def read_each(reader: Callable[[Any, str], T], value: Any, name: str, *, whole: bool) -> list[T]:
+    """One number, several, or a list of them as text."""
+    if isinstance(value, str):
+        value = split_list(value, name, whole=whole)
+    return [reader(item, name) for item in (value if isinstance(value, Iterable) else [value])]
 
 
 def split_list(text: str, name: str, *, whole: bool) -> list[str]:

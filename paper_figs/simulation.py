@@ -88,7 +88,7 @@ def figure5(simulation: Simulation | None) -> style.Drawing:
     key = [
         Line2D([], [], color=style.GREY, marker="o", markersize=2.6, label=measured),
         Line2D([], [], color=style.INK, ls=":", lw=0.9, label="predicted (approximate)"),
-        Line2D([], [], color=style.GREY, ls="--", lw=0.9, label="direct composition (exact)"),
+        Line2D([], [], color=style.GREY, ls="--", lw=0.9, label="no retraining (exact)"),
     ]
     style.legend_below(figure, key, columns=3, columnspacing=1.2)
     return style.Drawing(figure, simulation.rows)

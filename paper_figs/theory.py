@@ -21,12 +21,12 @@ def draw_trials(trials: Path, out: Path) -> list[Path]:
         for name in ("one_round.csv", "many_rounds.csv")
     )
     return [
-        _sample_sizes(settings, one_round).save(out / "sample-sizes"),
-        _roundwise(settings, many_rounds).save(out / "roundwise"),
+        sample_sizes(settings, one_round).save(out / "sample-sizes"),
+        roundwise(many_rounds).save(out / "roundwise"),
     ]
 
 
-def _sample_sizes(settings: dict[str, Any], rows: list[Row]) -> Drawing:
+def sample_sizes(settings: dict[str, Any], rows: list[Row]) -> Drawing:
     """The paper's sample size, ours, the lower bound and the measured need, against alpha."""
     noise, delta = float(Fraction(settings["noise"])), float(Fraction(settings["delta"]))
     tried = sorted({float(row["alpha"]) for row in rows})
@@ -60,22 +60,17 @@ def _sample_sizes(settings: dict[str, Any], rows: list[Row]) -> Drawing:
     axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
     axes.text(2 * noise * 0.97, 6e5, "α = 2 × noise", color=GREEN, ha="right", va="top", size=7)
     axes.grid(True)
-    axes.set_title(
-        f"ERM over {settings['hypotheses']:,} hypotheses, noise {noise:g}, δ = {delta:g};"
-        f" {settings['trials']:,} trials at each n tried"
-    )
-    figure.suptitle("Examples that one round needs", x=0.01, ha="left")
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), labelspacing=1)
     return Drawing(figure, [{"series": label, "alpha": a, "n": n} for label, a, n in plotted])
 
 
-def _roundwise(settings: dict[str, Any], rows: list[Row]) -> Drawing:
-    """Retraining each round against direct composition: bounds and measured errors."""
+def roundwise(rows: list[Row]) -> Drawing:
+    """Retraining each round against composing without it: bounds and measured errors."""
     series = [
-        ("direct_bound", "direct: bound Kε, clamped to 1", VERMILION, "--"),
-        ("direct_error", "direct: measured", VERMILION, "o-"),
-        ("roundwise_bound", "roundwise: bound α (pointwise noise)", BLUE, "--"),
-        ("roundwise_error", "roundwise: measured mean", BLUE, "o-"),
+        ("direct_bound", "no retraining: bound Kε, clamped to 1", VERMILION, "--"),
+        ("direct_error", "no retraining: measured", VERMILION, "o-"),
+        ("roundwise_bound", "retraining: bound α (pointwise noise)", BLUE, "--"),
+        ("roundwise_error", "retraining: measured mean", BLUE, "o-"),
     ]
     seeds = list(dict.fromkeys(row["eps"] for row in rows))
     figure = new_figure(3.0)
@@ -89,7 +84,5 @@ def _roundwise(settings: dict[str, Any], rows: list[Row]) -> Drawing:
         axes.set(yscale="log", xlabel="round, and primitives K", title=f"seed error ε = {eps}")
         axes.grid(True)
     panels[0].set_ylabel("error")
-    details = f"parity of {settings['m']} parts, {settings['trials']:,} trials"
-    figure.suptitle(f"Roundwise against direct composition ({details})", x=0.01, ha="left")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return Drawing(figure, rows)

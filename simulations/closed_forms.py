@@ -1,4 +1,4 @@
-"""What the ridge simulation should give: direct composition exactly, the rounds approximately."""
+"""What the ridge simulation should give: exactly without retraining, and roughly with it."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise

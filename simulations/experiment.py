@@ -1,6 +1,5 @@
 """Figure 5's experiment: ridge regression in Algorithm 1, from a noisy seed."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,21 +9,20 @@ from threadpoolctl import threadpool_limits
 from csi_theory.core.loop import Round, self_improve
 from csi_theory.core.proposals import Problems
 from csi_theory.core.streams import stream
+from csi_theory.log import logger
 from simulations.bitsum import AddSums, BitSum
 from simulations.closed_forms import direct_accuracy, predicted_accuracies
 from simulations.ridge import NoisySeed, RidgeLearner
 from simulations.settings import RidgeSettings
 
 
-def run_experiment(
-    settings: RidgeSettings, report: Callable[[str], None] = lambda line: None
-) -> list[dict[str, Any]]:
+def run_experiment(settings: RidgeSettings) -> list[dict[str, Any]]:
     """A row for each curve and round: the mean, its 95% interval, and the closed forms."""
     distinct = dict.fromkeys((eps, examples) for _, eps, examples in settings.curves)
     curves = {}
     with threadpool_limits(1):  # on matrices this small, threads only get in each other's way
         for number, (eps, examples) in enumerate(distinct, start=1):
-            report(f"curve {number} of {len(distinct)}: eps {eps:g}, {examples:,} examples a round")
+            logger.info(f"curve {number} of {len(distinct)}: eps {eps:g}, {examples:,} examples")
             curves[eps, examples] = _curve(settings, eps, examples)
     return [{"panel": panel} | row for panel, eps, n in settings.curves for row in curves[eps, n]]
 

@@ -1,6 +1,6 @@
 """The inputs that `evaluate` and `plan` share, as read, and the words that say what they were."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from csi_theory.bounds import read
 from csi_theory.bounds.rounds import Setting
 from csi_theory.bounds.text import GLUE, exact, join, paragraph
 from csi_theory.errors import InputError
-from csi_theory.numerals import split_list
+from csi_theory.numerals import read_each
 
 Reader = Callable[[Any, str], Any]  # takes the value, and the flag to name in a refusal
 NO_LIMIT = "no limit"
@@ -20,22 +20,15 @@ ESTIMATE = (
     " differ."
 )
 
-
-def _each(reader: Reader, value: Any, name: str, *, whole: bool) -> list[Any]:
-    if isinstance(value, str):
-        value = split_list(value, name, whole=whole)
-    return [reader(item, name) for item in (value if isinstance(value, Iterable) else [value])]
-
-
 READERS: dict[str, Reader] = {
     "size": read.primitives,
-    "m": partial(_each, read.parts, whole=True),
+    "m": partial(read_each, read.parts, whole=True),
     "eps": read.rate,
-    "xi": partial(_each, read.rate, whole=False),
+    "xi": partial(read_each, read.rate, whole=False),
     "alpha": read.target,
     "delta": read.risk,
-    "hypotheses": partial(_each, read.hypotheses, whole=True),
-    "log_h": partial(_each, read.log_size, whole=False),
+    "hypotheses": partial(read_each, read.hypotheses, whole=True),
+    "log_h": partial(read_each, read.log_size, whole=False),
     "rounds": read.rounds,
     "n": partial(read.count, most=read.MAX_SCALE),
     "acceptance": read.acceptance,

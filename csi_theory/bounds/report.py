@@ -142,7 +142,8 @@ def _verdict(query: Query, quantities: Quantities) -> str:
         " primitives, or problems of the seed's size. Composing the seed's answers to them without"
         f" retraining gives an error of at most {show(last['direct_raw'])}."
     ]
-    if crossover := quantities["crossover_round"].value:
+    crossover = quantities["crossover_round"].value
+    if crossover and last["roundwise"]:
         sentences.append(f"{examples}, retraining has the better bound from round {crossover:,}.")
     else:
         sentences.append(f"{examples}, retraining does not improve on that.")

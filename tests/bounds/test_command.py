@@ -156,6 +156,7 @@ def test_a_loose_target_leaves_the_second_round_no_margin(ask):
     assert [row["paper"] for row in data["by_round"]] == [910, None]
     assert data["all_rounds"] == {"paper": None, "fast": None}
     assert "Round 2 is infeasible" in words and "alpha must be below 0.25" in words
+    assert "better bound" not in ask("--alpha 0.25 --eps 0.2 --rounds 2")[1]
 
 
 def test_one_part(ask):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import simulations
 from csi_theory.cli.simulate import simulate
 from paper_figs import simulation
 from simulations.settings import RidgeSettings
@@ -60,6 +61,19 @@ def test_bad_settings_are_refused_before_anything_is_written(csi, tmp_path, flag
     result = csi("simulate", "--out", tmp_path / "out", *flags)
     assert result.status == 2 and cause in result.err and result.err.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_the_function_gives_what_the_command_prints_and_writes_nothing(csi, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(simulation, "draw_simulation", lambda folder: None)
+    small = {"repeats": 2, "rounds": 2, "tests": 200, "at_examples": 60}
+    result = simulations.simulate(examples=[60, 20], eps=0.1, **small)
+    line = result.plot().axes[1].lines[0]
+    assert [*line.get_ydata()] == [row["mean"] for row in result.rows() if row["panel"] == "b"]
+    assert not any(tmp_path.iterdir())
+    flags = ["simulate", *SMALL, "--examples=20,60", "--eps=0.1"]
+    assert csi(*flags).out == f"{result}\n"
+    assert json.loads(csi(*flags, "--json").out) == result.to_dict()
 
 
 def test_the_recorded_run_has_the_default_settings():

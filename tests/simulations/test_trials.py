@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 import pytest
 
+import simulations
 from csi_theory.bounds import arrays
-from csi_theory.cli.trials import _report
 from paper_figs.records import RECORDED
-from simulations import trials, trials_erm
+from simulations import bound_trials as trials
+from simulations import trials_erm
 from simulations.trials_erm import HYPOTHESES, POINTS
 
 SMALL = trials.TrialSettings(trials=200)
@@ -72,7 +73,10 @@ def test_the_command_writes_what_it_prints(csi, tmp_path, monkeypatch):
     rows = list(csv.DictReader((tmp_path / "one_round.csv").read_text().splitlines()))
     assert [int(row["n"]) for row in rows] == [r["n"] for r in json.loads(result.out)["one_round"]]
     assert {path.name for path in tmp_path.glob("*.png")} == {"sample-sizes.png", "roundwise.png"}
-    words = _report(json.loads(result.out))
+    again = simulations.trials(trials=3)
+    assert again.to_dict() == json.loads(result.out) and again.rows()[0]["case"] == "rivals"
+    assert [len(again.plot(name).axes) for name in ("sample-sizes", "roundwise")] == [1, 2]
+    words = str(again)
     assert "331,145" in words and max(map(len, words.splitlines())) <= 80
     other = csi("trials", "--out", tmp_path, "--trials", 4)
     assert other.status == 2 and "other settings" in other.err

@@ -81,7 +81,7 @@ def measured_need(enough: Callable[[int], bool], most: int) -> int:
 
 
 def many_rounds(settings: TrialSettings, eps: str) -> Iterator[dict[str, Any]]:
-    """Retrain on thresholds with the fast-rate bound's n, beside direct composition.
+    """Retrain on thresholds with the fast-rate bound's n, beside composing without retraining.
 
     A label is the target's, flipped by the parity of the last model's mistakes on m fresh random
     parts. So that model's error acts as noise at every input, as Proposition B.6 assumes.
