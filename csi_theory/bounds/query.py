@@ -1,8 +1,7 @@
 """The inputs that `evaluate` and `plan` share, as read, and the words that say what they were."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
-from functools import partial
 from typing import Any, NamedTuple
 
 from csi_theory.bounds import read
@@ -11,7 +10,6 @@ from csi_theory.bounds.text import GLUE, exact, join, paragraph
 from csi_theory.errors import InputError
 from csi_theory.numerals import read_each
 
-Reader = Callable[[Any, str], Any]  # takes the value, and the flag to name in a refusal
 NO_LIMIT = "no limit"
 ESTIMATE = (
     "Every result is an estimate, not a guarantee. m is the most parts that {name} gave; xi and the"
@@ -19,20 +17,6 @@ ESTIMATE = (
     " labels at each of sizes {sizes}. Other sizes, and a filter that reads a model's mistakes, may"
     " differ."
 )
-
-READERS: dict[str, Reader] = {
-    "size": read.primitives,
-    "m": partial(read_each, read.parts, whole=True),
-    "eps": read.rate,
-    "xi": partial(read_each, read.rate, whole=False),
-    "alpha": read.target,
-    "delta": read.risk,
-    "hypotheses": partial(read_each, read.hypotheses, whole=True),
-    "log_h": partial(read_each, read.log_size, whole=False),
-    "rounds": read.rounds,
-    "n": partial(read.count, most=read.MAX_SCALE),
-    "acceptance": read.acceptance,
-}
 
 
 class Query(NamedTuple):
@@ -58,15 +42,13 @@ class Query(NamedTuple):
         return inputs if self.n is None else inputs | {"n": str(self.n)}
 
 
-def read_query(rule: Any = None, **inputs: Any) -> Query:
+def read_query(rule: Any = None, hypotheses: Any = None, **inputs: Any) -> Query:
     """An input of None keeps its default."""
-    if unknown := inputs.keys() - READERS.keys():
-        raise InputError(f"there is no argument {min(unknown)}; use {', '.join(READERS)} or rule")
-    values = {key: READERS[key](x, flag(key)) for key, x in inputs.items() if x is not None}
-    if "hypotheses" in values:
+    values = {key: value for key, value in inputs.items() if value is not None}
+    if hypotheses is not None:
         if "log_h" in values:
             raise InputError("give --hypotheses or --log-h, not both")
-        values["log_h"] = values.pop("hypotheses")
+        values["log_h"] = read_each(read.hypotheses, hypotheses, "--hypotheses", whole=True)
     sources = dict.fromkeys(values, "given")
     estimate = None
     if rule is not None:
@@ -77,13 +59,13 @@ def read_query(rule: Any = None, **inputs: Any) -> Query:
         measured, estimate = estimate_rule(*rule if isinstance(rule, tuple) else [rule])
         values |= measured
         sources |= dict.fromkeys(measured, "measured")
-    acceptance = values.pop("acceptance", Fraction(1))
-    n = values.pop("n", None)
-    size = values.pop("size", 256)
+    acceptance = read.acceptance(values.pop("acceptance", 1), "--acceptance")
+    n = read.count(values.pop("n"), "--n", read.MAX_SCALE) if "n" in values else None
+    size = read.primitives(values.pop("size", 256), "--size")
     try:
         return Query(Setting(**values), acceptance, n, size, sources, estimate)
     except InputError as error:  # its message begins with the argument's name
-        typed = "log-h" if inputs.get("hypotheses") is None else "hypotheses"
+        typed = "log-h" if hypotheses is None else "hypotheses"
         raise InputError("--" + str(error).replace("log_h", typed)) from None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from decimal import ROUND_CEILING, Decimal
 from fractions import Fraction
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from csi_theory.bounds import read
 from csi_theory.bounds.paper import error, margin, noise_bound, samples
@@ -13,9 +13,8 @@ from csi_theory.bounds.precise import rounded
 from csi_theory.bounds.read import LogSize
 from csi_theory.bounds.sharper import error_fast
 from csi_theory.errors import InputError
-from csi_theory.numerals import Number
+from csi_theory.numerals import Number, read_each
 
-T = TypeVar("T")
 Samples = Callable[[Fraction, Fraction, Fraction, LogSize], int | None]
 Error = Callable[[Fraction, int, Fraction, LogSize], Decimal | None]
 MILLION = read.hypotheses(10**6)
@@ -54,17 +53,19 @@ class Setting:
         log_h: Number | LogSize | Sequence[Number | LogSize] = MILLION,
         rounds: Number | None = None,
     ) -> None:
-        self.m = _each(m, read.parts, "m")
+        self.m = read_each(read.parts, m, "m", whole=True)
         self.eps = read.rate(eps, "eps")
-        self.xi = _each(xi, read.rate, "xi")
+        self.xi = read_each(read.rate, xi, "xi", whole=False)
         self.alpha = read.target(alpha)
         self.delta = read.risk(delta)
-        self.log_h = _each(log_h, read.log_size, "log_h")
+        self.log_h = read_each(read.log_size, log_h, "log_h", whole=False)
         lengths = {"m": len(self.m), "xi": len(self.xi), "log_h": len(self.log_h)}
         self.listed = max(lengths.values())
         default = self.listed if self.listed > 1 else 8
         self.rounds = read.rounds(default if rounds is None else rounds)
         for name, length in lengths.items():
+            if not 1 <= length <= read.MAX_LISTED:
+                raise InputError(f"{name} must list from 1 to {read.MAX_LISTED} values")
             if length not in (1, self.rounds):
                 raise InputError(f"{name} lists {length} values, but rounds is {self.rounds}")
 
@@ -212,10 +213,3 @@ def _crossover(setting: Setting, errors: Sequence[Fraction | None]) -> int | Non
         if reached is None or reached >= composed:
             last_loss = t
     return last_loss + 1 if last_loss < setting.rounds else None
-
-
-def _each(values: object, reader: Callable[..., T], name: str) -> tuple[T, ...]:
-    listed = values if isinstance(values, Sequence) and not isinstance(values, str) else [values]
-    if not 1 <= len(listed) <= read.MAX_LISTED:
-        raise InputError(f"{name} must list from 1 to {read.MAX_LISTED} values")
-    return tuple(reader(value, name) for value in listed)

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from csi_theory.bounds import evaluate, plan
-from csi_theory.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 
@@ -286,7 +285,7 @@ def test_the_functions_give_what_the_commands_print(csi):
         assert csi(*flags.split()).out == f"{result}\n"
         assert json.loads(csi(*flags.split(), "--json").out) == result.to_dict()
         assert result.rows() and "<table>" in result._repr_html_()
-    with pytest.raises(InputError, match="epsilon"):
+    with pytest.raises(TypeError, match="epsilon"):
         evaluate(epsilon=0.1)
 
 
