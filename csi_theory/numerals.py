@@ -44,8 +44,10 @@ def read_real(value: Number, name: str) -> Fraction:
         return Fraction(value)
     text = _clean(value, name)
     if _match(_DECIMAL_COMMA, text):
-        advice = f"did you mean {text.replace(',', '.')}? Write thousands without a comma"
-        raise InputError(f"{name}: {text!r} is ambiguous; {advice}")
+        whole, decimal = text.replace(",", ""), text.replace(",", ".")
+        if _match(r"[+-]?[1-9]\d{0,2},\d{3}(\D.*)?", text):
+            raise InputError(f"{name}: {text!r} is ambiguous; write {whole} or {decimal}")
+        raise InputError(f"{name}: {text!r} has a comma; did you mean {decimal}?")
     if _match(r"[+-]?\d+/0*[1-9]\d*", text):
         return Fraction(text)
     too_far = InputError(f"{name}: exponents are limited to ±{MAX_EXPONENT}, got {text!r}")

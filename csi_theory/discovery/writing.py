@@ -67,7 +67,7 @@ def write_target(rule: Candidate, task_source: str = "", old_rules: Set[str] = f
     standard = "\n".join(f"import {module}" for module in MODULES if module in used)
     theirs, body = _copy(task_source, old_rules)
     ours = [] if "Rule" in re.findall(r"\w+", theirs) else ["from csi_theory import Rule"]
-    if not task_source and name in tasks.__all__:
+    if not task_source and getattr(tasks, name, None) is type(rule.splitter.seed.task):
         ours.append(f"from csi_theory.tasks import {name}")
     imports = [theirs, standard] if "__future__" in theirs else [standard, theirs]
     head = "\n\n".join(filter(None, [HEADER, *imports, "\n".join(ours)]))

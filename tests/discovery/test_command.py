@@ -115,7 +115,7 @@ def test_the_function_gives_what_the_command_prints(csi):
 
 
 def test_a_task_object_gives_a_pair_that_holds_and_survives_pickling():
-    class Scaled(Task):
+    class Sum(Task):  # named like a class of ours, which the source must not import
         def __init__(self, factor):
             self.factor = factor
 
@@ -125,9 +125,10 @@ def test_a_task_object_gives_a_pair_that_holds_and_survives_pickling():
         def solve(self, x):
             return self.factor * sum(map(int, x))
 
-    for task, sizes in [(Scaled(3), range(3, 11)), (Multiplication(), "1..4")]:
+    for task, sizes in [(Sum(3), range(3, 11)), (Multiplication(), "1..4")]:
         result = discover(task, seed_sizes=sizes)
         assert "class Discovered(Rule)" in result.source and isinstance(result.task, type(task))
+        assert "import Sum" not in result.source
         pair = cloudpickle.loads(cloudpickle.dumps((result.task, result.rule)))
         assert check(*pair, sizes="2..12", trials=30, only="exact").holds
 
