@@ -6,7 +6,7 @@ import pytest
 from hypothesis import Phase, configuration, find, given, settings
 from hypothesis import strategies as st
 
-from csi_theory import Task
+from csi_theory import Rule, Task
 from csi_theory.errors import InputError
 from csi_theory.tasks import Addition, Multiplication, Product, Sum
 from csi_theory.testing import check_rule, parametrize_with_checks, problems
@@ -125,7 +125,7 @@ def test_a_task_as_a_strategy_reaches_the_largest_size():
 
 def test_the_tests_in_the_docs_pass():
     page = (Path(__file__).parents[2] / "docs" / "checks.md").read_text(encoding="utf-8")
-    section = page[page.index("### Your own strategies") : page.index("## Any scikit-learn")]
+    section = page.partition("### Your own strategies")[2].partition("\n## ")[0]
     names = {}
     with profile(max_examples=20, database=None, derandomize=True, deadline=None):
         exec("\n".join(re.findall(r"```python\n(.*?)```", section, flags=re.S)), names)
@@ -134,9 +134,25 @@ def test_the_tests_in_the_docs_pass():
         for test in tests:
             test()
 
-    class AlwaysMin(names["Operands"]):
+
+def test_a_recursive_strategy_shrinks_to_the_smallest_expression():
+    operators = {"max": max, "min": min}
+    expressions = st.recursive(
+        st.integers(0, 9),
+        lambda inner: st.tuples(st.sampled_from(["max", "min"]), inner, inner),
+        max_leaves=20,
+    )
+
+    class Evaluate(Task):
+        def solve(self, x):
+            return x if isinstance(x, int) else operators[x[0]](map(self.solve, x[1:]))
+
+        def size(self, x):
+            return 1 if isinstance(x, int) else sum(map(self.size, x[1:]))
+
+    class AlwaysMin(Rule):
         def compose(self, x, rng):
             return min((yield x[1:]))
 
     with pytest.raises(AssertionError, match=r"problem +\('max', 0, 1\)"):
-        check_rule(names["Evaluate"](), AlwaysMin(), problems=names["expressions"], only="exact")
+        check_rule(Evaluate(), AlwaysMin(), problems=expressions, only="exact")
