@@ -5,7 +5,6 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
@@ -25,10 +24,11 @@ from paper_figs.comparison import (
     Method,
     compare_methods,
     largest_side,
+    middle_size,
     pooled,
     unseen_scores,
 )
-from paper_figs.panels import accuracy_axes, spread
+from paper_figs.lines import accuracy_axes, spread
 
 MOST_TABLE_ROWS = 24  # of the table by size, so that it fits on a page
 COLUMNS = (
@@ -110,9 +110,7 @@ class ComparisonTable(Result):
             reference = [] if method.name == "filtered" else own.get("filtered", [])
             _draw_method(axes, own[method.name], reference)
             accuracy_axes(axes, "size")
-            axes.set_title(_panel_title(style.plain(method.label)), size=7)
-            if place % columns:
-                axes.set_ylabel("")
+            axes.set_title(_panel_title(style.plain(method.label)), size=8.5, linespacing=1.1)
         drawn = {line.get_label() for axes in figure.axes for line in axes.lines}
         key = [Line2D([], [], label=name, **LINES[name]) for name in LINES if name in drawn]
         band = Patch(color=style.BLUE, alpha=0.18, linewidth=0, label="95% interval")
@@ -245,10 +243,6 @@ def _draw_method(axes: Axes, rows: Sequence[Row], reference: Sequence[Row]) -> N
         line("filtered", [row for row in reference if row["measure"] == measure])
     partly_seen = [row for row in rows if row.get("seen_share") and "unseen_mean" in row]
     line("accuracy on unseen problems", partly_seen, "unseen_mean")
-
-
-def middle_size(row: Row) -> float:
-    return fmean(map(int, row["size"].split("..")))
 
 
 def _single_sizes(methods: Sequence[Method]) -> Iterator[Row]:

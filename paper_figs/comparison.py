@@ -135,7 +135,7 @@ def methods_of(runs: Iterable[Results] | Mapping[str, Results]) -> list[Method]:
     groups: dict[Hashable, list[tuple[str, Results]]] = defaultdict(list)
     for number, (name, run) in enumerate(named):
         scoring = [key for key in settings_of(run.config) if key.startswith("test.")]
-        groups[identity(run.config, scoring) if run.finished else number].append((name, run))
+        groups[identity(run, scoring) if run.finished else number].append((name, run))
     if not 0 < len(groups) <= MOST_EXPERIMENTS:
         raise InputError(
             f"a comparison takes 1 to {MOST_EXPERIMENTS} experiments, not {len(groups)}"
@@ -210,6 +210,10 @@ def compare_methods(methods: Sequence[Method], most_bins: int | None = None) -> 
 def largest_side(row: Row) -> int:
     """A shape such as 3×5 counts as size 5."""
     return max(dimensions(row["size"]))
+
+
+def middle_size(row: Row) -> float:
+    return fmean(map(int, row["size"].split("..")))
 
 
 def _size_bins(methods: Sequence[Method], most_bins: int | None) -> list[SizeBin]:

@@ -25,6 +25,11 @@ def scores(rows: Iterable[Row], slice_: str = "all") -> dict[tuple[int, int], fl
     return {cell: fmean(values) for cell, values in sorted(cells.items())}
 
 
+def final_by_size(run: Results, slice_: str = "all") -> dict[int, float]:
+    last = scores(run.scores(len(run.rounds) - 1, slice_), slice_)
+    return {size: accuracy for (_, size), accuracy in last.items()}
+
+
 def agreement_scores(run: Results) -> list[Row]:
     """The agreement, which estimates accuracy where there is no true label, as rows of scores."""
     return [

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ ESTIMATE_MARK: dict[str, Any] = WHOLE_MARK | {"marker": "v", "mfc": style.VERMIL
 UNSCORED: dict[str, Any] = {"facecolor": "white", "hatch": "/////", "linewidth": 0}
 
 
+@style.styled()
 def run_figure(runs: Sequence[Results]) -> Figure:
     """One heatmap, of the mean of runs that differ in their seed alone."""
     config, grid = runs[0].config, Grid.of(runs)
@@ -36,19 +37,13 @@ def run_figure(runs: Sequence[Results]) -> Figure:
     figure = style.new_figure(height)
     axes = figure.subplots()
     heatmap(axes, grid, config.target, width=style.WIDTH - 1.2, height=height - 1.2)
-    seeds = f"seed {config.seed}" if len(runs) == 1 else f"mean of {len(runs)} seeds"
-    axes.set_title(style.plain(config.target, 32), fontweight="bold", pad=7)
-    details = f"{strategy_label(config.strategy)}, {style.plain(config.preset, 12)} preset, {seeds}"
-    axes.set_title(details, loc="right", color=style.GREY, fontsize=7.5, pad=7)
+    if config.strategy == "oracle":
+        axes.set_ylabel("round (trained on true labels)")
     if config.teacher:
         teacher = style.plain(config.teacher, 40)
         axes.set_xlabel(f"{axes.get_xlabel()} (the seed's labels are a model's: {teacher})")
-    add_key(figure, [axes], [grid])
+    add_key(figure, [axes], [runs])
     return figure
-
-
-def strategy_label(strategy: str) -> str:
-    return "oracle (true labels)" if strategy == "oracle" else strategy
 
 
 def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) -> None:
@@ -76,7 +71,7 @@ def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) ->
             if not np.isnan(value):
                 ink = "white" if value > 0.55 else style.INK
                 place = (x + 0.5, y + 0.48)
-                axes.text(*place, _digits(value), color=ink, size=6, ha="center", va="center")
+                axes.text(*place, _digits(value), color=ink, size=7, ha="center", va="center")
 
     for marked, y, mark in ((grid.whole, 0, WHOLE_MARK), (grid.estimated, rounds, ESTIMATE_MARK)):
         xs = [i + 0.5 for i, size in enumerate(grid.columns) if size in marked]
@@ -89,8 +84,11 @@ def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) ->
         axes.plot([seed[0], seed[-1] + 1], [0, 0], clip_on=False, zorder=4, **SEED_BAR)
 
 
-def add_key(figure: Figure, panels: Sequence[Axes], grids: Sequence[Grid]) -> None:
+def add_key(figure: Figure, panels: Sequence[Axes], groups: Iterable[Sequence[Results]]) -> None:
     """One colour scale beside all the panels, and what the marks mean beneath them."""
+    grids = [Grid.of(runs) for runs in groups if runs]
+    if not grids:
+        return
     scale = ScalarMappable(Normalize(0, 1), SCALE)
     aspect = 6 * figure.get_figheight()
     estimated = any(grid.estimated for grid in grids)
@@ -107,7 +105,7 @@ def add_key(figure: Figure, panels: Sequence[Axes], grids: Sequence[Grid]) -> No
     if any(len(grid.cells) < len(grid.columns) * (grid.last_round + 1) for grid in grids):
         marks.append(Patch(label="not scored", **UNSCORED))
     if any(grid.whole for grid in grids):
-        marks.append(Line2D([], [], label="trained whole: tests were seen", **WHOLE_MARK))
+        marks.append(Line2D([], [], label="tests were seen in training", **WHOLE_MARK))
     if estimated:
         marks.append(
             Line2D([], [], label="no true labels: agreement, an estimate", **ESTIMATE_MARK)

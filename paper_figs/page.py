@@ -5,25 +5,32 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
 
+from csi_theory.config.keys import Config
+from csi_theory.core.sizes import write_size
 from csi_theory.store.noise import RATES, rates_by_round
 from csi_theory.store.results import Results
 from csi_theory.tables import markdown_table, markdown_text
-from paper_figs import arms
-from paper_figs.arms import Arms
+from paper_figs import beyond
 from paper_figs.claims import DIFFERS, EXCEEDED, NOT_JUDGED, NOT_RUN, REPRODUCED, Claim, claims
-from paper_figs.estimates import Interval, final_accuracy, fresh_scores, label_noise, solved_size
+from paper_figs.estimates import (
+    Interval,
+    final_accuracy,
+    fresh_scores,
+    label_noise,
+    last_scores,
+    solved_size,
+)
 from paper_figs.grids import frontier
-from paper_figs.heatmaps import strategy_label
 from paper_figs.slices import by_excess
 from paper_figs.study import Runs, Study, departures
 
 _HELP = (
-    "has help that the paper's model did not get: positions by significance, reversed digits,"
-    " rebalancing of rare labels, and a scratchpad for multiplication."
+    "has help that the authors' model did not get: positions by significance, reversed digits,"
+    " rebalancing of rare labels, and our own scratchpad for multiplication."
 )
 CAVEATS = {
     "laptop": f"The `laptop` preset {_HELP} A higher number here does not mean a better method.",
-    "unaided": "The `unaided` preset has the authors' architecture and format, in a far smaller"
+    "unaided": "The `unaided` preset has the authors' architecture, in a far smaller"
     " model that trains on a far smaller budget.",
     "paper": "The `paper` preset follows the authors' published settings as far as we know them.",
     "smoke": "The `smoke` preset only shows that the code runs, so its verdicts say nothing about"
@@ -39,6 +46,8 @@ METHOD = """\
 - *Final accuracy* is the last round's mean over every size scored. A task is *solved* to the
   largest size before the first one, from the seed's up, that scores 0.9 or less; that interval is
   the range over seeds. We read "strong" multiplication as solved.
+- Scores are on test problems that were not trained on. Where a score has fewer than 20 of those, it
+  counts the seen ones too, and the table of seeds lists its size.
 - A tolerance is the 95% margin of the paper's own figure, which rests on 100 problems a size: for a
   mean over S sizes, 1.96 √(p(1 − p) / 100 S). The interval of a baseline's solved size comes from
   moving the threshold of 0.9 up and down by that margin at one size.
@@ -76,10 +85,13 @@ def claims_page(study: Study) -> str:
     if lacking:
         commands = "".join(f"    {study.command(figure)}\n" for figure in lacking)
         blocks.append(f"These commands make the runs that are missing:\n\n{commands}")
-    rows = list(beyond_rows(study))
-    if rows:
-        heads = ["picture", "runs", "measure", "seeds", "each seed"]
-        blocks += ["## Past the paper\n", markdown_table(heads, rows)]
+    for (target, strategy), runs in study.main.items():
+        if changed := _settings_text(runs[0].config):
+            blocks.append(f"The runs of {strategy} {target} depart from the preset: {changed}.\n")
+    blocks.append("## Each seed\n")
+    blocks.append(
+        markdown_table(["picture", "runs", "measure", "seeds", "each seed"], _seeds(study))
+    )
     blocks += [METHOD, NOISE]
     heads = ["round", "accepted", "m", "ε", "ξ", "bound mε + ξ", "measured noise"]
     for (target, strategy), runs in study.main.items():
@@ -88,7 +100,7 @@ def claims_page(study: Study) -> str:
         blocks.append("Not run.\n")
     if study.others:
         heads = ["run", "target", "strategy", "preset", "note", "seeds", "final", "solved to"]
-        rows = [_other_row(path, runs) for path, runs in study.others.items()]
+        rows = [_other_row(path, runs) for _, path, runs in study.others]
         blocks += [
             "## Other runs\n",
             "No claim of the paper rests on these.\n",
@@ -108,35 +120,62 @@ def _claim_row(claim: Claim, study: Study) -> list[str]:
     return [str(claim.figure), statement, measure, paper, *ours, claim.criterion.statement, verdict]
 
 
-def beyond_rows(study: Study) -> Iterator[list[str]]:
-    def rows(
-        picture: str, title: str, found: Arms, measure: str, cell: Callable[[Results], str]
-    ) -> Iterator[list[str]]:
-        for name, runs in found.items():
-            seeds = ", ".join(str(run.config.seed) for run in runs)
-            yield [picture, title + name, measure, seeds, ", ".join(map(cell, runs))]
+def _seeds(study: Study) -> Iterator[list[str]]:
+    def row(picture: str, name: str, runs: Runs, measure: Callable[[Results], str]) -> list[str]:
+        seeds = ", ".join(str(run.config.seed) for run in runs)
+        return [picture, name, MEASURES[measure], seeds, ", ".join(map(measure, runs))]
 
-    def final(run: Results) -> str:
-        return f"{final_accuracy([run]).overall.value:.3f}"
+    for (target, strategy), runs in study.main.items():
+        yield row("the paper's", f"{target}, {strategy}", runs, _final_and_worst)
+        if any("seen" in score for run in runs for score in run.metrics + run.curve):
+            yield row("the paper's", f"{target}, {strategy}", runs, _seen)
+    for picture, panels, measure in (
+        ("agreement", beyond.PANELS["agreement"], _final_and_noise),
+        ("long-runs", beyond.PANELS["long-runs"][:1], _on_long_runs),
+        ("rival", beyond.RIVAL_PANELS, _digits_solved),
+        ("cut", beyond.PANELS["cut"][:1], _final_and_noise),
+    ):
+        for panel in panels:
+            for name, runs in panel.methods(study, finished=picture != "rival").items():
+                if runs:
+                    yield row(picture, f"{panel.title}: {name}", runs, measure)
 
-    def noisy(run: Results) -> str:
-        return f"{final(run)} ({label_noise(run):.1%})"
 
-    def long(run: Results) -> str:
-        beyond = [value for excess, value in by_excess(run, fresh_scores).items() if excess]
-        return f"{fmean(beyond):.3f} ({final(run)})"
+def _final_and_worst(run: Results) -> str:
+    worst = min(row["correct"] / row["total"] for row in last_scores(run))
+    return f"{final_accuracy([run]).overall.value:.3f} ({worst:.3f})"
 
-    def reach(run: Results) -> str:
-        sizes = [size for _, _, size in frontier(run)]
-        return f"{sizes[0]}/{max(sizes)}/{sizes[-1]}" + ("" if run.finished else " (stopped)")
 
-    labels = "final accuracy (wrong labels)"
-    for target, found in arms.agreement(study).items():
-        yield from rows("agreement", f"{markdown_text(target)}: ", found, labels, noisy)
-    yield from rows("long-runs", "", arms.long_runs(study), "excess 1 to 10 (uniform)", long)
-    for penalty, found in arms.rivals(study).items():
-        yield from rows("rival", f"penalty {penalty:g}: ", found, "digits: first/most/last", reach)
-    yield from rows("cut", "", arms.cut(study), labels, noisy)
+def _seen(run: Results) -> str:
+    rows = [row for row in run.metrics + run.curve if "seen" in row]
+    return f"({' '.join(dict.fromkeys(write_size(row['size']) for row in rows))})"
+
+
+def _final_and_noise(run: Results) -> str:
+    return f"{final_accuracy([run]).overall.value:.3f} ({label_noise(run):.1%})"
+
+
+def _on_long_runs(run: Results) -> str:
+    scores = [value for excess, value in by_excess(run, fresh_scores).items() if excess]
+    return f"{fmean(scores):.3f}" if scores else "not scored"
+
+
+def _digits_solved(run: Results) -> str:
+    sizes = [size for _, _, size in frontier(run)]
+    return f"{sizes[0]} → {max(sizes)} → {sizes[-1]}" + ("" if run.finished else " (stopped)")
+
+
+MEASURES: dict[Callable[[Results], str], str] = {
+    _final_and_worst: "final accuracy (worst size)",
+    _seen: "sizes with a score that counts seen problems",
+    _final_and_noise: "final accuracy (wrong pseudo-labels)",
+    _on_long_runs: "accuracy on a run that exceeds the longer half by 1 to 10",
+    _digits_solved: "digits solved by the seed model → at best → at last",
+}
+
+
+def _settings_text(config: Config) -> str:
+    return markdown_text(", ".join(f"{key} = {value}" for key, value in departures(config).items()))
 
 
 def _noise_rows(runs: Runs) -> Iterable[list[str]]:
@@ -147,12 +186,11 @@ def _noise_rows(runs: Runs) -> Iterable[list[str]]:
 
 def _other_row(folder: Path, runs: Runs) -> list[str]:
     config, finished = runs[0].config, runs[0].finished
-    note = ", ".join(f"{key} = {value}" for key, value in departures(config).items())
     scores = [final_accuracy(runs), solved_size(runs)]
     return [
         markdown_text(folder.as_posix()),
-        *map(markdown_text, (config.target, strategy_label(config.strategy), config.preset)),
-        markdown_text(note) if finished else "unfinished: its `csi run` command resumes it",
+        *map(markdown_text, (config.target, config.strategy, config.preset)),
+        _settings_text(config) if finished else "unfinished: its `csi run` command resumes it",
         ", ".join(str(run.config.seed) for run in runs),
         *(interval_text(score.overall) if finished and score else "" for score in scores),
     ]

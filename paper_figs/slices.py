@@ -1,127 +1,113 @@
 """Figures 4 and 7: accuracy on the cases that a filter keeps out of training."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import product
+from functools import partial
 from statistics import fmean
-
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from csi_theory.store.results import Results, Row
 from paper_figs import style
-from paper_figs.estimates import fresh_scores, last_scores
-from paper_figs.grids import scores
-from paper_figs.panels import COLOURS, accuracy_axes, band, band_key, headline, over_seeds, spread
-from paper_figs.study import Runs, Study
+from paper_figs.grids import final_by_size, scores
+from paper_figs.lines import accuracy_axes, draw_lines, line_key, zoom
+from paper_figs.study import Study
 from paper_figs.style import Drawing
 
-COMPOSING = ("unfiltered", "filtered")
-CARRIES = {"no-carry": "-", "carry": (0, (3, 1.5))}
+COMPOSING = ("filtered", "unfiltered")
+CARRIES = {"no-carry": "no carry across the middle", "carry": "a carry across the middle"}
 BOUNDARIES = ("no-boundary", "critical-boundary")
 EXCESSES = range(11)
-BY_RUN = ("excess", "run")  # slices named by a run's excess over the longer half, or its length
+LONGEST_DRAWN = 14
+SYMBOLS = 10
 
 
 def carries(study: Study) -> Drawing:
     """Figure 4. A round is tested at its own largest size, so each has its own stretch of line."""
-    figure, rows, missing = style.new_figure(3.0), [], []
-    axes, sizes, used = figure.subplots(), dict[int, int](), []
-    for strategy in COMPOSING:
-        runs = [run for run in study.runs("addition", strategy) if run.curve]
-        used.append(runs)
-        if not runs:
-            missing.append(f"{strategy} addition with test.curve_points above 0")
-        sizes |= {row["round"]: row["size"] for run in runs for row in run.curve if row["round"]}
-        for name, number in product(sorted(CARRIES), sizes):
-            line = over_seeds(_within_round(run, name, number) for run in runs)
-            if line:
-                points = {number - 0.5 + share: values for share, values in line.items()}
-                band(axes, points, COLOURS[strategy], linestyle=CARRIES[name])
-            keys = {"strategy": strategy, "slice": name, "round": number, "size": sizes[number]}
-            rows += [keys | {"share_of_round": x} | spread(line[x]) for x in sorted(line)]
-    accuracy_axes(axes, "training steps, by round; a round is tested at its largest size")
-    axes.set_xticks(list(sizes), [f"round {t}\n{size} digits" for t, size in sizes.items()])
+    methods = {s: [run for run in study.runs("addition", s) if run.curve] for s in COMPOSING}
+    missing = [f"{s} addition with test.curve_points above 0" for s in COMPOSING if not methods[s]]
+    curves = [row for runs in methods.values() for run in runs for row in run.curve]
+    sizes = {row["round"]: row["size"] for row in curves if row["round"]}
+    figure, panels = style.new_panels(2, 1.8, columns=1)
+    rows = []
+    for axes, (name, title) in zip(panels, CARRIES.items(), strict=True):
+        for number, size in sizes.items():
+            points = draw_lines(axes, methods, partial(_within_round, name, number), "rounds")
+            rows += [{"slice": name, "round": number, "size": size} | point for point in points]
+            axes.axvline(number, color=style.PALE, linewidth=0.6, zorder=0)
+        accuracy_axes(axes, "", title)
+        axes.set(xticks=[], xlim=(0, max(sizes, default=1) + 0.08))
+    ticks = {number - 0.5: f"round {number}\n{size} digits" for number, size in sizes.items()}
+    axes.set_xticks(list(ticks), list(ticks.values()))
     axes.tick_params(axis="x", length=0)
-    axes.set_xlim(0.48, max(sizes, default=1) + 0.52)
-    for number in sizes:
-        axes.axvline(number + 0.5, color=style.PALE, linewidth=0.6, zorder=0)
-    kinds = [Line2D([], [], color=style.INK, ls=ls, label=name) for name, ls in CARRIES.items()]
-    _legend(figure, used, kinds)
-    headline(figure, "Addition with and without a carry across the middle", study, used)
+    axes.set_xlabel("training steps, by round; a round is tested at its largest size")
+    style.legend_below(figure, line_key(panels), columns=3)
     return Drawing(figure, rows, missing)
 
 
-def _within_round(run: Results, slice_: str, number: int) -> dict[float, float]:
-    """A slice's accuracy by the share of the round's steps that had been taken."""
+def _within_round(slice_: str, number: int, run: Results) -> dict[float, float]:
+    """A slice's accuracy by the rounds done, counting the share of this round's steps."""
     rows = [row for row in run.curve if (row["round"], row["slice"]) == (number, slice_)]
-    return {r["step"] / run.rounds[number]["steps"]: r["correct"] / r["total"] for r in rows}
+    steps = run.rounds[number]["steps"]
+    return {number - 1 + row["step"] / steps: row["correct"] / row["total"] for row in rows}
 
 
 def boundaries(study: Study) -> Drawing:
     """Figure 7."""
-    figure, rows, missing = style.new_figure(2.7), [], []
-    required = (*BOUNDARIES, "excess")
-    short = any(_series(run, "run") for name in COMPOSING for run in study.runs("run-length", name))
-    names = (*required, "run") if short else required
-    panels, used = figure.subplots(1, len(names)), []
-    for strategy in COMPOSING:
-        runs = study.runs("run-length", strategy)
-        used.append([run for run in runs if all(_series(run, name) for name in required)])
-        if not used[-1]:
-            missing.append(f"{strategy} run-length with test.slice_problems above 0")
-        for axes, name in zip(panels, names, strict=True):
-            values = over_seeds(_series(run, name) for run in used[-1])
-            marker, width = ("o", 1.1) if strategy == "filtered" else ("s", 1.6)
-            marks = {"marker": marker} if name in BY_RUN else {}
-            band(axes, values, COLOURS[strategy], lw=width, **marks)
-            key = name if name in BY_RUN else "size"
-            keys: Row = {"strategy": strategy, "slice": name, "size": None, "excess": None}
-            rows += [keys | {key: x} | spread(values[x]) for x in sorted(values)]
-    accuracy_axes(panels[0], "string length, last round", "a  No-boundary")
-    accuracy_axes(panels[1], "string length, last round", "a  Critical-boundary")
-    accuracy_axes(panels[2], "run's excess over ⌈n/2⌉", "b  Long runs")
-    if short:
-        accuracy_axes(panels[3], "run's length", "b  Shorter runs")
-    # The strategies differ by little, so panel a shows only the part of the scale in use.
-    lowest = min((row["min"] for row in rows if row["slice"] in BOUNDARIES), default=0)
-    floor = min(int(10 * lowest), 8)
-    if floor >= 3:
-        for axes in panels[:2]:
-            axes.set_yticks([tenth / 10 for tenth in range(floor, 11)])
-            axes.set_ylim(floor / 10, 1 + 0.003 * (10 - floor))
-    for axes in panels[1:]:
-        axes.set_ylabel("")
-    _legend(figure, used, [])
-    headline(figure, "Run-length by what happens at the cut", study, used)
+    methods = {s: [r for r in study.runs("run-length", s) if by_run_length(r)] for s in COMPOSING}
+    missing = [
+        f"{s} run-length with test.slice_problems above 0" for s in methods if not methods[s]
+    ]
+    runs = [run for own in methods.values() for run in own]
+    figure, panels = style.new_panels(3, 2.5)
+    if not runs:
+        return Drawing(figure, [], missing)
+    rows = []
+    for axes, name in zip(panels, BOUNDARIES, strict=False):
+        points = draw_lines(axes, methods, partial(final_by_size, slice_=name), "size")
+        rows += [{"slice": name} | point for point in points]
+        accuracy_axes(axes, "string length", f"(a) {name} strings")
+        zoom(axes, points)
+    points = draw_lines(panels[2], methods, by_run_length, "run_length")
+    rows += [{"slice": "long-run"} | point for point in points]
+    accuracy_axes(panels[2], "length of the run", "(b) a run across the cut")
+    label = "longest run expected in the seed's strings"
+    panels[2].axvline(longest_in_seed(runs[0]), color=style.GREY, ls=":", lw=1, label=label)
+    panels[2].set_xticks(range(2, LONGEST_DRAWN + 1, 2))
+    style.legend_below(figure, line_key(panels), columns=4)
     return Drawing(figure, rows, missing)
 
 
-def _series(run: Results, name: str) -> dict[int, float]:
-    """A slice by size after the last round; or by run, the mean over rounds' new sizes."""
-    if name not in BY_RUN:
-        return {size: value for (_, size), value in scores(last_scores(run, name), name).items()}
-    return by_excess(run, fresh_scores, name)
+def by_run_length(run: Results) -> dict[int, float]:
+    """The last round's accuracy by the length of a planted run, as a mean over string lengths."""
+    found = defaultdict(list)
+    for row in run.metrics:
+        kind, _, number = row["slice"].partition("-")
+        if row["round"] == len(run.rounds) - 1 and kind in ("run", "excess"):
+            length = int(number) + (math.ceil(row["size"] / 2) if kind == "excess" else 0)
+            found[length].append(row["correct"] / row["total"])
+    return {length: fmean(found[length]) for length in found if length <= LONGEST_DRAWN}
 
 
-def by_excess(
-    run: Results, select: Callable[[Results, str], list[Row]], kind: str = "excess"
-) -> dict[int, float]:
-    """The mean over rounds, of each round's mean over the selected sizes."""
+def longest_in_seed(run: Results) -> int:
+    """The longest run that the seed's uniform strings are expected to hold at least once."""
+    sizes = [row["size"] for row in run.sizes if row["round"] == 0]
+    strings = run.rounds[0]["examples"] / len(sizes)
+
+    def expected(length: int) -> float:
+        # A run begins at the start of a string, or after another symbol.
+        starts = sum(1 + (size - length) * (1 - 1 / SYMBOLS) for size in sizes if size >= length)
+        return float(strings * starts / SYMBOLS ** (length - 1))
+
+    return max((n for n in range(1, max(sizes) + 1) if expected(n) >= 1), default=0)
+
+
+def by_excess(run: Results, select: Callable[[Results, str], list[Row]]) -> dict[int, float]:
+    """By a run's excess over the longer half: the mean over rounds of the selected sizes' mean."""
     series = {}
     for excess in EXCESSES:
-        by_round, name = defaultdict(list), f"{kind}-{excess}"
+        by_round, name = defaultdict(list), f"excess-{excess}"
         for (number, _), value in scores(select(run, name), name).items():
             by_round[number].append(value)
         if by_round:
             series[excess] = fmean(map(fmean, by_round.values()))
     return series
-
-
-def _legend(figure: Figure, used: list[Runs], more: list[Line2D]) -> None:
-    key = [
-        Line2D([], [], color=COLOURS[name], lw=2.5, label=name if runs else f"{name}: not run")
-        for name, runs in zip(COMPOSING, used, strict=True)
-    ]
-    key += [*more, band_key()]
-    style.legend_below(figure, key, len(key))

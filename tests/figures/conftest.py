@@ -14,7 +14,7 @@ from csi_theory.store.results import write_table
 from csi_theory.targets.load import load_target
 from paper_figs.records import RECORDED, read_runs
 from paper_figs.simulation import Simulation
-from paper_figs.study import read_study, sort_runs
+from paper_figs.study import Study, read_study
 
 
 def like_the_paper(config, number, size, name, age):
@@ -89,7 +89,8 @@ def write_paper(folder, score=like_the_paper, seeds=(0, 1), **settings):
             for n in amounts
         ]
     for number, (target, own) in enumerate(runs):
-        write_run(folder / "deep" / str(number), target, score, **own | settings)
+        place = f"{target}-ablation/cell={number},seed=0" if "seed_accuracy" in own else str(number)
+        write_run(folder / "deep" / place, target, score, **own | settings)
     return folder
 
 
@@ -123,4 +124,4 @@ def recorded_runs():
 
 @pytest.fixture(scope="session")
 def recorded_study(recorded_runs):
-    return replace(sort_runs(recorded_runs), simulation=Simulation.read(RECORDED / "figure5"))
+    return replace(Study.of(recorded_runs), simulation=Simulation.read(RECORDED / "figure5"))

@@ -95,7 +95,8 @@ def test_the_page_gives_the_caveat_and_the_noise_beside_its_bound(paper_study):
 def test_steps_that_grow_with_the_examples_are_declared_and_not_judged(made_up_run, tmp_path):
     for examples, steps in ((2500, 40), (10_000, 160)):
         settings = {"seed_accuracy": 0.8, "data.examples": examples, "train.steps": steps}
-        made_up_run(tmp_path / str(steps), "addition", **settings)
+        folder = tmp_path / f"addition-ablation/steps={steps},seed=0"
+        made_up_run(folder, "addition", **settings)
     strength, amount = claims(read_study(tmp_path))[-2:]
     assert strength.verdict == "not run" and amount.verdict == "not judged"
     assert "from 40 to 160" in amount.statement

@@ -7,14 +7,19 @@ from itertools import product
 import matplotlib
 import pytest
 
+import paper_figs
+from csi_theory.errors import InputError
 from csi_theory.store.results import Results, write_table
 from paper_figs import style
-from paper_figs.draw import BEYOND, FIGURES
+from paper_figs.compare import ComparisonTable
+from paper_figs.comparison import MEANINGS, Method
+from paper_figs.draw import PICTURES
 from paper_figs.grids import Grid
 from paper_figs.heatmaps import run_figure
 from paper_figs.one_run import draw_run, with_binned_sizes
 from paper_figs.records import RECORDED
 from paper_figs.simulation import Simulation
+from paper_figs.slices import longest_in_seed
 from paper_figs.study import read_study
 
 pytestmark = pytest.mark.filterwarnings("error")  # matplotlib warns of a collapsed layout
@@ -23,6 +28,7 @@ pytestmark = pytest.mark.filterwarnings("error")  # matplotlib warns of a collap
 def assert_legible(figure):
     """No title, label, legend or tick label leaves the figure or runs into another."""
     figure.draw_without_rendering()
+    assert not figure.get_suptitle()
     artists = [*figure.texts, *figure.legends]
     for axes in figure.axes:
         artists += [*axes.texts, *filter(None, [axes.get_legend()])]
@@ -42,10 +48,10 @@ def study(paper_study):
     return replace(paper_study, simulation=Simulation.read(RECORDED / "figure5"))
 
 
-@pytest.mark.parametrize("number", FIGURES)
+@pytest.mark.parametrize("number", range(1, 10))
 def test_each_figure_is_whole_and_legible(study, number):
     with style.styled():
-        figure, rows, missing = FIGURES[number](study)
+        figure, rows, missing = PICTURES[f"figure{number}"](study)
         assert rows and not missing
         assert_legible(figure)
     scales = [image.get_clim() for axes in figure.axes for image in axes.images]
@@ -143,12 +149,11 @@ def test_bad_arguments_get_one_line(csi, tmp_path, arguments):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("name", sorted({*BEYOND} - {"retraining"}))
+@pytest.mark.parametrize("name", [name for name in PICTURES if "figure" not in name])
 def test_each_picture_past_the_paper_is_legible_and_never_filled_in(study, recorded_study, name):
-    find, draw = BEYOND[name]
-    assert not find(study)
+    assert not PICTURES[name](study).rows
     with style.styled():
-        figure, rows, _ = draw(find(recorded_study))
+        figure, rows, _ = PICTURES[name](recorded_study)
         assert rows
         assert_legible(figure)
 
@@ -173,13 +178,14 @@ def test_between_full_scorings_a_size_keeps_its_last_score(made_up_run, tmp_path
 @pytest.mark.usefixtures("png_only")
 def test_odd_and_unfinished_runs_past_the_paper_are_drawn_or_named(csi, made_up_run, tmp_path):
     runs, long = tmp_path / "runs", {"preset": "long", "rounds": 1}
-    made_up_run(runs / "a", "run-length", **long)
-    made_up_run(runs / "b", "run-length", seed=1, **long | {"test.slice_problems": 0})
+    made_up_run(runs / "long-runs/rule.merge=True,seed=0", "run-length", **long)
+    unsliced = long | {"test.slice_problems": 0, "seed": 1}
+    made_up_run(runs / "long-runs/rule.merge=True,seed=1", "run-length", **unsliced)
     made_up_run(runs / "c", "run-length", seed=2, last=0, **long)
-    made_up_run(runs / "d", "addition", strategy="agreement", **{"rule.cut": "unbalanced"})
+    made_up_run(runs / "addition/strategy=agreement,seed=0", "addition", strategy="agreement")
     result = csi("figures", "long-runs", "agreement", "--runs", runs, "--out", tmp_path)
-    assert (result.status, result.err) == (0, "No comparison counts these unfinished runs: c\n")
-    assert "addition,agreement,23," in (tmp_path / "agreement.csv").read_text()
+    assert result.status == 0 and result.err.endswith("unfinished runs: c\n")
+    assert "addition,two cuts agree,23," in (tmp_path / "agreement.csv").read_text()
 
 
 def test_a_data_files_rare_sizes_share_a_column(made_up_run, tmp_path):
@@ -202,13 +208,41 @@ def test_retraining_is_drawn_from_the_runs_of_each_comparison(made_up_run, tmp_p
         folder = made_up_run(tmp_path / str(noise) / strategy, "addition", **settings)
         row = {"round": 0, "size": 9, "slice": "all", "correct": 9, "total": 50, "calls": 2}
         (folder / "inference.csv").write_bytes(write_table("inference", [row]))
-    find, draw = BEYOND["retraining"]
     with style.styled():
-        figure, rows, _ = draw(find(read_study(tmp_path)))
+        figure, rows, _ = PICTURES["retraining"](read_study(tmp_path))
         assert_legible(figure)
-    whole = [(r["noise"], r["method"], r["mean"]) for r in rows if r["size"] == "all"]
-    assert whole[3:] == [
-        (0.05, "filtered", 0.99),
-        (0.05, "leaves", 0.99),
-        (0.05, "inference", 0.18),
-    ]
+    own = [row for row in rows if row["x"] == 9 and row["panel"].startswith("5%")]
+    means = {row["method"].split()[0]: row["mean"] for row in own}
+    assert means == {"filtered": 0.99, "leaves": 0.99, "inference": 0.18}
+
+
+def test_python_gets_any_picture_as_a_figure_with_no_empty_panel(made_up_run, tmp_path):
+    made_up_run(tmp_path / "sum", "addition")
+    made_up_run(tmp_path / "short", "addition", rounds=1)
+    figure = paper_figs.figure("2", tmp_path)
+    assert [axes.get_title("left") for axes in figure.axes] == ["addition", ""]  # and the scale
+    assert paper_figs.figure("other/short", tmp_path).axes[0].images
+    assert paper_figs.figure("compare", tmp_path).axes[0].lines
+    (tmp_path / "trials").symlink_to(RECORDED / "trials")
+    assert paper_figs.figure("roundwise", tmp_path).axes[0].lines
+    with pytest.raises(InputError, match="--only 6"):
+        paper_figs.figure(6, tmp_path)
+
+
+def test_importing_the_package_loads_no_matplotlib():
+    script = "import paper_figs, sys; assert 'matplotlib' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=RECORDED.parents[1])
+
+
+def test_eight_methods_with_two_seeds_are_legible(study):
+    methods = [Method(name, study.runs("addition")) for name in MEANINGS]
+    figure = ComparisonTable(methods).plot()
+    assert len(figure.axes) == 8
+    assert_legible(figure)
+
+
+def test_the_longest_run_in_the_seed_is_that_of_random_strings(study):
+    run = study.runs("run-length")[0]
+    # Strings of 6 to 10 symbols hold a run of five about once in 2,700, and of six in 36,000.
+    for strings, longest in ((2000, 4), (3000, 5), (30_000, 5), (40_000, 6)):
+        assert longest_in_seed(replace(run, rounds=[{"examples": strings}])) == longest

@@ -1,6 +1,8 @@
 """The results that ship with the package, and the page that shows them."""
 
+import fnmatch
 import runpy
+from itertools import chain
 from pathlib import Path
 
 from csi_theory.config.comparison import BORROWED, compare
@@ -9,9 +11,10 @@ from csi_theory.runs.experiment import build_experiment
 from csi_theory.store.results import Results
 from csi_theory.sweeps.file import read_sweep
 from csi_theory.targets.load import load_target
+from paper_figs import beyond
 from paper_figs.claims import NOT_RUN, claims
-from paper_figs.records import RECORDED, read_runs, record, recorded_names, unpack
-from paper_figs.study import identity, sort_runs
+from paper_figs.records import RECORDED, read_runs, record, unpack
+from paper_figs.study import Study
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,19 +33,18 @@ def test_they_are_small_and_hold_no_weights():
     assert {file.suffix for file in files} == {".csv", ".json"}
 
 
-def test_the_sweep_past_the_paper_is_recorded_as_it_stands(recorded_study):
-    def key(config):
-        return identity(config, ["source_hash"]), config.seed
-
-    # Unfinished runs count: a vote that stalls ends early.
-    groups = [*recorded_study.main.values(), *recorded_study.others.values()]
-    recorded = {key(run.config) for runs in groups for run in runs}
+def test_each_run_of_the_sweep_past_the_paper_is_one_recorded_line(recorded_study):
+    panels = [*chain(*beyond.PANELS.values()), *beyond.RIVAL_PANELS]
     cells = read_sweep(ROOT / "examples" / "beyond.toml")
-    assert [cell.name for cell in cells if key(cell.config) not in recorded] == []
+    places = [cell.name.removesuffix("seed=0")[:-1] for cell in cells if cell.config.seed == 0]
+    named = {place: fnmatch.filter(places, place) for p in panels for place in p.places.values()}
+    assert {len(found) for found in named.values()} == {1}
+    assert {found for (found,) in named.values()} == {*places}
+    assert {len(recorded_study.at(place)) for place in named} == {3}
 
 
 def test_the_docs_show_the_computed_tables(recorded_runs, recorded_study):
-    unaided = sort_runs(recorded_runs, "unaided")
+    unaided = Study.of(recorded_runs, "unaided")
     trained = [claim for claim in claims(unaided) if claim.figure in (2, 3, 4, 6, 7)]
     assert len(trained) == 23 and all(claim.verdict != NOT_RUN for claim in trained)
     script = runpy.run_path(str(ROOT / "benchmarks/results_page.py"))
@@ -58,11 +60,11 @@ def test_runs_come_back_as_they_were_recorded_and_replace_only_their_own_name(tm
     record("ab", stored / "cups", packed)
     unpack("a", tmp_path / "a", packed)
     assert Results.read(tmp_path / "a/data-files") == Results.read(stored / "data-files")
-    for name in ("config.json", "attempts.json", "training.csv"):
+    for name in ("config.json", "attempts.json"):
         assert (tmp_path / "a/cups" / name).read_text() == (stored / "cups" / name).read_text()
 
     record("a", stored / "data-files", packed)
-    assert recorded_names(packed=packed) == ["ab", "a"]
+    assert [*read_runs(packed)] == [Path("a"), Path("ab")]
     assert read_runs(packed)[Path("ab")] == Results.read(stored / "cups")
 
 

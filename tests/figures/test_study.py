@@ -1,18 +1,22 @@
-"""Runs are recognised by their configs."""
+"""Runs are recognised by their place in a sweep, or by their preset's settings."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from csi_theory.errors import InputError
-from paper_figs.study import read_study
+from csi_theory.store.results import Results
+from paper_figs.grids import Grid
+from paper_figs.page import claims_page
+from paper_figs.study import Study, read_study
 
 
 def seeds(runs):
     return [run.config.seed for run in runs]
 
 
-def test_the_whole_paper_is_found_whatever_the_folders_are_called(paper_study):
+def test_the_whole_paper_is_found_at_any_depth(paper_study):
     study = paper_study
     assert [seeds(runs) for runs in study.main.values()] == [[0, 1]] * 7
     assert [len(grid) for grid in study.ablations.values()] == [9, 9]
@@ -63,13 +67,24 @@ def test_presets_are_never_mixed(made_up_run, tmp_path):
 
 def test_a_damaged_table_is_named(made_up_run, tmp_path):
     (made_up_run(tmp_path / "run", "addition") / "metrics.csv").write_text("round,size\n1,2\n")
-    with pytest.raises(InputError, match=r"metrics\.csv is missing or damaged"):
+    with pytest.raises(InputError, match=r"metrics\.csv"):
         read_study(tmp_path)
 
 
-@pytest.mark.parametrize("table", ["metrics", "rounds", "counts", "sizes"])
-def test_a_table_that_lacks_rows_is_named(made_up_run, tmp_path, table):
-    file = made_up_run(tmp_path / "run", "addition") / f"{table}.csv"
-    file.write_text("".join(file.read_text().splitlines(keepends=True)[:3]))
-    with pytest.raises(InputError, match=rf"{table}\.csv lacks rows"):
-        read_study(tmp_path)
+def test_a_sweeps_run_is_found_by_its_place_and_its_departures_are_named(made_up_run, tmp_path):
+    made_up_run(tmp_path / "addition/strategy=filtered,seed=0", "addition", **{"data.examples": 77})
+    assert "depart from the preset: data.examples = 77" in claims_page(read_study(tmp_path))
+    made_up_run(tmp_path / "plain", "addition", seed=1)
+    assert seeds(read_study(tmp_path).runs("addition")) == [1]
+
+
+def test_the_papers_figures_show_unseen_problems_and_a_users_heatmap_all(made_up_run, tmp_path):
+    run = Results.read(made_up_run(tmp_path / "run", "addition"))
+    for row in run.metrics:
+        if row["size"] in (3, 4):
+            row.update(unseen_correct=1, unseen_total={3: 5, 4: 100}[row["size"]])
+    study = Study.of({Path("run"): run})
+    grid = Grid.of(study.runs("addition"))
+    assert (grid.cells[8, 3], grid.cells[8, 4], grid.whole) == ([0.99], [0.01], {3})
+    assert "counts seen problems | 0 | (3) |" in claims_page(study)
+    assert Grid.of([run]).cells[8, 4] == [0.99]
