@@ -1,34 +1,59 @@
 """Compositional self-improvement: label large problems by composing answers to their parts."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from csi_theory.core.contract import Learner, Progress, Rule, Task
 from csi_theory.core.loop import Round, self_improve
 from csi_theory.core.proposals import Problems
+from csi_theory.errors import InputError, RunError
 from csi_theory.learners.vote import Vote
 from csi_theory.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from csi_theory.api import improve, open_run
+    from csi_theory.api.rules import certify, compose
+    from csi_theory.api.training import improve, open_run
+    from csi_theory.checks.check import check
+    from csi_theory.discovery.discover import discover
+    from csi_theory.runs.predict import predict
+
+# These are imported when they are first asked for, so that `csi bounds` starts at once.
+_MODULES = {
+    "certify": "api.rules",
+    "check": "checks.check",
+    "compose": "api.rules",
+    "discover": "discovery.discover",
+    "improve": "api.training",
+    "open_run": "api.training",
+    "predict": "runs.predict",
+}
 
 __all__ = [
+    "InputError",
     "Learner",
     "Problems",
     "Progress",
     "Round",
     "Rule",
+    "RunError",
     "Task",
     "Vote",
+    "certify",
+    "check",
+    "compose",
+    "discover",
     "improve",
     "open_run",
+    "predict",
     "self_improve",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """The two that train are imported when they are asked for, so `csi bounds` starts at once."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from csi_theory import api
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
-    return getattr(api, name)
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

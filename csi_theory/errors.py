@@ -1,4 +1,4 @@
-"""The two failures that a command reports in one line, without a traceback."""
+"""The failures that a command reports in one line, without a traceback."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,11 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """The input was sound, but the work cannot continue. Exit status 1."""
+
+
+class Stalled(RunError):
+    """A round accepted no label, which another attempt cannot change."""
+
+
+class MissingMember(InputError, NotImplementedError):
+    """A task or rule lacks a method that this use of it needs."""

@@ -1,30 +1,21 @@
 """Self-improvement of any scikit-learn estimator, in one call."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from csi_theory.config.keys import Config
-from csi_theory.config.schedule import write_range
-from csi_theory.config.schema import build
-from csi_theory.config.settings import StoredConfig
 from csi_theory.core.contract import Rule, Task, require_rule, require_task
 from csi_theory.core.sizes import Size
-from csi_theory.datasets.sampled import SampledDataset
 from csi_theory.errors import InputError
-from csi_theory.extras import importing
+from csi_theory.learners.protocol import Machine
 from csi_theory.learners.sklearn import EstimatorFactory, EstimatorLearner
-from csi_theory.runs.experiment import Experiment
-from csi_theory.runs.observers import Scores
-from csi_theory.runs.recorder import Recorder
-from csi_theory.runs.reporter import Reporter
-from csi_theory.runs.run import train
-from csi_theory.store import storage
-from csi_theory.store.directory import RunDirectory
+from csi_theory.numerals import read_whole
+from csi_theory.runs.run import run
+from csi_theory.runs.spec import RunSpec
 from csi_theory.store.results import Results, Row
-from csi_theory.targets.load import Target
 
 __all__ = ["Improved", "improve_estimator"]
 
@@ -84,33 +75,17 @@ def improve_estimator(
     """
     require_task(task)
     require_rule(rule)
-    settings = {
-        "target": type(task).__name__,
-        "preset": "scikit-learn",  # for the title of the heatmap
-        "seed_sizes": write_range(seed_sizes),
-        "step": step,
-        "rounds": rounds,
-        "seed": seed,
-        "strategy": strategy,
-        "data.seed_examples": examples,
-        "data.examples": examples,
-    }
-    config = build(Config, settings)
-    learner = EstimatorLearner(estimator, features, config.seed)
-    dataset = SampledDataset(Target.of(config.target, task, rule), config)
-    experiment = Experiment(dataset, EstimatorFactory(learner))
+    learner = EstimatorLearner(estimator, features, read_whole(seed, "seed"))
+    settings: dict[str, Any] = {"seed_sizes": seed_sizes, "step": step, "rounds": rounds}
+    settings |= {"seed": seed, "strategy": strategy, "test.problems": 1000}
+    settings |= {"data.seed_examples": examples, "data.examples": examples}
+    spec = RunSpec.of(task, rule, learner=EstimatorFactory(learner), **settings)
     folder = None if out is None else _claim(Path(out).expanduser())
     with tempfile.TemporaryDirectory() as name:
-        directory = RunDirectory(Path(name))
-        with directory.claim(StoredConfig(config, ())):
-            train(experiment, [rule], Recorder(dataset, directory, [Scores(dataset)], Reporter()))
-        results = Results.read(directory.path)
-        if folder:
-            storage.write_file(folder / METRICS, (directory.path / METRICS).read_bytes())
-            with importing("paper_figs"):
-                from paper_figs.one_run import draw_run
-            draw_run(results, folder)
-    return Improved(learner, results.metrics)
+        run(spec, Path(name), Machine())
+        for file in (METRICS, HEATMAP) if folder else ():
+            shutil.copy(Path(name, file), str(folder))
+        return Improved(learner, Results.read(Path(name)).metrics)
 
 
 def _claim(folder: Path) -> Path:

@@ -5,6 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 logger = logging.getLogger("csi_theory")
+steps = logger.getChild("steps")  # a record for each step, from which a terminal draws its bar
+steps.propagate = False
+
+
+def report_step(activity: str, done: float) -> None:
+    """`done` is the share of the work that is finished."""
+    steps.info(activity, extra={"done": done})
 
 
 class MessageFormatter(logging.Formatter):
@@ -16,13 +23,19 @@ class MessageFormatter(logging.Formatter):
 
 
 @contextmanager
-def handling(handler: logging.Handler) -> Iterator[None]:
-    """Meanwhile, `handler` receives the progress and the warnings."""
-    level = logger.level
-    logger.setLevel(min(logging.INFO, logger.getEffectiveLevel()))
-    logger.addHandler(handler)
+def copying_to(handler: logging.Handler) -> Iterator[None]:
+    """Meanwhile `handler` gets the progress too, and the user's handlers get what they did."""
+    level, shown = logger.level, logger.getEffectiveLevel()
+
+    def copy(record: logging.LogRecord) -> bool:
+        handler.handle(record)
+        return record.levelno >= shown
+
+    logger.setLevel(min(logging.INFO, shown))
+    logger.addFilter(copy)
     try:
         yield
     finally:
-        logger.removeHandler(handler)
+        logger.removeFilter(copy)
         logger.setLevel(level)
+        handler.close()

@@ -1,6 +1,6 @@
 """The transformer's `LearnerFactory`. Torch is imported only once a model is needed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -86,30 +86,23 @@ class TransformerFactory(TorchFactory):
 
     def check_examples(
         self, config: Config, formatter: Formatter, examples: Sequence[Example]
-    ) -> list[str]:
+    ) -> None:
         codec = CODECS[config.model.codec]
         if not isinstance(formatter, codec.task):
             raise InputError(
                 f"model.codec {config.model.codec!r} cannot write problems of {config.target}"
             )
-        if not config.data_hash:  # a sampler's few examples do not show all of its tokens
-            return []
-        known = [(x, label) for x, label in examples if label is not None]
-        unseen = codec(config.model, formatter, **codec.survey(formatter, known)).unseen
-        written = (formatter.write_problem(x) for x, label in examples if label is None)
-        if strange := [problem for problem in written if unseen(problem)]:
-            return [
-                f"warning: {len(strange):,} problems, such as {strange[0]!r:.60}, have"
-                f" {unseen(strange[0])} that no labelled example has; expect errors on them"
-            ]
-        return []
+
+    def unseen_tokens(
+        self, config: Config, formatter: Formatter, examples: Sequence[Example]
+    ) -> Callable[[str], str]:
+        codec = CODECS[config.model.codec]
+        return codec(config.model, formatter, **codec.survey(formatter, examples)).unseen
 
     def resolve(self, config: Config) -> Config:
         model = super().resolve(config).model
         if model.codec not in CODECS:
             raise InputError(f"model.codec must be one of {', '.join(CODECS)}, not {model.codec!r}")
-        if model.leading_zero and not CODECS[model.codec].pads:
-            raise InputError("model.leading_zero serves the addition codec alone")
         if model.width % (2 * model.heads):
             raise InputError(f"model.width {model.width} must be a multiple of 2 × model.heads")
         matrices = (16 * model.layers + 2 * model.window) * model.width**2

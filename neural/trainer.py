@@ -72,7 +72,6 @@ class Trainer(Trainable):
             if schedule.step % every == 0 or schedule.done:  # reading a value waits for the device
                 self._check_finite()
                 schedule.record(loss.item(), self._validate(sampler.held_out))
-            self._update_average()
             yield Progress(schedule.step, schedule.steps)
 
     def estimate(self, rounds: Rounds) -> Work:
@@ -103,22 +102,17 @@ class Trainer(Trainable):
 
     def _state(self) -> dict[str, Tensor]:
         optimiser = {f"optimiser.{name}": t for name, t in self.optimiser.state.items()}
-        average = {f"average.{name}": t for name, t in self._average.items()}
-        return {**self.weights, **optimiser, **average}
+        return {**self.weights, **optimiser}
 
     @torch.no_grad()
     def _begin_round(self, number: int) -> TrainingSchedule:
         train = self.config.train
         self.optimiser = self.new_optimiser()
-        self._average = {}
-        if train.ema_decay:
-            self._average = {name: weight.clone() for name, weight in self.weights.items()}
         self._schedule, self.work = TrainingSchedule.of(train, number), Work()
         if self._interrupted is not None:
             tensors, notes = unpack(self._interrupted)
-            state = self._state()
-            for name, tensor in tensors.items():
-                state[name].copy_(tensor)
+            for name, tensor in self._state().items():
+                tensor.copy_(tensors[name])
             self.work = Work(*notes.pop("work"))
             self._schedule = replace(self._schedule, **notes)
             self._interrupted = None
@@ -136,16 +130,6 @@ class Trainer(Trainable):
             self.work += self.work_of(tokens, layout)
         self.optimiser.step(lr)
         return torch.stack(losses).sum()
-
-    @torch.no_grad()
-    def _update_average(self) -> None:
-        """Keep a moving average of the weights, and end the round with it in their place."""
-        # At first it is a plain mean, so that the round's starting point has no weight in it.
-        share = max(1 - self.config.train.ema_decay, 1 / self._schedule.step)
-        for name, average in self._average.items():
-            average.lerp_(self.weights[name], share)
-            if self._schedule.done:
-                self.weights[name].copy_(average)
 
     @torch.no_grad()
     def _losses(self, group: Group) -> Tensor:

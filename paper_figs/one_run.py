@@ -8,27 +8,33 @@ from matplotlib.figure import Figure
 
 from csi_theory.core.sizes import bins
 from csi_theory.store import storage
-from csi_theory.store.results import Results, Row
+from csi_theory.store.results import SCORE, Results, Row
 from paper_figs import style
 from paper_figs.heatmaps import run_figure
 
 
 @style.styled()
 def draw_run(results: Results, folder: Path) -> None:
+    for name, figure in run_figures(results).items():
+        file = folder / f"{name}.png"
+        style.write_picture(figure, storage.temporary(file))
+        storage.temporary(file).replace(file)
+
+
+@style.styled()
+def run_figures(results: Results) -> dict[str, Figure]:
     binned = with_binned_sizes(results)
-    figures = {"heatmap.png": run_figure([binned])}
+    figures = {"heatmap": run_figure([binned])}
     if len(binned.sizes) < len(results.sizes):
-        figures["heatmap.png"].axes[0].set_xlabel("size (rare sizes join a larger one)")
+        figures["heatmap"].axes[0].set_xlabel("size (rare sizes join a larger one)")
     if results.training:
-        figures["training.png"] = training_figure(results)
-    for name, figure in figures.items():
-        style.write_picture(figure, storage.temporary(folder / name))
-        storage.temporary(folder / name).replace(folder / name)
+        figures["training"] = training_figure(results)
+    return figures
 
 
 def with_binned_sizes(run: Results) -> Results:
     """A data file's sizes that have few test problems, each pooled under its bin's largest."""
-    if not run.config.data_hash or isinstance(run.sizes[0]["size"], tuple):
+    if not run.on_files or isinstance(run.sizes[0]["size"], tuple):
         return run
     seed = {row["size"] for row in run.sizes if row["round"] == 0}
     tested = {row["size"]: row["total"] for row in run.metrics if row["slice"] == "all"}
@@ -38,7 +44,7 @@ def with_binned_sizes(run: Results) -> Results:
     groups += bins({size: estimated.get(size, 0) for size in untested - seed})
     largest = {size: size for size in seed} | {size: g[-1] for g in groups for size in g}
 
-    def pooled(rows: list[Row], counts: tuple[str, str]) -> list[Row]:
+    def pooled(rows: list[Row], counts: tuple[str, ...]) -> list[Row]:
         cells: dict[tuple[object, ...], Row] = {}
         for row in rows:
             empty = row | {"size": largest[row["size"]]} | dict.fromkeys(counts, 0)
@@ -50,7 +56,7 @@ def with_binned_sizes(run: Results) -> Results:
     # A bin counts as trained in the last round that adds one of its sizes.
     by_round = sorted(run.sizes, key=lambda row: row["round"] or 0)
     sizes = {largest[row["size"]]: row | {"size": largest[row["size"]]} for row in by_round}
-    metrics = pooled(run.metrics, ("correct", "total"))
+    metrics = pooled(run.metrics, SCORE)
     agreement = pooled(run.agreement, ("agreed", "reached"))
     return replace(run, metrics=metrics, agreement=agreement, sizes=list(sizes.values()))
 

@@ -14,37 +14,14 @@ from csi_theory.tasks import BUILT_IN
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"csi_theory", "neural", "paper_figs", "simulations"}
-EXAMPLES = sorted({*(ROOT / "examples").glob("*.py")} - {ROOT / "examples" / "learner.py"})
 
 
 # Each part imports only those before it. A `__main__` is an entry point, like `cli`.
 LAYERS = [
-    *(
-        "errors",
-        "version",
-        "text",
-        "tables",
-        "log",
-        "result",
-        "numerals",
-        "extras",
-        "core",
-        "bounds",
-        "config",
-    ),
-    *(
-        "tasks",
-        "targets",
-        "store",
-        "learners",
-        "datasets",
-        "neural",
-        "checks",
-        "testing",
-        "runs",
-        "discovery",
-    ),
-    *("paper_figs", "simulations", "estimators", "sweeps", "api", "csi_theory", "cli"),
+    *("errors", "version", "text", "tables", "log", "result", "numerals", "extras", "core"),
+    *("config", "tasks", "targets", "store", "learners", "datasets", "neural", "checks", "bounds"),
+    *("testing", "paper_figs", "certificate", "runs", "discovery", "simulations", "estimators"),
+    *("api", "sweeps", "csi_theory", "cli"),
 ]
 SOURCES = sorted(file for package in PACKAGES for file in (ROOT / package).rglob("*.py"))
 
@@ -86,7 +63,8 @@ def test_imports_run_one_way_and_only_neural_imports_torch():
     assert {name.split(".")[0] for name, found in graph.items() if "torch" in found} == {"neural"}
     by_name = {name for name, found in graph.items() if {"importlib", "importlib.util"} & found}
     assert by_name <= {
-        "csi_theory.checks.elsewhere",
+        "csi_theory.checks.processes",
+        "csi_theory",
         "csi_theory.cli.main",
         "csi_theory.extras",
         "csi_theory.learners.registry",
@@ -120,11 +98,6 @@ def test_a_users_modules_do_not_shadow_ours(tmp_path):
     assert "simulate" in python("-m", "csi_theory", "--help", cwd=tmp_path).stdout
     result = python("-m", "csi_theory", "run", "addition", cwd=tmp_path)
     assert "--out DIR is needed" in result.stderr  # said once the preset has been read
-
-
-@pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.name)
-def test_examples_are_short(file):
-    assert len(file.read_text(encoding="utf-8").splitlines()) < (30 if file.stem == "scan" else 50)
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from csi_theory.bounds.precise import rounded
-from csi_theory.checks.measure import CONFIDENCE, measure
+from csi_theory.checks.measure import measure
 from csi_theory.checks.scope import Scope
 from csi_theory.core.contract import Rule, Task, require_rule, require_task
+from csi_theory.core.intervals import CONFIDENCE
 from csi_theory.errors import InputError
 from csi_theory.targets.objects import find_targets
 

@@ -1,20 +1,18 @@
 """Checks that need no label of the whole: two ways to compose it from known labels must agree."""
 
 from contextlib import suppress
-from functools import partial
 from random import Random
 from typing import Any
 
 from csi_theory.checks.faults import Broken
 from csi_theory.checks.trial import Trial, size_of
-from csi_theory.core.composing import Cut, Oracle, compose_all, draw_cut, first_question
-from csi_theory.core.contract import Example
+from csi_theory.core.composing import Cut, Oracle, draw_cut, first_question
 from csi_theory.core.members import smallest
-from csi_theory.core.recursion import Recursion, Resolution
+from csi_theory.core.recursion import ComposedModel, Leaves, Resolution
 from csi_theory.datasets.labels import same_label
+from csi_theory.numerals import MOST_SIZE
 
 TRIES = 5  # to draw a cut that differs from the first
-MOST_LEAVES = 100_000
 
 
 def cuts_agree(trial: Trial) -> bool:
@@ -31,33 +29,29 @@ def bracketings_agree(trial: Trial) -> bool:
     if shallow.label is None:
         return False
     deep = _resolve(trial, trial.cut, deep=True)
-    return _agree(trial, "bracketing", shallow, deep) and len(deep.leaves) > len(shallow.leaves)
+    return _agree(trial, "bracketing", shallow, deep) and any(part.parts for part in deep.parts)
 
 
 def _resolve(trial: Trial, cut: Cut, deep: bool = False) -> Resolution:
     """Cut the parts further until their labels are known, or if `deep`, down to the smallest."""
     task = trial.task
-    leaves: list[Example] = []
-
-    def has_label(x: Any) -> bool:
-        return trial.solve(x) is not None
+    parts: list[Resolution] = []
 
     def should_split(x: Any) -> bool:
-        return smallest(task) <= size_of(task, x) <= trial.size and (deep or not has_label(x))
+        is_known = trial.solve(x) is not None
+        return smallest(task) <= size_of(task, x) <= trial.size and (deep or not is_known)
+
+    leaves = Leaves(lambda x: size_of(task, x), [1, MOST_SIZE], should_split)
+    model = ComposedModel(Oracle(trial.solve), [trial.rule], leaves, trial.seed)
 
     def label_of(part: Any) -> Any:
-        found = None
+        found = Resolution(part, trial.solve(part), is_leaf=True)
         with suppress(Exception):  # training never cuts a part, so a rule need not be able to
-            search, model = partial(recursion.resolve, part), Oracle(trial.solve)
-            found = compose_all(trial.rule, [part], [search], model, MOST_LEAVES)[0].label
-        if found is None:
-            label = trial.solve(part)
-            found = Resolution(label, [(part, label)])
-        leaves.extend(found.leaves)
+            (found,) = model.resolve([part])
+        parts.append(found)
         return found.label
 
-    recursion = Recursion(trial.rule, task.size, should_split, has_label, Random(trial.seed))
-    return Resolution(trial.compose([cut], label_of).label, leaves)
+    return Resolution(trial.problem, trial.compose([cut], label_of).label, parts)
 
 
 def _agree(trial: Trial, noun: str, first: Resolution, second: Resolution) -> bool:

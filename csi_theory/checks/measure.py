@@ -4,23 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from scipy.special import betaincinv
-
 from csi_theory.checks.scope import Scope
 from csi_theory.checks.trial import SampledTrial
 from csi_theory.core.contract import Rule, Task
+from csi_theory.core.intervals import interval
 
-CONFIDENCE = 0.95
 BY_CHANCE = 1e-4
-
-
-def lower_bound(hits: int, total: int, delta: float) -> float:
-    """Clopper and Pearson's one-sided bound on a rate, which fails with a chance of `delta`.
-
-    >>> round(lower_bound(1000, 1000, 0.05), 4), lower_bound(0, 1000, 0.05)
-    (0.997, 0.0)
-    """
-    return float(betaincinv(hits, total - hits + 1, delta)) if hits else 0.0
 
 
 class Rate(NamedTuple):
@@ -30,8 +19,7 @@ class Rate(NamedTuple):
     @property
     def interval(self) -> tuple[float, float]:
         """The exact two-sided interval."""
-        tail, misses = (1 - CONFIDENCE) / 2, self.total - self.hits
-        return lower_bound(self.hits, self.total, tail), 1 - lower_bound(misses, self.total, tail)
+        return interval(self.hits, self.total)
 
     def to_dict(self) -> dict[str, Any]:
         rate = self.hits / self.total if self.total else None

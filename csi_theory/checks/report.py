@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from csi_theory.checks.measure import CONFIDENCE, Measurement, Rate
+from csi_theory.checks.measure import Measurement, Rate
 from csi_theory.checks.scope import Scope
 from csi_theory.checks.search import Outcome
+from csi_theory.core.intervals import CONFIDENCE
 from csi_theory.datasets.contradictions import RowCheck
 from csi_theory.result import Result
 from csi_theory.tables import aligned

@@ -68,7 +68,7 @@ class Trial(ABC):
     def compose(self, cuts: Sequence[Cut], solve: Solve, rule: Rule | None = None) -> Composition:
         """The result of the first cut. A rule that never stops asking raises `Endless`."""
         model = _BoundedOracle(self.task, solve, len(cuts))
-        return compose_all(rule or self.rule, [None] * len(cuts), cuts, model, MOST_WAVES + 1)[0]
+        return compose_all(rule or self.rule, [None] * len(cuts), cuts, model)[0]
 
     @cached_property
     def truth(self) -> Any:

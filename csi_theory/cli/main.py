@@ -1,50 +1,54 @@
 """The `csi` group, and the one place where a failure becomes a line and an exit status."""
 
 import gc
-import logging
 import sys
+import traceback
 from importlib import import_module
 from typing import NoReturn
 
 import click
 
+from csi_theory.cli.terminal import showing_progress
 from csi_theory.errors import InputError, RunError
 from csi_theory.extras import importing
-from csi_theory.log import MessageFormatter, handling
+from csi_theory.targets.source import PREFIX
 from csi_theory.version import __version__
 
 COMMANDS = {
-    "bounds": "csi_theory.cli.bounds.command",
-    "plan": "csi_theory.cli.bounds.plan_command",
-    "check": "csi_theory.cli.check",
-    "discover": "csi_theory.cli.discover",
-    "run": "csi_theory.cli.run",
-    "predict": "csi_theory.cli.predict",
-    "certify": "csi_theory.cli.certify",
-    "export": "csi_theory.cli.export",
-    "compare": "csi_theory.cli.compare",
-    "sweep": "csi_theory.cli.sweep",
-    "reproduce": "csi_theory.cli.reproduce",
-    "simulate": "csi_theory.cli.simulate",
-    "trials": "csi_theory.cli.trials",
-    "figures": "csi_theory.cli.figures",
-    "recorded": "csi_theory.cli.figures",
+    "Test a rule": {"check": "check", "discover": "discover"},
+    "Train and use a model": {"run": "run", "predict": "predict", "export": "export"},
+    "Measure it": {"certify": "certify", "compare": "compare", "sweep": "sweep"},
+    "Theory": {
+        "bounds": "bounds.command",
+        "plan": "bounds.plan_command",
+        "simulate": "simulate",
+        "trials": "trials",
+    },
+    "The paper's results": {"figures": "figures", "reproduce": "reproduce", "recorded": "figures"},
 }
+MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}
 
 
 class LazyGroup(click.Group):
     """Imports a command only when it is asked for, so that `csi bounds` starts at once."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return list(MODULES)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, MODULES))
+        for purpose, names in COMMANDS.items():
+            commands = (self.get_command(ctx, name) for name in names)
+            rows = [(f"{c.name:{width}}", (c.help or "").partition("\n")[0]) for c in commands if c]
+            with formatter.section(purpose):
+                formatter.write_dl(rows)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in MODULES:
             return None
         with importing("csi_theory"):
-            command: click.Command = getattr(import_module(COMMANDS[cmd_name]), cmd_name)
-        # Left to itself, click cuts the summary off in the middle of its sentence.
-        command.short_help = (command.help or "").partition("\n")[0]
+            module = import_module(f"csi_theory.cli.{MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
 
@@ -58,10 +62,8 @@ def main(command: click.Command = csi) -> NoReturn:
     """Run `command` as the program. Each `__main__.py` calls this with its own."""
     sys.set_int_max_str_digits(0)  # a user's labels may be numbers of any length
     gc.set_threshold(100_000)  # or the collector keeps rescanning examples and imported modules
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(MessageFormatter())
     try:
-        with handling(handler):
+        with showing_progress():
             status = command.main(standalone_mode=False, help_option_names=["-h", "--help"])
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
@@ -73,11 +75,18 @@ def main(command: click.Command = csi) -> NoReturn:
     except RunError as error:
         _fail(str(error), 1)
     except OSError as error:
+        if _passed_through_users_code(error):
+            raise
         where = f"{error.filename}: " if error.filename else ""
         _fail(f"{where}{error.strerror or error}", 2)
-    except click.Abort as error:
-        _fail(" ".join(["interrupted", *getattr(error.__cause__, "__notes__", [])]), 130)
+    except click.Abort:
+        _fail("interrupted", 130)
     sys.exit(status if isinstance(status, int) else 0)
+
+
+def _passed_through_users_code(error: BaseException) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_globals.get("__name__", "").startswith(PREFIX) for frame, _ in frames)
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -1,24 +1,19 @@
 """Options that several commands share."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-from csi_theory.config.keys import MOST_SIZE
-from csi_theory.config.schedule import read_range
 from csi_theory.errors import InputError
 from csi_theory.numerals import read_whole
 from csi_theory.result import Result
-
-if TYPE_CHECKING:
-    from csi_theory.datasets.readers import FileFormat, TextRow
-    from csi_theory.runs.open import Run
 
 F = TypeVar("F", bound=Callable[..., Any])
 say = partial(click.echo, err=True)  # progress and warnings stay out of the result
@@ -43,15 +38,6 @@ class Whole(click.ParamType):  # type: ignore[type-arg]
 
     def convert(self, value: Any, param: Any, ctx: Any) -> int:
         return read_whole(value, param.opts[0], self.least, self.most)
-
-
-def read_sizes(text: str) -> range:
-    try:
-        return read_range(text)
-    except InputError:
-        raise InputError(
-            f"--sizes must rise to at most {MOST_SIZE}, as in 2..64, not {text!r}"
-        ) from None
 
 
 def words(values: Sequence[str]) -> list[str]:
@@ -86,7 +72,7 @@ def prints_result(function: Callable[..., Result]) -> Callable[..., int]:
         with redirect_stdout(sys.stderr):  # what the user's own code prints is no result
             result = function(**flags)
         text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else str(result)
-        if text:
+        if text or result.rows():
             click.echo(text)
         return result.exit_status
 
@@ -107,28 +93,32 @@ threads = option(
     "--threads N", "How many CPU threads to use.  [default: 1]", type=Whole(1, 1024), default=1
 )
 remote_code = option("--trust-remote-code", "Let a Hugging Face model run its own code.")
-stored_run = together(
-    click.argument("folder", metavar="DIR", type=UserPath()),
+trust_code = option("--trust-code", "Run the code or pickles of a run that somebody else made.")
+opening = together(
     option("--round N", "The round to use.  [default: the last]", type=Whole(-1001), default=-1),
     option("--device NAME", "Any torch device.  [default: cpu]", default="cpu"),
     threads,
     remote_code,
+    trust_code,
 )
+stored_run = together(click.argument("folder", metavar="DIR", type=UserPath()), opening)
 
 
-def read_data(file: Path, format: "FileFormat", labelled: bool = False) -> list["TextRow"]:
-    """The rows of a data file."""
-    from csi_theory.datasets.readers import read_rows
+def _read_pairs(context: Any, parameter: Any, pairs: Sequence[str]) -> dict[str, str]:
+    settings = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, as in train.steps=300, not {pair!r}")
+        quoted = re.fullmatch("'[^']*'|\"[^\"]*\"", value.strip())
+        settings[key.strip()] = value.strip()[1:-1] if quoted else value.strip()
+    return settings
 
-    return read_rows(file, format, labelled)
 
-
-def open_stored(folder: Path, round: int, **machine: Any) -> "Run":
-    """The run that the values of `stored_run` name."""
-    from csi_theory.learners.protocol import Machine
-    from csi_theory.runs.open import Run
-
-    run = Run(folder, round, Machine(**machine))
-    if not run.finished and round == -1:
-        click.echo(f"warning: the run is unfinished; this is round {run.round}", err=True)
-    return run
+set_keys = option(
+    "--set KEY=VALUE",
+    "Set a config key; csi run --dry-run lists them.",
+    "pairs",
+    multiple=True,
+    callback=_read_pairs,
+)

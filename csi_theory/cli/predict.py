@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+import csi_theory
 from csi_theory.cli import options
 from csi_theory.cli.options import option
 from csi_theory.datasets.readers import SUFFIXES, read_format, read_lines
@@ -48,7 +49,7 @@ def predict(
                 f"{text} could be a file or a problem; give a file with --file, and such a problem"
                 " on standard input"
             )
-    run = options.open_stored(folder, round, **machine)
+    run = csi_theory.open_run(folder, round, **machine)
     if file or problems or columns:
         texts = [decode(text.encode(errors="replace"), "utf-8").strip("\n") for text in problems]
         return predicting.predict(

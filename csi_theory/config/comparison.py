@@ -1,12 +1,10 @@
-"""Whether two configs describe the same run, for resuming, borrowing, sweeps and figures alike."""
+"""Whether two runs have the same settings, for resuming, borrowing, sweeps and figures alike."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from csi_theory.config.keys import HASHES, Config
-from csi_theory.config.schema import settings_of
+from csi_theory.config.keys import Config, settings_in_use
 
-BORROWED = ("seed_model_hash", "adder_hash")  # the marks of the models that a run has borrowed
 SHOWN = 3
 
 Differences = dict[str, tuple[Any, Any]]  # by key, the old value and the new
@@ -14,26 +12,16 @@ Differences = dict[str, tuple[Any, Any]]  # by key, the old value and the new
 
 def comparable(config: Config, ignoring: Collection[str] = ()) -> tuple[tuple[str, Any], ...]:
     """The settings that count, in a form by which many runs can be grouped."""
-    return tuple((key, value) for key, value in settings_of(config).items() if key not in ignoring)
+    return tuple(pair for pair in settings_in_use(config).items() if pair[0] not in ignoring)
 
 
-def compare(old: Config, new: Config, ignoring: Collection[str] = ()) -> Differences:
-    pairs = zip(comparable(old, ignoring), comparable(new, ignoring), strict=True)
-    return {key: (before, after) for (key, before), (_, after) in pairs if before != after}
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Differences:
+    """Among the keys that both have."""
+    return {key: (old[key], new[key]) for key in old if key in new and old[key] != new[key]}
 
 
-def compare_to_resume(stored: Config, new: Config, ignoring: Collection[str] = ()) -> Differences:
-    """A stored run can be resumed with more rounds, but with no other change."""
-    if new.rounds >= stored.rounds:
-        ignoring = [*ignoring, "rounds"]
-    return compare(stored, new, ignoring)
-
-
-def describe(differences: Differences) -> str:
-    phrases = [
-        f"the {HASHES[key]} differs" if key in HASHES else f"{key} is {old!r}, not {new!r}"
-        for key, (old, new) in differences.items()
-    ]
+def describe(found: Differences) -> str:
+    phrases = [f"{key} is {old!r}, not {new!r}" for key, (old, new) in found.items()]
     if len(phrases) > SHOWN:
         phrases[SHOWN:] = [f"and {len(phrases) - SHOWN} more"]
     return "; ".join(phrases)

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 from csi_theory.config.schema import Between
 
 MOST_STEPS = 10_000_000
+# The parts of a config that each kind of learner reads. A user's own class reads none.
+SECTIONS = {"transformer": ("model", "train", "voters", "quorum"), "hf": ("pretrained", "train")}
 
 
 @dataclass(frozen=True)
 class Model:
     codec: str = "characters"
-    leading_zero: bool = False  # the addition codec: one more digit on each addend
     layers: Annotated[int, Between(1, 64)] = 2
     width: Annotated[int, Between(8, 4096)] = 64
     heads: Annotated[int, Between(1, 64)] = 4
@@ -34,10 +35,8 @@ class Pretrained:
     lora_rank: Annotated[int, Between(0, 1024)] = 16  # 0: train every weight
     random_weights: bool = False  # a control: the architecture and tokeniser alone, trained in full
     max_new_tokens: Annotated[int, Between(0, 10**6)] = 0  # 0: going by the labels so far
-    revision: str = ""  # a branch, tag or commit; a run keeps the commit, or a folder's SHA-256
+    revision: str = ""  # a branch, tag or commit; the run's record has the commit
     train_embeddings: bool = True  # false: without LoRA, they and the output layer stay frozen
-    cpu_bf16: bool = False  # compute in bf16 on a processor that has instructions for it
-    merge_adapter: bool = False  # use a LoRA adapter that lies beside the base model's weights
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,5 @@ class Train:
     seed_warmup: Annotated[int, Between(0, MOST_STEPS)] = 0  # 0: as `warmup`
     decay: Literal["linear", "cosine"] = "linear"
     epsilon: Annotated[float, Between(1e-30, 1)] = 1e-8  # Adam's
-    ema_decay: Annotated[float, Between(0, 0.99999)] = 0.0  # if set, a round ends on this average
     seed_share: Annotated[float, Between(0, 0.99)] = 0.0  # the seed's least share of the batches
     hard_share: Annotated[float, Between(0, 0.99)] = 0.0  # of old rows, drawn for their high loss

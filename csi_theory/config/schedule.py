@@ -1,8 +1,7 @@
 """Which sizes a config trains in which round, and which it tests."""
 
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice
 
@@ -10,6 +9,7 @@ from csi_theory.config.keys import MOST_SIZE, Config
 from csi_theory.core.contract import Task
 from csi_theory.core.sizes import Size, dimensions, span
 from csi_theory.errors import InputError
+from csi_theory.numerals import read_range
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Schedule:
         def shapes(sizes: list[int]) -> list[Size]:
             return [size for stage in task.stages(sizes) for size in stage]
 
-        seed = read_range(config.seed_sizes)
+        seed = read_range(config.seed_sizes, "seed_sizes")
         stages = (stage for sizes in _growth(config, seed[-1]) for stage in task.stages(sizes))
         rounds = list(islice(stages, config.rounds))
         skipped = list(range(seed[-1] + 1, config.start)) if rounds else []
@@ -59,25 +59,7 @@ def _growth(config: Config, largest: int) -> Iterator[list[int]]:
         yield sizes
 
 
-def read_range(text: str) -> range:
-    """
-    >>> read_range("4..8"), read_range(" 4 - 8 "), read_range("5")
-    (range(4, 9), range(4, 9), range(5, 6))
-    """
-    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:\.{2,3}|[-–…])\s*(\d{1,9})\s*)?", text)
-    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= MOST_SIZE:
-        raise InputError(
-            f"seed_sizes must be a rising range within 1..{MOST_SIZE}, as in 4..8, not {text!r}"
-        )
-    return range(int(match[1]), int(match[2] or match[1]) + 1)
-
-
-def write_range(sizes: Sequence[int] | str | int) -> str:
-    """Seed sizes from Python, as the config holds them."""
-    if isinstance(sizes, str | int):
-        return str(sizes)
-    if not len(sizes) or list(sizes) != list(range(sizes[0], sizes[-1] + 1)):
-        raise InputError(f"seed_sizes must be consecutive, as in range(4, 9), not {sizes!r}")
+def write_range(sizes: range) -> str:
     return f"{sizes[0]}..{sizes[-1]}"
 
 

@@ -31,6 +31,18 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def nest(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Undo `flatten`."""
+    table: dict[str, Any] = {}
+    for key, value in settings.items():
+        section, dot, name = key.partition(".")
+        if dot:
+            table.setdefault(section, {})[name] = value
+        else:
+            table[key] = value
+    return table
+
+
 def settings_of(config: Any) -> dict[str, Any]:
     """Every value of a config, by dotted key."""
     return flatten(dataclasses.asdict(config))

@@ -48,9 +48,12 @@ def start(rule: Rule, x: Any, rng: Random) -> Steps:
 def draw_cut(rule: Rule, x: Any, rng: Random) -> Cut:
     """Every draw from `rng` is made now, so the order in which cuts are run changes nothing."""
     if asks_in_turn(rule):
-        seed = rng.getrandbits(64)
-        return lambda: start(rule, x, Random(seed))
+        return seeded_cut(rule, x, rng.getrandbits(64))
     return cut_into(rule, rule.split(x, rng))
+
+
+def seeded_cut(rule: Rule, x: Any, seed: int) -> Cut:
+    return lambda: start(rule, x, Random(seed))
 
 
 def cut_into(rule: Rule, parts: Parts) -> Cut:
@@ -73,19 +76,16 @@ def is_atom(x: Any, parts: Parts) -> bool:
 
 
 def compose_all(
-    rule: Rule,
-    problems: Sequence[Any],
-    cuts: Sequence[Cut],
-    model: Predictor,
-    most_waves: int = MOST_WAVES,
+    rule: Rule, problems: Sequence[Any], cuts: Sequence[Cut], model: Predictor
 ) -> list[Composition]:
-    """Advance all cuts together. A part with no label rejects its problem."""
+    """Advance all cuts together. As a rule, a part with no label rejects its problem."""
     steps = [cut() for cut in cuts]
     parts: list[Any] = [[] for _ in cuts]
     labels: list[list[Any]] = [[] for _ in cuts]
     results: dict[int, Any] = {}
     replies: dict[int, Any] = dict.fromkeys(range(len(cuts)))
-    for _ in range(most_waves + 1):
+    takes_none = getattr(rule, "takes_missing_labels", False)
+    for _ in range(MOST_WAVES + 1):
         questions = {}
         for i, reply in replies.items():
             try:
@@ -101,10 +101,10 @@ def compose_all(
             reply = list(islice(answers, len(asked)))
             parts[i] += asked
             labels[i] += reply
-            if all(label is not None for label in reply):
+            if takes_none or all(label is not None for label in reply):
                 replies[i] = reply
     else:
-        raise _endless(most_waves, problems[min(questions)])
+        raise endless(problems[min(questions)])
 
     accepted = {i: result for i, result in results.items() if isinstance(result, _Accepted)}
     if accepted:
@@ -154,13 +154,13 @@ def answering(steps: Steps, answer: Callable[[Parts], Steps]) -> Steps:
         labels = yield from answer(parts)
         if labels is None:
             return None
-    raise _endless(MOST_WAVES, parts)
+    raise endless(parts)
 
 
-def _endless(waves: int, subject: Any) -> InputError:
+def endless(subject: Any) -> InputError:
     return InputError(
-        f"the rule was still asking after {waves:,} waves of questions about {subject!r:.60};"
-        " compose must come to a return"
+        f"the rule was still asking after {MOST_WAVES:,} waves of questions about"
+        f" {subject!r:.60}; compose must come to a return"
     )
 
 

@@ -11,7 +11,7 @@ from typing_extensions import TypeVar
 
 from csi_theory.core.sizes import Size
 from csi_theory.core.values import read_like, same, write_value
-from csi_theory.errors import InputError
+from csi_theory.errors import InputError, MissingMember
 
 P = TypeVar("P", default=Any)  # a problem
 L = TypeVar("L", default=Any)  # a label
@@ -35,17 +35,20 @@ class Task(Generic[P, L]):
     smallest: int = 2
     """The smallest size that can be sampled and split."""
 
+    data_files: Sequence[str] = ()
+    """The files that it reads from its own folder. A run keeps copies of these, and no others."""
+
     def sample(self, size: Any, rng: Random) -> P:
         """A training problem, drawn with `rng` alone."""
-        raise NotImplementedError(f"{type(self).__name__} needs sample(self, size, rng)")
+        raise MissingMember(f"{type(self).__name__} needs sample(self, size, rng)")
 
     def solve(self, x: P) -> L | None:
         """The true label, or None if it is unknown. It makes the seed data and scores tests."""
-        raise NotImplementedError(f"{type(self).__name__} needs solve(self, x)")
+        raise MissingMember(f"{type(self).__name__} needs solve(self, x)")
 
     def size(self, x: P) -> Size:
         if not isinstance(x, Sized):
-            raise NotImplementedError(f"{type(self).__name__} needs size(self, x)")
+            raise MissingMember(f"{type(self).__name__} needs size(self, x)")
         return len(x)
 
     def correct(self, prediction: L, truth: L) -> bool:
@@ -64,7 +67,7 @@ class Task(Generic[P, L]):
         return [list(sizes)]
 
     def identity(self, x: P) -> str:
-        """Problems with equal identities fall on the same side of the test split."""
+        """Problems with equal identities are one: to train on either is to have seen both."""
         return self.write_problem(x)
 
     def positions(self, problem: str, answer_length: int) -> Sequence[int] | None:
@@ -166,14 +169,14 @@ class Rule(Generic[P, L]):
 
     def split(self, x: P, rng: Random) -> Sequence[P]:
         """The parts of `x`. The same object is later handed to `accept` and `combine`."""
-        raise NotImplementedError(f"{type(self).__name__} needs split(self, x, rng)")
+        raise MissingMember(f"{type(self).__name__} needs split(self, x, rng)")
 
     def accept(self, parts: Any, labels: Sequence[L]) -> bool:
         return True
 
     def combine(self, parts: Any, labels: Sequence[L]) -> L | None:
         """The label of the whole, or None if these labels cannot make one."""
-        raise NotImplementedError(f"{type(self).__name__} needs combine(self, parts, labels)")
+        raise MissingMember(f"{type(self).__name__} needs combine(self, parts, labels)")
 
     def combine_all(self, splits: Sequence[Any], labels: Sequence[Sequence[L]]) -> list[L | None]:
         """`combine` on a batch. Override it if combining calls a model."""

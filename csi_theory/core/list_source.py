@@ -20,7 +20,7 @@ from csi_theory.core.composing import (
 )
 from csi_theory.core.contract import Parts, Predictor, Rule
 from csi_theory.core.proposals import Labelling, LabellingResult, Rounds, Source
-from csi_theory.core.recursion import Leaves, Recursion
+from csi_theory.core.recursion import ComposedModel, Leaves
 from csi_theory.core.sizes import Size, covered, dimensions, span
 from csi_theory.core.streams import stream
 from csi_theory.core.values import fingerprint
@@ -47,29 +47,42 @@ class ListSource(Source):
     def label(self, rounds: Rounds, rule: Rule, model: Predictor) -> Labelling:
         trained = {fingerprint(x) for x, _ in chain(*rounds)}
         waiting = [x for x in self.problems if fingerprint(x) not in trained]
-        self._left = Counter()
-        if len(rounds) > self.most_rounds:
-            self._left[NO_ROUND] = len(waiting)
+        if len(rounds) > self.most_rounds or not waiting:
+            self._left = Counter({NO_ROUND: len(waiting)})
             return {}
         leaves = self.leaves(rounds)
-        rule = rule.within(span(leaves.sizes))
         rng = stream(self.seed, "propose", len(rounds))
+        model = ComposedModel(model, [rule], leaves, self.seed)
+        results = self._label_within(leaves, waiting, rule, model, rng)
+        if len(rounds) == 1 and not results:
+            # The files leave a gap in the sizes, which splitting the parts again bridges.
+            smallest = min(map(self.size, waiting), key=dimensions)
+            wider = Leaves(self.size, {*leaves.sizes, smallest})
+            results = self._label_within(wider, waiting, rule, model, rng)
+        if len(rounds) == 1 and not results:
+            raise InputError(f"no round can begin: {self.leftovers()}")
+        accepted = [each for result in results.values() for each in result.accepted]
+        if len(rounds) > 1 and not _needs_larger_sizes(accepted, self.leaves(rounds[:-1])):
+            self._left[REJECTED] += len(accepted)
+            return {}
+        return {size: results[size] for size in sorted(results, key=dimensions)}
+
+    def _label_within(
+        self, leaves: Leaves, problems: Sequence[Any], rule: Rule, model: Predictor, rng: Random
+    ) -> Labelling:
+        """Label the problems whose parts are within `leaves`, and count the others."""
+        rule = rule.within(span(leaves.sizes))
         results: Labelling = defaultdict(LabellingResult)
-        for first in range(0, len(waiting), BATCH):
-            batch = waiting[first : first + BATCH]
+        self._left = Counter()
+        for first in range(0, len(problems), BATCH):
+            batch = problems[first : first + BATCH]
             for composition, cut, obstacle in _label_batch(batch, rule, model, leaves, rng):
                 if not obstacle:
                     results[self.size(composition.problem)].add(composition, cut)
                 if composition.label is None:
                     failure = UNREADABLE if composition.unreadable else REJECTED
                     self._left[obstacle or failure] += 1
-        accepted = [each for result in results.values() for each in result.accepted]
-        if len(rounds) == 1 and not results:
-            raise InputError(f"no round can begin: {self.leftovers()}")
-        if len(rounds) > 1 and not _needs_larger_sizes(accepted, self.leaves(rounds[:-1])):
-            self._left[REJECTED] += len(accepted)
-            return {}
-        return {size: results[size] for size in sorted(results, key=dimensions)}
+        return results
 
     def leaves(self, rounds: Rounds) -> Leaves:
         """Where the two files overlap in size, size does not tell an easy part from a hard one.
@@ -104,7 +117,7 @@ def _obstacle_at(size: Size, trained: frozenset[Size]) -> str:
 
 
 def _needs_larger_sizes(accepted: Sequence[Composition], earlier: Leaves) -> bool:
-    """What only a better model or another cut has added does not merit a new round."""
+    """Whether any of them was out of reach a round ago. If none was, the run ends."""
     for x, asked, _, _ in accepted:
         parts = [part for part in asked if part is not x] or asked
         if parts and _obstacle(parts, earlier):
@@ -120,7 +133,7 @@ def _label_batch(
         obstacles: dict[Hashable, str] = {}
         cuts = [draw_cut(rule, x, rng) for x in batch]
         guarded = [
-            partial(_guarded, cut, x, rule, leaves, rng.getrandbits(64), obstacles)
+            partial(_guarded, cut, x, rule, leaves, obstacles)
             for x, cut in zip(batch, cuts, strict=True)
         ]
         compositions = compose_all(rule, batch, guarded, model)
@@ -134,25 +147,14 @@ def _label_batch(
         batch = failed
 
 
-def _guarded(
-    cut: Cut, x: Any, rule: Rule, leaves: Leaves, seed: int, obstacles: dict[Hashable, str]
-) -> Steps:
+def _guarded(cut: Cut, x: Any, rule: Rule, leaves: Leaves, obstacles: dict[Hashable, str]) -> Steps:
     """The steps of `cut`, which stop at a part that the model cannot be trusted on."""
 
     def answer(parts: Parts) -> Steps:
-        if is_atom(x, require_parts(rule, parts)):  # labelled directly
-            return (yield parts)
-        if obstacle := _obstacle(parts, leaves):
+        labelled_directly = is_atom(x, require_parts(rule, parts))
+        if not labelled_directly and (obstacle := _obstacle(parts, leaves)):
             obstacles[fingerprint(x)] = obstacle
             return None
-        if not any(map(leaves.doubts, parts)):
-            return (yield parts)
-        can_ask = partial(leaves.can_ask, least=span(leaves.sizes)[0])
-        recursion = Recursion(rule, leaves.size, leaves.doubts, can_ask, Random(seed))
-        labels = []
-        for part in parts:
-            found = yield from recursion.resolve(part)
-            labels.append(found.label)
-        return labels
+        return (yield parts)
 
     return answering(cut(), answer)

@@ -7,7 +7,7 @@ from csi_theory.core.composing import Memo
 from csi_theory.core.contract import Example, Learner, Predictor, Progress, Rule, fitting
 from csi_theory.core.proposals import Labelling, Problems, SamplerSource, Source
 from csi_theory.core.sizes import Size
-from csi_theory.errors import RunError
+from csi_theory.errors import Stalled
 
 
 class Round(NamedTuple):
@@ -24,10 +24,12 @@ def run_rounds(
     source: Source,
     examples: Sequence[Sequence[Example]],
     labellers: Iterable[Predictor] = (),
+    before_fit: Callable[[int, Sequence[Example]], None] = lambda number, examples: None,
 ) -> Iterator[Progress | Round]:
     """Label, train and repeat, until `source` has no more problems.
 
-    Each of `labellers` answers in the learner's place for one round.
+    Each of `labellers` answers in the learner's place for one round. `before_fit` is told each
+    round's number and new examples.
     """
     rounds = list(examples)
     labellers = iter(labellers)
@@ -38,7 +40,8 @@ def run_rounds(
             return
         kept = [(c.problem, c.label) for result in labelling.values() for c in result.accepted]
         if not kept:
-            raise RunError(_why_nothing(len(rounds), labelling))
+            raise Stalled(_why_nothing(len(rounds), labelling))
+        before_fit(len(rounds), kept)
         rounds.append(kept)
         yield from fitting(learner, source.current(rounds))
         yield Round(len(rounds) - 1, labelling, kept)

@@ -1,6 +1,5 @@
 """Where a round's problems come from, and what becomes of them. A sampler is one such source."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +10,11 @@ from typing import Any, NamedTuple, Protocol
 
 from csi_theory.core.composing import Composition, Cut, compose_all, cut_into, draw_cut
 from csi_theory.core.contract import Example, Predictor, Rule, Task, asks_in_turn
-from csi_theory.core.holdout import Holdout
 from csi_theory.core.recursion import Leaves
 from csi_theory.core.sizes import Size, covered, span, write_size
 from csi_theory.core.streams import stream
 from csi_theory.errors import InputError, RunError
+from csi_theory.log import logger
 
 MOST_DRAWS = 1000
 MOST_PROPOSALS_PER_EXAMPLE = 20
@@ -72,7 +71,8 @@ class Problems(NamedTuple):
     Args:
         sample: draws a problem, given its size and a `random.Random`.
         size: of a problem.
-        reserved: whether a problem, given with its size, is kept from training.
+        reserved: whether a problem, given with its size, is kept from training, as those of a
+            test set of your own may be.
 
     >>> Problems(lambda size, rng: "a" * size).draw(3, Random(0))
     'aaa'
@@ -84,8 +84,8 @@ class Problems(NamedTuple):
 
     @classmethod
     def of(cls, task: Task) -> "Problems":
-        """The task's problems, less the tenth that is kept for tests."""
-        return cls(task.sample, task.size, Holdout(task).reserved)
+        """The task's problems, as its sampler draws them."""
+        return cls(task.sample, task.size)
 
     def draw(self, size: Size, rng: Random) -> Any:
         """A fresh problem that may be trained on."""
@@ -163,19 +163,17 @@ class SamplerSource(Source):
 
     def _warn_if_unsound(self, size: Size, result: LabellingResult, pool: Pool) -> None:
         if len(result.accepted) < self.quota(size):
-            warnings.warn(
+            logger.warning(
                 f"size {write_size(size)}: only {len(result.accepted):,} of {result.proposed:,}"
-                f" proposals were accepted, short of {self.quota(size):,}",
-                stacklevel=4,
+                f" proposals were accepted, short of {self.quota(size):,}"
             )
         # A problem that is its own only part is being labelled directly, which is meant.
         splits = [each.parts for each in result.accepted if len(each.parts) > 1]
         asked = {self.problems.size(part) for part in chain(*splits)}
         if beyond := [part for part in asked if not covered(part, pool)]:
-            warnings.warn(
+            logger.warning(
                 f"size {write_size(size)} has parts of size {write_size(max(beyond))},"
-                " larger than any trained so far; their labels may be wrong",
-                stacklevel=4,
+                " larger than any trained so far; their labels may be wrong"
             )
 
 

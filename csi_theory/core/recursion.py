@@ -1,16 +1,17 @@
 """Apply a rule to a problem and again to its parts, down to leaves that a model answers."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from csi_theory.core.composing import Steps, answering, compose_all, is_atom, start
-from csi_theory.core.contract import Example, Parts, Predictor, Rule
+from csi_theory.core.composing import MOST_WAVES, ask, endless, is_atom, require_parts, start
+from csi_theory.core.contract import Example, Predictor, Rule
 from csi_theory.core.sizes import Size, covered, dimensions, part_sizes, span
 from csi_theory.core.streams import stream
-from csi_theory.core.values import fingerprint
+from csi_theory.core.values import fingerprint, write_value
 
 TRIES = 8  # cuts of one part
 MOST_DEPTH = 100
@@ -18,127 +19,233 @@ CUTS_PER_UNIT = 40  # a problem of size n gets this many times n cuts in all
 
 
 class Resolution(NamedTuple):
-    label: Any
-    leaves: list[Example]  # with the model's answers
-    calls: int = 0  # the questions that it took, with those of cuts that were rejected
+    """A tree of parts, whose leaves hold the model's answers."""
+
+    problem: Any
+    label: Any  # None if no cut resolves the problem
+    parts: Sequence["Resolution"] = ()
+    rejected: Sequence["Resolution"] = ()  # the parts of the cuts that gave no label
+    is_leaf: bool = False
+
+    @property
+    def leaves(self) -> list[Example]:
+        """Those that the label is made of, each once."""
+        nodes = self._walk(lambda node: node.parts)
+        return [(node.problem, node.label) for node in nodes if node.is_leaf]
+
+    @property
+    def questions(self) -> list[Example]:
+        """All that the model was asked, also for cuts that were rejected."""
+        asked = {fingerprint(node.problem): node for node in self.nodes if node.is_leaf}
+        return [(node.problem, node.label) for node in asked.values()]
+
+    @property
+    def nodes(self) -> Iterator["Resolution"]:
+        return self._walk(lambda node: [*node.rejected, *node.parts])
+
+    @property
+    def is_composed(self) -> bool:
+        """Whether it has a label that comes from other problems' labels."""
+        parts = [part.problem for part in self.parts]
+        return self.label is not None and bool(parts) and not is_atom(self.problem, parts)
+
+    def _walk(
+        self, children: Callable[["Resolution"], Sequence["Resolution"]]
+    ) -> Iterator["Resolution"]:
+        seen, stack = set(), [self]
+        while stack:
+            node = stack.pop()
+            if id(node) not in seen:
+                seen.add(id(node))
+                stack += reversed(children(node))
+                yield node
 
 
 @dataclass(frozen=True)
 class Leaves:
-    """Where a recursion stops: at the parts that a model can be asked about."""
+    """The parts that a model can be asked about: those no larger than one of `sizes`."""
 
     size: Callable[[Any], Size]
     sizes: Collection[Size]
     doubts: Callable[[Any], bool] = lambda x: False  # such a part is split further if it can be
 
-    def should_split(self, x: Any) -> bool:
-        return not covered(self.size(x), self.sizes) or self.doubts(x)
+    @cached_property
+    def covers(self) -> Callable[[Size], bool]:
+        return cache(lambda size: covered(size, self.sizes))
 
-    def can_ask(self, x: Any, least: int) -> bool:
-        size = self.size(x)
-        return covered(size, self.sizes) and min(dimensions(size)) >= least
+    def should_split(self, x: Any) -> bool:
+        return not self.covers(self.size(x)) or self.doubts(x)
+
+    def can_ask(self, x: Any) -> bool:
+        return self.covers(self.size(x))
+
+
+class ComposedModel:
+    """A model and a rule that together answer large problems. No part is asked twice.
+
+    Each of `rules` is tried in turn. With `falls_back`, the model itself answers a part that they
+    all reject.
+    """
+
+    def __init__(
+        self,
+        model: Predictor,
+        rules: Sequence[Rule],
+        leaves: Leaves,
+        seed: int = 0,
+        falls_back: bool = False,
+    ) -> None:
+        self._model, self._leaves, self._seed = model, leaves, seed
+        self._answers: dict[Hashable, Resolution] = {}
+        trained = span(leaves.sizes)
+
+        def is_trained(x: Any) -> bool:
+            return leaves.can_ask(x) and min(dimensions(leaves.size(x))) >= trained[0]
+
+        # A leaf outside the trained sizes is likely to be wrong, so it is a last resort.
+        tests = [is_trained, leaves.can_ask] if trained[0] > 1 else [leaves.can_ask]
+        self._stages = [(rule.within(trained), test) for test in tests for rule in rules]
+        if falls_back:
+            self._stages.append((rules[0].within(trained), lambda x: True))
+
+    def predict(self, problems: Sequence[Any]) -> list[Any]:
+        return [found.label for found in self.resolve(problems)]
+
+    def resolve(self, problems: Sequence[Any]) -> list[Resolution]:
+        found = [Resolution(x, None) for x in problems]
+        for rule, can_ask in self._stages:
+            unresolved = [i for i, each in enumerate(found) if each.label is None]
+            search = _Search(rule, self._leaves, can_ask, self._answers, self._seed)
+            results = search.run([problems[i] for i in unresolved], self._model)
+            for i, result in zip(unresolved, results, strict=True):
+                found[i] = result
+        return found
 
 
 def resolve_all(
     problems: Sequence[Any], rules: Sequence[Rule], leaves: Leaves, model: Predictor, seed: int = 0
-) -> list[Resolution | None]:
-    """Each of `rules` is tried in turn. None stands for a problem that no cut resolves."""
-    trained = span(leaves.sizes)
-
-    def search(x: Any, rng: Random) -> Steps:
-        # A leaf below the trained sizes is likely to be wrong, so it is a last resort.
-        for least in dict.fromkeys((trained[0], 1)):
-            can_ask = partial(leaves.can_ask, least=least)
-            for rule in rules:
-                rule = rule.within(trained)
-                recursion = Recursion(rule, leaves.size, leaves.should_split, can_ask, rng)
-                found = yield from recursion.resolve(x)
-                if found:
-                    return found
-        return None
-
-    searches = [partial(search, x, stream(seed, "resolve", i)) for i, x in enumerate(problems)]
-    largest = max((sum(dimensions(leaves.size(x))) for x in problems), default=0)
-    results = compose_all(rules[0], problems, searches, model, 100 * CUTS_PER_UNIT * largest)
-    return [each.label and each.label._replace(calls=len(each.parts)) for each in results]
+) -> list[Resolution]:
+    return ComposedModel(model, rules, leaves, seed).resolve(problems)
 
 
-@dataclass
-class ComposedModel:
-    """Composing at inference: a model and a rule that together answer large problems."""
+class _Search:
+    """Passes over a batch. Each goes as far as the known answers allow, and asks for the rest.
 
-    model: Predictor
-    rules: Sequence[Rule]
-    leaves: Leaves
-    answers: int = 0  # how many it has given, and the calls of the model that they took
-    calls: int = 0
+    A method returns None where it waits for an answer.
+    """
 
-    def predict(self, problems: Sequence[Any]) -> list[Any]:
-        resolutions = resolve_all(problems, self.rules, self.leaves, self.model)
-        for found in filter(None, resolutions):
-            self.answers += 1
-            self.calls += found.calls
-        return [found and found.label for found in resolutions]
+    def __init__(
+        self,
+        rule: Rule,
+        leaves: Leaves,
+        can_ask: Callable[[Any], bool],
+        answers: dict[Hashable, Resolution],
+        seed: int,
+    ) -> None:
+        self._leaves, self._can_ask, self._answers, self._seed = leaves, can_ask, answers, seed
+        # Parts are resolved in their turn, so a random cut may take any smaller size.
+        least = rule.trained[0] if rule.trained else 1
+        self._rule_for = cache(lambda size: rule.within(part_sizes(size, least)))
+        self._found: dict[Hashable, Resolution] = {}
+        self._rejected: dict[Hashable, list[Resolution]] = defaultdict(list)  # by part, its cuts
+        self._waiting: set[Hashable] = set()
+        self._questions: dict[Hashable, Any] = {}
+        self._cuts_left = 0
 
+    def run(self, problems: Sequence[Any], model: Predictor) -> list[Resolution]:
+        budgets = {i: CUTS_PER_UNIT * self._total_size(x) for i, x in enumerate(problems)}
+        results = {}
+        while budgets:
+            self._waiting, self._questions = set(), {}
+            for i in list(budgets):
+                self._cuts_left = budgets.pop(i)
+                if found := self._resolve(problems[i], 0):
+                    results[i] = found
+                else:
+                    budgets[i] = self._cuts_left
+            labels = ask(model, list(self._questions.values()))
+            for (key, x), label in zip(self._questions.items(), labels, strict=True):
+                self._answers[key] = Resolution(x, label, is_leaf=True)
+        return [results[i] for i in range(len(problems))]
 
-@dataclass
-class Recursion:
-    """The search for one problem's resolution. `resolve` is a generator, as `Rule.compose` is."""
-
-    rule: Rule
-    size: Callable[[Any], Size]
-    should_split: Callable[[Any], bool]
-    can_ask: Callable[[Any], bool]  # a part that is not split, or that no cut resolves
-    rng: Random
-    _found: dict[Hashable, Resolution | None] = field(default_factory=dict)
-    _cuts_left: int = 0
-
-    def resolve(self, x: Any, depth: int = 0) -> Steps:
-        """Returns a `Resolution`, or None if no cut leads to one."""
-        if not depth:
-            self._cuts_left = CUTS_PER_UNIT * self._total_size(x)
+    def _resolve(self, x: Any, depth: int) -> Resolution | None:
         key = fingerprint(x)
-        if key in self._found:
-            return self._found[key]
-        self._found[key] = None  # so that a part that leads back to itself ends here
-        found = None
-        if self.should_split(x):
-            found = yield from self._split(x, depth)
-        if found is None and self.can_ask(x):
-            (label,) = yield [x]
-            found = Resolution(label, [(x, label)])
-        self._found[key] = found
+        if key in self._found or key in self._waiting:
+            return self._found.get(key)
+        failure = Resolution(x, None)
+        self._found[key] = failure  # so that a part that leads back to itself ends here
+        found = self._split(x, key, depth) if self._leaves.should_split(x) else failure
+        if found and found.label is None and self._can_ask(x):
+            answer = self._ask(x, key)
+            found = (
+                answer._replace(rejected=found.rejected) if answer and found.rejected else answer
+            )
+        del self._found[key]
+        if found is None:
+            self._waiting.add(key)
+        elif found.label is not None or self._cuts_left > 0:  # another problem has its own budget
+            self._found[key] = found
         return found
 
-    def _split(self, x: Any, depth: int) -> Steps:
-        # Parts are resolved in their turn, so a random cut may take any smaller size.
-        least = self.rule.trained[0] if self.rule.trained else 1
-        size = self._total_size(x)
-        rule = self.rule.within(part_sizes(size, least))
-        for _ in range(TRIES):
-            if self._cuts_left <= 0 or depth > MOST_DEPTH or size < 2:
-                break
-            self._cuts_left -= 1
-            leaves: list[Example] = []
-            answer = partial(self._answer, x, depth, leaves)
-            label = yield from answering(start(rule, x, self.rng), answer)
-            if label is not None:
-                return Resolution(label, leaves)
-        return None
+    def _ask(self, x: Any, key: Hashable) -> Resolution | None:
+        if key not in self._answers:
+            self._questions[key] = x
+        return self._answers.get(key)
 
-    def _answer(self, x: Any, depth: int, leaves: list[Example], parts: Parts) -> Steps:
-        if is_atom(x, parts):
-            (label,) = yield [x]
-            leaves.append((x, label))
-            return [label]
-        labels = []
-        for part in parts:
-            found = yield from self.resolve(part, depth + 1)
+    def _split(self, x: Any, key: Hashable, depth: int) -> Resolution | None:
+        if depth > MOST_DEPTH:
+            self._cuts_left = 0
+        size, rejected = self._total_size(x), self._rejected[key]
+        while len(rejected) < TRIES and self._cuts_left > 0 and size > 1:
+            rng = _LazyRandom(self._seed, x, len(rejected))
+            found = self._cut(self._rule_for(size), x, cast(Random, rng), depth)
             if found is None:
                 return None
-            labels.append(found.label)
-            leaves += found.leaves
-        return labels
+            self._cuts_left -= 1
+            if found.label is not None:
+                return found._replace(rejected=rejected) if rejected else found
+            if self._cuts_left > 0:
+                rejected.append(found)
+            if not rng.is_used:  # another try would make the same cut
+                break
+        return Resolution(x, None, rejected=rejected)
+
+    def _cut(self, rule: Rule, x: Any, rng: Random, depth: int) -> Resolution | None:
+        steps = start(rule, x, rng)
+        parts: list[Resolution] = []
+        labels: Any = None
+        for _ in range(MOST_WAVES + 1):
+            try:
+                asked = require_parts(rule, steps.send(labels))
+            except StopIteration as stop:
+                return Resolution(x, stop.value, parts)
+            if is_atom(x, asked):
+                wave = [self._ask(x, fingerprint(x))]
+            else:
+                wave = [self._resolve(part, depth + 1) for part in asked]
+            if None in wave:
+                return None
+            parts += cast(list[Resolution], wave)
+            labels = [part.label for part in parts[-len(wave) :]]
+            if any(label is None for label in labels):
+                return Resolution(x, None, parts)
+        raise endless(x)
 
     def _total_size(self, x: Any) -> int:
-        return sum(dimensions(self.size(x)))
+        return sum(dimensions(self._leaves.size(x)))
+
+
+class _LazyRandom:
+    """The stream of one cut of one part, which every pass repeats. Few rules draw from it."""
+
+    def __init__(self, seed: int, x: Any, attempt: int) -> None:
+        self._seed, self._x, self._attempt = seed, x, attempt
+        self.is_used = False
+
+    @cached_property
+    def _stream(self) -> Random:
+        self.is_used = True
+        return stream(self._seed, "cut", write_value(self._x), self._attempt)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)

@@ -1,11 +1,10 @@
 """Strategies are rules: the loop cannot tell them apart."""
 
 from collections.abc import Callable, Sequence
-from itertools import islice
 from random import Random
 from typing import Any, Self
 
-from csi_theory.core.composing import Cut, Steps, draw_cut, first_question
+from csi_theory.core.composing import Cut, Steps, answering, draw_cut, first_question, seeded_cut
 from csi_theory.core.contract import Parts, Rule, asks_in_turn
 from csi_theory.core.values import same
 from csi_theory.errors import InputError
@@ -20,9 +19,6 @@ class _Wrapper(Rule):
 
     def __init__(self, rule: Rule) -> None:
         self.rule = rule
-
-    def combine(self, parts: Any, labels: Sequence[Any]) -> Any:
-        return self.combine_all([parts], [labels])[0]
 
     def within(self, trained: range) -> Self:
         return type(self)(self.rule.within(trained))
@@ -42,10 +38,17 @@ class Direct(_Wrapper):
 class DirectWhenDue(_Wrapper):
     """The same, but a problem waits for the round in which the rule could ask about its parts."""
 
+    takes_missing_labels = True  # the parts' labels do not enter the problem's own
+
     def compose(self, x: Any, rng: Random) -> Steps:
-        yield from draw_cut(self.rule, x, rng)()
+        yield from answering(draw_cut(self.rule, x, rng)(), _all_or_none)
         (label,) = yield [x]
         return label
+
+
+def _all_or_none(parts: Parts) -> Steps:
+    labels = yield parts
+    return None if any(label is None for label in labels) else labels
 
 
 class Unfiltered(_Wrapper):
@@ -68,46 +71,12 @@ class Unfiltered(_Wrapper):
         return self.rule.combine_all(splits, labels)
 
 
-class JoinedParts(tuple[Any, ...]):
-    """The parts of several cuts of one problem, in a row."""
-
-    cuts: Sequence[Parts]
-
-    def __new__(cls, cuts: Sequence[Parts]) -> Self:
-        parts = super().__new__(cls, (part for cut in cuts for part in cut))
-        parts.cuts = cuts
-        return parts
-
-
 class Agreement(_Wrapper):
     """Labels a problem through two different cuts, and keeps it only if they agree."""
 
-    def split(self, x: Any, rng: Random) -> JoinedParts:
-        first = self.rule.split(x, rng)
-        for _ in range(TRIES):
-            second = self.rule.split(x, rng)
-            if not same(list(second), list(first)):
-                return JoinedParts([first, second])
-        return JoinedParts([first])
-
-    def accept(self, parts: JoinedParts, labels: Sequence[Any]) -> bool:
-        return len(parts.cuts) > 1
-
-    def combine_all(
-        self, splits: Sequence[JoinedParts], labels: Sequence[Sequence[Any]]
-    ) -> list[Any]:
-        cuts = [cut for parts in splits for cut in parts.cuts]
-        in_a_row = (label for row in labels for label in row)
-        verdicts = iter(self.rule.combine_all(cuts, [list(islice(in_a_row, len(c))) for c in cuts]))
-        by_problem = [list(islice(verdicts, len(parts.cuts))) for parts in splits]
-        return [row[0] if all(same(v, row[0]) for v in row) else None for row in by_problem]
-
-
-class AgreementInTurn(_Wrapper):
-    """The same for a rule that asks in turn. Two cuts differ if their first questions do."""
-
     def compose(self, x: Any, rng: Random) -> Steps:
-        cuts = _two_cuts(self.rule, x, rng)
+        rule = self.rule if asks_in_turn(self.rule) else Unfiltered(self.rule)
+        cuts = _two_cuts(rule, x, rng)
         if not cuts:
             return None
         first = yield from cuts[0]()
@@ -118,9 +87,10 @@ class AgreementInTurn(_Wrapper):
 
 
 def _two_cuts(rule: Rule, x: Any, rng: Random) -> list[Cut]:
+    """Two cuts differ if their first questions do. Empty if the rule offers only one."""
     by_question = {}
     for _ in range(1 + TRIES):
-        cut = draw_cut(rule, x, rng)
+        cut = seeded_cut(rule, x, rng.getrandbits(64))
         by_question[first_question(cut)] = cut
         if len(by_question) == 2:
             return list(by_question.values())
@@ -131,7 +101,7 @@ STRATEGIES: dict[str, Callable[[Rule], Rule]] = {
     "filtered": lambda rule: rule,
     "unfiltered": Unfiltered,
     "direct": Direct,
-    "agreement": lambda rule: AgreementInTurn(rule) if asks_in_turn(rule) else Agreement(rule),
+    "agreement": Agreement,
     # These two differ from filtered and direct only in who answers the questions.
     "leaves": lambda rule: rule,
     "oracle": Direct,

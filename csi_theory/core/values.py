@@ -78,6 +78,13 @@ def read_like(example: Any, text: str) -> Any:
         value = ast.literal_eval(text.strip())
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         value = None
+    if (
+        type(plain) is int
+        and isinstance(value, float)
+        and value.is_integer()
+        and abs(value) < 2**53
+    ):
+        return int(value)  # as a spreadsheet or pandas writes a whole number
     if not isinstance(value, kinds):
         raise ValueError(f"{text[:60]!r} is not written like {write_value(example)[:60]}")
     if isinstance(plain, list) and plain is not example:

@@ -46,13 +46,15 @@ class RowCheck:
         listed = ", ".join(map(str, lines[:LINES_SHOWN]))
         if len(lines) > LINES_SHOWN:
             listed += f" and {len(lines) - LINES_SHOWN:,} more"
-        return f"lines {listed}" if len(lines) > 1 else f"line {listed}"
+        files = " and ".join(sorted({str(item.file) for item in self.suspects.values()}))
+        return f"{'lines' if len(lines) > 1 else 'line'} {listed} of {files}"
 
     def counterexample(self, task: Task) -> str:
         item, (x, parts, _, label) = self.wrong[0]
         return (
-            f"line {item.line}: the rule labels {task.write_problem(x)!r:.80} as {label!r:.80} from"
-            f" the parts {list(parts)!r:.160}, where the file says {item.label!r:.80}"
+            f"{item.file}: line {item.line}: the rule labels {task.write_problem(x)!r:.80} as"
+            f" {label!r:.80} from the parts {list(parts)!r:.160}, where the file says"
+            f" {item.label!r:.80}"
         )
 
 

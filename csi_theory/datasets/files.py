@@ -1,78 +1,71 @@
 """A dataset from a user's files: labelled problems, unlabelled ones, and perhaps a test."""
 
-from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
-from operator import not_
-from typing import Any, Self
+from itertools import chain
+from typing import Any
 
-from csi_theory.config.keys import MOST_ROUNDS, Config
-from csi_theory.config.schedule import Schedule, read_range, write_range
-from csi_theory.config.settings import Settings, build_config
+from csi_theory.config.keys import MOST_ROUNDS
+from csi_theory.config.schedule import Schedule, write_range
+from csi_theory.config.settings import Settings
 from csi_theory.core.contract import Example, Formatter, Rule, Task, formatter_of
-from csi_theory.core.holdout import FEWEST_TO_SPLIT, in_tenth
 from csi_theory.core.list_source import ListSource
 from csi_theory.core.members import require_example
 from csi_theory.core.proposals import Rounds
 from csi_theory.core.sizes import Size, covered, dimensions, span
 from csi_theory.core.strategies import Direct, DirectWhenDue
-from csi_theory.core.streams import stream
+from csi_theory.datasets import split
 from csi_theory.datasets.contradictions import RowCheck, check_rows
-from csi_theory.datasets.items import FILES_NEEDED, DataFiles, FileData, Items, is_words
+from csi_theory.datasets.data_files import FILES_NEEDED, FileData, FileRows
+from csi_theory.datasets.dataset import TRIALS, Dataset
+from csi_theory.datasets.evaluation import ALL, LABELLED, TEST, Evaluation, Sample, solved
+from csi_theory.datasets.items import Item, Items, is_words
 from csi_theory.datasets.labels import matches
-from csi_theory.datasets.protocol import TRIALS, Dataset
-from csi_theory.datasets.truth import LABELLED, TEST, Population, Truth, solved
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory
-from csi_theory.store.storage import Files
+from csi_theory.log import logger
 from csi_theory.targets.load import Target
 
-FEWEST_ROWS = 10  # of a smaller file, the hash might hold out every row
 DEFAULTS = {
     "start": 0,
     "propose": "cut",
     "refresh": False,
     "rounds": MOST_ROUNDS,  # the run ends when no problem is left
     "test.curve_points": 0,
-    "test.rare_sizes": True,
 }
 
 
 @dataclass
 class FileDataset(Dataset):
-    files: DataFiles
-    loaded: FileData | None = None  # the copies of `with_config` share it
-
-    decided_keys = ("rounds",)
+    read: Callable[[Task], FileData]
 
     @classmethod
     def create(
-        cls, target: Target, preset: Settings, settings: Mapping[str, Any], files: DataFiles | None
-    ) -> Self:
-        assert files is not None
-        if bool(files.labelled) == bool(settings.get("teacher")):
+        cls, target: Target, settings: Mapping[str, Any], defaults: Settings, rows: FileRows
+    ) -> "FileDataset":
+        """Its config is `settings`, over whatever the data say, over `defaults`."""
+        if bool(rows["labelled"]) == bool(settings.get("teacher")):
             raise InputError(FILES_NEEDED)
-        preset = preset | DEFAULTS
-        rows = files.read()
-        task = target.spec.task(build_config(preset, settings))
-        has_words = is_words(rows.get("labelled") or rows["unlabelled"], task)
-        if has_words and preset.get("model.codec", "characters") == "characters":
-            preset["model.codec"] = "words"
-        config = build_config(preset, settings)
-        data = FileData.read(files, target.spec.task(config), rows)
-        if files.labelled:
-            sizes = span(item.size for item in data.labelled.values())
-            preset["seed_sizes"] = write_range(sizes)
-            if "seed_sizes" in settings and read_range(config.seed_sizes) != sizes:
-                raise InputError(
-                    f"the seed sizes are those of {files.labelled}, {write_range(sizes)}"
-                )
-        return cls(target, build_config(preset, settings), files, data)
+        defaults = defaults | DEFAULTS
+        task = target.spec.task(target.config(settings, defaults))
+        roles = (list(chain(*rows[role].values())) for role in ("labelled", "unlabelled"))
+        defaults["data.words"] = any(is_words(own, task) for own in roles)
+        task = target.spec.task(target.config(settings, defaults))
+        data = FileData.of(rows, task)
+        if data.labelled:
+            defaults["seed_sizes"] = write_range(span(i.size for i in data.labelled.values()))
+        config = target.config(settings, defaults)
+        if data.labelled and config.seed_sizes != defaults["seed_sizes"]:
+            raise InputError(f"the seed sizes are those of --labelled, {defaults['seed_sizes']}")
+        # A stored run's settings may yet make it another task.
+        return cls(
+            target, config, lambda t: data if type(t) is type(task) else FileData.of(rows, t)
+        )
 
     @cached_property
     def data(self) -> FileData:
-        return self.loaded or FileData.read(self.files, self.task)
+        return self.read(self.task)
 
     @cached_property
     def formatter(self) -> Formatter:
@@ -80,17 +73,29 @@ class FileDataset(Dataset):
 
     @cached_property
     def schedule(self) -> Schedule:
-        seed_sizes = sorted(self.truth.labelled.by_size, key=dimensions)
-        return Schedule(seed_sizes, [], self.truth.sizes)
+        seed = {item.size for item in self._sound.values()}
+        if self.config.teacher:
+            seed = {*Schedule.of(replace(self.config, rounds=0), self.task).seed}
+        sizes = seed | {item.size for items in self.data for item in items.values()}
+        return Schedule(sorted(seed, key=dimensions), [], sorted(sizes, key=dimensions))
 
     @cached_property
     def source(self) -> ListSource:
-        unlabelled = self.truth.unlabelled
-        problems = [x for x, _ in unlabelled.training]
-        overlap = any(covered(size, self.schedule.seed) for size in unlabelled.by_size)
-        return ListSource(
-            problems, self.formatter.size, self.config.rounds, self.config.seed, overlap
-        )
+        config, size, seed_sizes = self.config, self.formatter.size, self.schedule.seed
+        problems = [item.problem for item in self._unlabelled_training]
+        if self.teacher_seed:
+            # It labels the small rows. Where the file lacks a size, parts fill the gap.
+            in_file = {item.size for item in self.data.unlabelled.values()}
+            problems = [x for x in problems if not covered(size(x), seed_sizes)]
+            parts = (x for x in self.teacher_seed.larger.values() if size(x) not in in_file)
+            problems += [x for x in parts if not self.is_tested(x)]
+        overlap = any(covered(each, seed_sizes) for each in set(map(size, problems)))
+        return ListSource(problems, size, config.rounds, config.seed, overlap)
+
+    @cached_property
+    def evaluation(self) -> "FileEvaluation":
+        sizes = {item.size for item in self._kept_from_the_seed.values()}
+        return FileEvaluation(self.task, self.data, self._sound, sizes, self.config.test.problems)
 
     @cached_property
     def row_check(self) -> RowCheck:
@@ -98,18 +103,60 @@ class FileDataset(Dataset):
         return check_rows(self.task, self.rule, self.data.labelled)
 
     @cached_property
-    def truth(self) -> "FileTruth":
-        return FileTruth(self.task, self.config, self.data, self.row_check.suspects)
+    def _sound(self) -> Items:
+        suspects = self.row_check.suspects
+        return {text: item for text, item in self.data.labelled.items() if text not in suspects}
 
-    def seed_examples(self) -> list[Example]:
-        return self.truth.labelled.training
+    @cached_property
+    def _tested(self) -> set[str]:
+        return {self.task.identity(item.problem) for item in self.data.test.values()}
+
+    def is_tested(self, x: Any) -> bool:
+        return bool(self._tested) and self.task.identity(x) in self._tested
+
+    def _kept_from_training(self, items: Items, needed: Callable[[str], bool]) -> Items:
+        """The problems of the held-out rows, but no atom and none that is frequent."""
+        task, kept = self.task, {}
+        for item in split.held_out_rows(items, task):
+            text = task.write_problem(item.problem)
+            is_frequent = item.rows > 1 or needed(text)
+            if not is_frequent and not split.is_atom(task, self.rule, item.problem):
+                kept[text] = item
+        return kept if len(kept) < len(items) else {}
+
+    @cached_property
+    def _kept_from_the_seed(self) -> Items:
+        unlabelled = self.data.unlabelled
+        parts = split.frequent_parts(self.task, self.rule, self._sound, unlabelled)
+        return self._kept_from_training(self._sound, lambda x: x in parts or x in unlabelled)
+
+    @cached_property
+    def _unlabelled_training(self) -> list[Item]:
+        labelled, unlabelled = self.data.labelled, self.data.unlabelled
+        kept = self._kept_from_training(unlabelled, lambda text: False)
+        items = (
+            unlabelled[text] for text in unlabelled if text not in kept and text not in labelled
+        )
+        return [item for item in items if not self.is_tested(item.problem)]
+
+    def _true_seed_examples(self) -> list[Example]:
+        items = (self._sound[text] for text in self._sound if text not in self._kept_from_the_seed)
+        rows = chain(*split.by_size(items).values())
+        return [(item.problem, item.label) for item in rows if not self.is_tested(item.problem)]
+
+    def _candidates(self) -> list[Any]:
+        """Shuffled, so that a limit on the seed examples does not favour the top of the file."""
+        return [
+            item.problem for item in split.shuffled(self._unlabelled_training, self.config.seed)
+        ]
+
+    def some_problems(self, count: int) -> list[Any]:
+        files = (split.shuffled(items.values()) for items in (self._sound, self.data.unlabelled))
+        return [item.problem for rows in files for item in rows[: count // 2]]
 
     def typical_rounds(self) -> Rounds:
         """How many rounds follow the seed's is not known in advance."""
         return [[(item.problem, item.label) for item in self.data.labelled.values()]]
-
-    def files_to_keep(self) -> Files:
-        return self.data.files(self.task)
 
     def apply_strategy(self, rule: Rule) -> Rule:
         """Without a schedule, it is the rule's parts that put each problem in its round."""
@@ -121,7 +168,21 @@ class FileDataset(Dataset):
             raise InputError("refresh and propose = 'join' need a sampler, not data files")
         self.apply_strategy(self.rule)
 
-    def check(self, learner: LearnerFactory) -> list[str]:
+    def check(self, learner: LearnerFactory) -> None:
+        labelled, unlabelled, _ = self.data
+        if unlabelled.keys() <= labelled.keys():
+            raise InputError("every problem of --unlabelled is in --labelled too")
+        for flag, items in (("--labelled", labelled), ("--unlabelled", unlabelled)):
+            tested = sum(self.is_tested(item.problem) for item in items.values())
+            if tested and tested == len(items):
+                raise InputError(f"every problem of {flag} is in --test too, so none is left")
+            if tested:
+                logger.info(
+                    f"problems of {flag} that are tested, and so not trained on: {tested:,}"
+                )
+        super().check(learner)
+
+    def _check_with_true_labels(self, learner: LearnerFactory) -> None:
         config, data = self.config, self.data
         examples = [(item.problem, item.label) for item in data.labelled.values()]
         problems = [item.problem for item in data.unlabelled.values()]
@@ -131,72 +192,55 @@ class FileDataset(Dataset):
             some = problems[:: len(problems) // 100 + 1]
             self._require_several_cuts(span(self.schedule.tested), some)
         problems += [item.problem for item in data.test.values()]
-        unlabelled = [(x, None) for x in problems]
-        remarks = learner.check_examples(config, self.formatter, examples + unlabelled)
-        return [*data.remarks, *self._judge_rows(), *remarks]
+        learner.check_examples(config, self.formatter, examples + [(x, None) for x in problems])
+        self._judge_rows()
+        unseen = learner.unseen_tokens(config, self.formatter, examples)
+        if strange := [text for text in chain(data.unlabelled, data.test) if unseen(text)]:
+            logger.warning(
+                f"{len(strange):,} problems, such as {strange[0]!r:.60}, have"
+                f" {unseen(strange[0])} that no labelled example has; expect errors on them"
+            )
 
-    def _judge_rows(self) -> list[str]:
-        found, file = self.row_check, self.files.labelled
+    def _judge_rows(self) -> None:
+        found = self.row_check
+        blame = ""
+        if found.wrong and self.rule.exact and not found.suspects:
+            blame = (
+                f"{found.counterexample(self.task)}. No few rows explain the"
+                f" {len(found.wrong):,} contradictions, so mend the rule, or set its exact = False"
+            )
+            right = all(matches(self.task, each.label, row.label) for row, each in found.wrong)
+            if not right and self.config.strategy != "direct":
+                raise InputError(blame)
+        logger.info(str(found))
         if found.suspects:
-            return [
-                str(found),
-                f"warning: {file}: the labels on {found.suspect_lines()} explain those"
-                " contradictions, so these suspects are left out; csi check --json lists them all",
-            ]
-        if not found.wrong or not self.rule.exact:
-            return [str(found)]
-        blame = (
-            f"{file}: {found.counterexample(self.task)}. No few rows explain the"
-            f" {len(found.wrong):,} contradictions, so mend the rule, or set exact = False in it"
-        )
-        answers_are_right = all(matches(self.task, c.label, row.label) for row, c in found.wrong)
-        if answers_are_right or self.config.strategy == "direct":
-            return [str(found), f"warning: {blame}"]
-        raise InputError(blame)
+            logger.warning(
+                f"the labels on {found.suspect_lines()} explain those contradictions, so training"
+                " goes without these suspects; csi check --json lists them all"
+            )
+        elif blame:
+            logger.warning(blame)
 
 
-def _by_size(items: Items) -> dict[Size, list[Example]]:
-    groups: dict[Size, list[Example]] = {}
-    for item in items.values():
-        groups.setdefault(item.size, []).append((item.problem, item.label))
-    return groups
+class FileEvaluation(Evaluation):
+    """The tests are a tenth of the rows of two files, and all the rows of the test file."""
 
-
-class FileSplit:
-    """A file's examples by size. A hash holds out a tenth of each size that has enough rows."""
-
-    def __init__(self, items: Items, task: Task, rare_sizes: bool = False) -> None:
-        """With `rare_sizes`, it holds out a tenth of the whole file."""
-        self.by_size = _by_size(items)
-        self.training: list[Example] = []
-        self.held_out: dict[Size, list[Example]] = {}  # at the sizes whose rows had that chance
-        fewest = min(FEWEST_TO_SPLIT, len(items) // 50)
-        whole_file = rare_sizes and len(items) >= FEWEST_ROWS
-        for size, examples in self.by_size.items():
-            chosen = [in_tenth(task.identity(x)) for x, _ in examples]
-            if whole_file or (len(examples) >= fewest and not all(chosen)):
-                self.held_out[size] = list(compress(examples, chosen))
-                self.training += compress(examples, map(not_, chosen))
-            else:
-                self.training += examples
-
-
-class FileTruth(Truth):
     seed_slice = LABELLED
 
     def __init__(
-        self, task: Task, config: Config, data: FileData, suspects: Container[str] = ()
+        self, task: Task, data: FileData, sound: Items, split_sizes: set[Size], count: int
     ) -> None:
-        self.task = task
-        self._config = config
-        self._data = data
-        self._sound = {text: item for text, item in data.labelled.items() if text not in suspects}
-        self.suspects = len(data.labelled) - len(self._sound)
-        self.labelled = FileSplit(self._sound, task)
-        self.unlabelled = FileSplit(data.unlabelled, task, config.test.rare_sizes)
-        self._test = _by_size(data.test)
-        every = {*self.labelled.by_size, *self.unlabelled.by_size, *self._test}
-        self.sizes = sorted(every, key=dimensions)
+        """A labelled size outside `split_sizes` is trained, and tested, on all its rows."""
+        self.task, self._data, self._sound = task, data, sound
+        self._labelled = split.by_size(split.shuffled(split.all_rows(data.labelled)))
+        held_out = split.by_size(split.held_out_rows(data.labelled, task))
+        self._labelled |= {size: held_out[size] for size in split_sizes}
+        self._held_out = split.held_out_rows(data.unlabelled, task) or split.all_rows(
+            data.unlabelled
+        )
+        self._unlabelled = split.by_size(split.thinned(self._held_out, count))
+        self._test = split.by_size(split.all_rows(data.test))
+        self._count = count
 
     def solve(self, x: Any) -> Any:
         """The test file is left out: it is only for the scores."""
@@ -209,41 +253,32 @@ class FileTruth(Truth):
 
     def tests(self, size: Size, name: str, count: int, purpose: str = "test") -> list[Example]:
         if name == LABELLED:
-            rows = self.labelled.held_out.get(size) or self.labelled.by_size.get(size, [])
-            return rows[:count]
-        if name == TEST or size in self._test:
-            return self._test.get(size, [])
-        return self._solved(size, count) or self.tests(size, LABELLED, count)
+            rows = self._labelled.get(size, [])[:count]
+        elif name == TEST or size in self._test:
+            rows = self._test.get(size, [])
+        else:
+            return solved(self._problems(size), self.task) or self.tests(size, LABELLED, count)
+        return [(item.problem, item.label) for item in rows]
 
     def slices(self, size: Size) -> dict[str, int]:
-        return dict.fromkeys((LABELLED, TEST), self._config.test.problems)
+        return dict.fromkeys((LABELLED, TEST), self._count)
 
-    def held_out(self, size: Size, count: int, seed: int) -> list[Any]:
-        rows = self.unlabelled.held_out.get(size, []) + self._test.get(size, [])
-        problems = [x for x, _ in rows]
-        return stream(seed, "held out", size).sample(problems, min(count, len(problems)))
+    def unscored(self, size: Size, count: int) -> list[Any]:
+        is_scored = size in self._test or solved(self._problems(size), self.task)
+        return [] if is_scored else self._problems(size)[:count]
 
-    def population(self, sizes: range | None, count: int, seed: int) -> Population:
-        def problems_of(groups: Mapping[Size, list[Example]], among: Iterable[Size]) -> list[Any]:
-            chosen = [size for size in among if not sizes or max(dimensions(size)) in sizes]
-            return [x for size in sorted(chosen, key=dimensions) for x, _ in groups[size]]
+    def samples(self, sizes: range | None, count: int, seed: int) -> dict[str, Sample]:
+        samples = {ALL: sample_rows(self._held_out, sizes, count, seed)}
+        if self._data.test:
+            samples[TEST] = sample_rows(split.all_rows(self._data.test), sizes, count, seed)
+        return samples
 
-        sampled = self.unlabelled.held_out
-        tests = problems_of(self._test, self._test)
-        problems = problems_of(sampled, sampled) + tests
-        unlabelled = problems_of(self.unlabelled.by_size, sampled)
-        share = (len(unlabelled) + len(tests)) / (len(self._data.unlabelled) + len(self._data.test))
-        rng = stream(seed, "certify")
-        rng.shuffle(problems)
-        rng.shuffle(unlabelled)
-        return Population(problems, share, unlabelled)
+    def _problems(self, size: Size) -> list[Any]:
+        return [item.problem for item in self._unlabelled.get(size, [])]
 
-    def is_scored(self, size: Size) -> bool:
-        return size in self._test or bool(self._solved(size, self._config.test.problems))
 
-    def trained_whole(self, size: Size) -> bool:
-        has_tests = self.labelled.held_out.get(size) or self.is_scored(size)
-        return size in self.labelled.by_size and not has_tests
-
-    def _solved(self, size: Size, count: int) -> list[Example]:
-        return solved([x for x, _ in self.unlabelled.held_out.get(size, [])[:count]], self.task)
+def sample_rows(rows: list[Item], sizes: range | None, count: int, seed: int) -> Sample:
+    chosen = [item for item in rows if not sizes or max(dimensions(item.size)) in sizes]
+    drawn = split.thinned(split.shuffled(chosen, seed), count)
+    is_short = all(len(own) < count for own in split.by_size(chosen).values())
+    return Sample([item.problem for item in drawn], len(chosen) / len(rows), is_short)

@@ -1,11 +1,15 @@
 """Compare labels: by their answers for a score, and whole for a rule."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from csi_theory.core.contract import Task, defines
 from csi_theory.core.values import same
+from csi_theory.text import normalise
+
+DECIMAL = re.compile(r"-?\d+\.\d+")
 
 
 class Answer(str):
@@ -37,22 +41,64 @@ def matches(task: Task, prediction: Any, label: Any) -> bool:
     """Whether a prediction, or None, is right by a test label, which may be only an answer."""
     if prediction is None:
         return False
-    if not defines(task, "write_answer"):
-        return bool(task.correct(prediction, label))
-    answer = task.write_answer(prediction)
-    # Where labels are plain strings, a bare answer may have passed for a whole label.
-    if isinstance(label, str) and answer.split() == label.split():
+    if defines(task, "write_answer"):
+        answer = task.write_answer(prediction)
+        # Where labels are plain strings, a bare answer may have passed for a whole label.
+        if isinstance(label, str) and _same_text(" ".join(answer.split()), " ".join(label.split())):
+            return True
+        if isinstance(label, Answer):
+            return False
+        if not defines(task, "correct"):
+            return _same_text(answer, task.write_answer(label))
+    if isinstance(prediction, str) and isinstance(label, str) and not defines(task, "correct"):
+        return _same_text(prediction, label)
+    return bool(task.correct(prediction, label))
+
+
+def is_right(task: Task, answer: Any, label: Any) -> bool:
+    """As `matches`, for the answer of any model: it may be text that is no label at all."""
+    if isinstance(label, str) and isinstance(answer, int | float):
+        answer = str(answer)
+    if not isinstance(answer, str):
+        return matches(task, answer, label)
+    if _same_text(answer, task.write_answer(label)):
         return True
-    if isinstance(label, Answer):
-        return False
-    if defines(task, "correct"):
-        return bool(task.correct(prediction, label))
-    return answer == task.write_answer(label)
+    if isinstance(label, str) and not defines(task, "read_label"):
+        return _is_label(task, answer) and matches(task, answer, label)
+    return _is_label(task, answer.strip()) and matches(task, task.read_label(answer.strip()), label)
+
+
+def _same_text(answer: str, truth: str) -> bool:
+    """Up to spelling. White space at an edge counts only where the true text has some."""
+    if answer == truth:
+        return True
+    if truth == truth.strip():
+        answer = answer.strip()
+    return _one_spelling(answer) == _one_spelling(truth)
+
+
+def _one_spelling(text: str) -> str:
+    """
+    >>> [_one_spelling(text) for text in ("18.0", "2.50", "100", "007")]
+    ['18', '2.5', '100', '007']
+    """
+    return text.rstrip("0").rstrip(".") if DECIMAL.fullmatch(text) else normalise(text)
 
 
 def same_label(task: Task, label: Any, truth: Any) -> bool:
     """Whether the whole label is the true one, also in the parts that `correct` ignores."""
+    if isinstance(label, str) and isinstance(truth, str) and label != truth:
+        return _one_spelling(label) == _one_spelling(truth)
     return _same_up_to_rounding(label, truth) and bool(task.correct(label, truth))
+
+
+def agrees(task: Task, label: Any, truth: Any) -> bool:
+    """On the whole label, unless `truth` is only an answer."""
+    if isinstance(truth, Answer):
+        return matches(task, label, truth)
+    if defines(task, "write_answer") and task.write_label(truth) == task.write_answer(label):
+        return True
+    return same_label(task, label, truth)
 
 
 def _same_up_to_rounding(a: Any, b: Any) -> bool:

@@ -5,22 +5,22 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain, cycle, islice
 from random import Random
 from typing import Any
 
 from csi_theory.config.keys import Config
-from csi_theory.config.schedule import Schedule, quota, read_range
+from csi_theory.config.schedule import Schedule, quota
 from csi_theory.core.contract import Example, Formatter, Task, defines, formatter_of, require_task
-from csi_theory.core.holdout import Holdout
 from csi_theory.core.members import require_example, require_unchanged, try_rule
 from csi_theory.core.proposals import Problems, Rounds, SamplerSource, require_proposer
 from csi_theory.core.sizes import Size, dimensions, require_size, span, write_size
 from csi_theory.core.streams import stream
-from csi_theory.datasets.protocol import TRIALS, Dataset
-from csi_theory.datasets.truth import ALL, Population, Truth, solved
+from csi_theory.datasets.dataset import TRIALS, Dataset
+from csi_theory.datasets.evaluation import ALL, Evaluation, Sample, solved
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory
+from csi_theory.log import logger
 
 MOST_PROBLEMS = 20_000_000  # training and test problems together: all are held in memory
 MOST_SYMBOLS = 1_000_000_000  # the same, each counted by its size
@@ -56,12 +56,26 @@ class SampledDataset(Dataset):
         )
 
     @cached_property
-    def truth(self) -> Truth:
-        return SolverTruth(self.task, self.config)
+    def evaluation(self) -> Evaluation:
+        return SampledEvaluation(self.task, self.config)
 
-    def seed_examples(self) -> list[Example]:
+    def _true_seed_examples(self) -> list[Example]:
         config = self.config
         return draw_examples(self.task, self.schedule.seed, config.data.seed_examples, config.seed)
+
+    def _candidates(self) -> list[Any]:
+        """The largest come first, so that their parts are labelled too and can check them."""
+        count, drawn = self.config.data.seed_examples, []
+        for size in reversed(self.schedule.seed):
+            drawn += draw_problems(self.task, size, count, self.config.seed)
+            require_sampled_size(self.task, drawn[-1], size)
+        return drawn
+
+    def some_problems(self, count: int) -> list[Any]:
+        largest = span(self.schedule.seed)[-1]
+        sizes = [*self.schedule.seed, *chain(*self.task.stages([largest + 1, 2 * largest]))]
+        rng = Random(0)
+        return [self.task.sample(size, rng) for size in islice(cycle(sizes), count)]
 
     def typical_rounds(self) -> Rounds:
         config, schedule = self.config, self.schedule
@@ -86,7 +100,7 @@ class SampledDataset(Dataset):
         except InputError as error:
             remedy = "or else give an --unlabelled file, with either --labelled or --teacher"
             raise InputError(f"{error}, {remedy}") from None
-        if 0 < config.start <= read_range(config.seed_sizes)[-1]:
+        if 0 < config.start <= span(self.schedule.seed)[-1]:
             raise InputError(
                 f"start {config.start} must lie beyond the seed sizes {config.seed_sizes}"
             )
@@ -113,21 +127,19 @@ class SampledDataset(Dataset):
                     f"this run would have about {amount:,} {what} in memory; the limit is {most:,}"
                 )
 
-    def check(self, learner: LearnerFactory) -> list[str]:
+    def _check_with_true_labels(self, learner: LearnerFactory) -> None:
         config, task, schedule = self.config, self.task, self.schedule
         rng = Random(0)
         examples = self._check_seed(rng)
         self._check_slices()
         large = [task.sample(size, rng) for size in schedule.tested[-3:] for _ in range(TRIALS)]
-        remarks = learner.check_examples(
-            config, self.formatter, examples + [(x, None) for x in large]
-        )
+        learner.check_examples(config, self.formatter, examples + [(x, None) for x in large])
         if config.strategy == "agreement":
             for number, sizes in enumerate(schedule.rounds):
                 problems = [task.sample(size, rng) for size in sizes for _ in range(3)]
                 self._require_several_cuts(span(schedule.trained(number)), problems)
         if config.strategy == "direct" or not schedule.rounds:
-            return remarks
+            return
         trained = span(schedule.seed)
         rule = self.rule.within(trained)
         problems = [task.sample(min(schedule.rounds[0]), rng) for _ in range(TRIALS)]
@@ -136,8 +148,7 @@ class SampledDataset(Dataset):
         ]
         least = span(map(task.size, parts))[0] if parts else trained[0]
         if least < trained[0] and not learner.pads(config):
-            remarks.append(f"warning: round 1 has parts of size {least}, below the seed sizes")
-        return remarks
+            logger.warning(f"round 1 has parts of size {least}, below the seed sizes")
 
     def _check_seed(self, rng: Random) -> list[Example]:
         task = self.task
@@ -158,7 +169,7 @@ class SampledDataset(Dataset):
 
     def _check_slices(self) -> None:
         for size in self.schedule.tested:
-            for name in self.truth.slices(size):
+            for name in self.evaluation.slices(size):
                 valid = isinstance(name, str) and re.fullmatch(r"\w[^\x00-\x1f]*", name)
                 if name == ALL or not valid:
                     raise InputError(
@@ -176,8 +187,8 @@ def require_sampled_size(task: Task, x: Any, size: Size) -> None:
 
 
 def draw_problems(task: Task, size: Size, count: int, seed: int) -> list[Any]:
-    problems, rng = Problems.of(task), stream(seed, "seed", size)
-    return [problems.draw(size, rng) for _ in range(count)]
+    rng = stream(seed, "seed", size)
+    return [task.sample(size, rng) for _ in range(count)]
 
 
 def draw_examples(task: Task, sizes: Sequence[Size], count: int, seed: int) -> list[Example]:
@@ -194,46 +205,44 @@ def draw_examples(task: Task, sizes: Sequence[Size], count: int, seed: int) -> l
     return examples
 
 
-class SolverTruth(Truth):
+class SampledEvaluation(Evaluation):
+    """The tests are fresh draws. In a small space, training will have drawn some of them too."""
+
     seed_slice = ALL
 
     def __init__(self, task: Task, config: Config) -> None:
         self.task = task
         self._config = config
-        self._holdout = Holdout(task)
         self._drawn: dict[tuple[Size, str, str], list[Example]] = {}
 
     def tests(self, size: Size, name: str, count: int, purpose: str = "test") -> list[Example]:
         if (size, name, purpose) not in self._drawn:
-            task = self.task
-            draw = partial(task.sample_test, size) if name == ALL else task.slices(size)[name]
-            rng = stream(self._config.seed, purpose, sorted(dimensions(size)), name)
-            problems = self._holdout.tests(draw, size, count, rng)
-            self._drawn[size, name, purpose] = solved(problems, task)
+            problems = self._draw(size, name, count, purpose)
+            self._drawn[size, name, purpose] = solved(problems, self.task)
         return self._drawn[size, name, purpose]
 
     def slices(self, size: Size) -> dict[str, int]:
         count = self._config.test.slice_problems
         return dict.fromkeys(self.task.slices(size), count) if count else {}
 
-    def held_out(self, size: Size, count: int, seed: int) -> list[Any]:
-        rng = stream(seed, "held out", size)
-        whole = self.trained_whole(size)
-        drawn = (self.task.sample_test(size, rng) for _ in range(1000 * count))
-        unseen = (x for x in drawn if whole or self._holdout.reserved(x, size))
-        return list(islice(unseen, count))
+    def unscored(self, size: Size, count: int) -> list[Any]:
+        is_scored = self.tests(size, ALL, self._config.test.problems)
+        return [] if is_scored else self._draw(size, ALL, count, "test")
 
-    def population(self, sizes: range | None, count: int, seed: int) -> Population:
-        """Drawn afresh: draws from the held-out tenth would speak for that tenth alone."""
+    def samples(self, sizes: range | None, count: int, seed: int) -> dict[str, Sample]:
         stages = self.task.stages(sizes) if sizes else [Schedule.of(self._config, self.task).tested]
-        problems = []
-        for size in chain.from_iterable(stages):
-            rng = stream(seed, "certify", size)
-            problems += [self.task.sample_test(size, rng) for _ in range(count)]
-        return Population(problems)
+        return {ALL: sample_problems(self.task, list(chain(*stages)), count, seed)}
 
-    def is_scored(self, size: Size) -> bool:
-        return bool(self.tests(size, ALL, self._config.test.problems))
+    def _draw(self, size: Size, name: str, count: int, purpose: str) -> list[Any]:
+        draw = partial(self.task.sample_test, size) if name == ALL else self.task.slices(size)[name]
+        rng = stream(self._config.seed, purpose, sorted(dimensions(size)), name)
+        return [draw(rng) for _ in range(count)]
 
-    def trained_whole(self, size: Size) -> bool:
-        return self._holdout.trained_whole(size)
+
+def sample_problems(task: Task, sizes: Sequence[Size], count: int, seed: int) -> Sample:
+    problems = []
+    for size in sizes:
+        rng = stream(seed, "certify", size)
+        problems += [task.sample_test(size, rng) for _ in range(count)]
+        require_sampled_size(task, problems[-1], size)
+    return Sample(problems)

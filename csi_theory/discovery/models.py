@@ -12,7 +12,8 @@ from csi_theory.discovery.expressions import attempt
 from csi_theory.learners.custom import factory_of
 from csi_theory.learners.protocol import LearnerFactory, Machine
 from csi_theory.learners.registry import make_factory
-from csi_theory.runs.open import Run
+from csi_theory.runs.open import StoredRun
+from csi_theory.store.trust import require_trust
 
 
 def factory_for(learner: Any) -> LearnerFactory:
@@ -25,8 +26,7 @@ def train(
     """As `csi run` trains its seed model by default."""
     factory = factory or factory_for(Config.learner)
     defaults = preset(Config.preset, "file") | dict(factory.defaults())
-    if words and defaults.get("model.codec", "characters") == "characters":
-        defaults["model.codec"] = "words"
+    defaults["data.words"] = words
     config = factory.resolve(build_config(defaults, {"seed": seed}))
     model = factory.new(config, formatter_of(task, examples[0]), examples)
     for _ in fitting(model, [examples]):
@@ -38,7 +38,8 @@ class BorrowedModel:
     """A run's seed model. It is asked in text, since its task may be another than ours."""
 
     def __init__(self, folder: Path, task: Task) -> None:
-        self.run, self.task = Run(folder, round=0), task
+        self.run, self.task = StoredRun(folder, round=0), task
+        require_trust(folder, trust_code=False)
 
     def predict(self, problems: Sequence[Any]) -> list[Any]:
         theirs = self.run.formatter

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from textwrap import fill
 from typing import Any
 
-from csi_theory.checks.measure import CONFIDENCE, Rate
+from csi_theory.checks.measure import Rate
 from csi_theory.core.contract import Rule, Task
+from csi_theory.core.intervals import CONFIDENCE
 from csi_theory.core.sizes import span
 from csi_theory.discovery.audit import Verdict
 from csi_theory.discovery.find import Finding

@@ -1,11 +1,10 @@
 """A user's own class as a learner: `fit`, `predict`, `save` and `load`."""
 
-import inspect
+import copy
 import json
 import shutil
 import sys
 import tempfile
-import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,13 +16,12 @@ from csi_theory.core.composing import ask
 from csi_theory.core.contract import Example, Formatter, Progress, fitting
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory, Machine, Trainable, Work
-from csi_theory.store.storage import Files
-from csi_theory.targets.blame import blaming
-from csi_theory.targets.source import execute, make, watching
+from csi_theory.store.storage import Files, write_files
+from csi_theory.targets.source import execute, make, needed_files, takes
 
 METHODS = {"fit": "rounds", "predict": "problems", "save": "folder", "load": "folder"}
 FOLDER, NOTES = "model", "learner.json"
-PROBES = 4
+PROBES = 32
 
 
 class Custom(Trainable):
@@ -35,7 +33,8 @@ class Custom(Trainable):
 
     def fit(self, rounds: Sequence[Sequence[Example]]) -> Iterator[Progress]:
         self.work = Work()
-        self._probes = [self.formatter.write_problem(x) for x, _ in rounds[-1][-PROBES:]]
+        newest = rounds[-1][:: len(rounds[-1]) // PROBES + 1]
+        self._probes = [self.formatter.write_problem(x) for x, _ in newest]
         for progress in fitting(self.model, [list(examples) for examples in rounds]):
             self.work = Work(steps=progress.step)
             yield progress
@@ -44,7 +43,9 @@ class Custom(Trainable):
         return ask(self.model, problems)
 
     def save(self) -> Files:
-        notes = {"module": type(self.model).__module__, "answers": self._answers()}
+        answers = self._answers()
+        is_random = answers != self._answers()
+        notes = {"module": type(self.model).__module__, "answers": {} if is_random else answers}
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name, FOLDER)
             folder.mkdir()
@@ -61,23 +62,24 @@ class Custom(Trainable):
         root = Path(tempfile.mkdtemp())  # it outlives `load`, which may read it lazily
         weakref.finalize(self, shutil.rmtree, root, ignore_errors=True)
         (root / FOLDER).mkdir()
-        for name, data in files.items():
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_bytes(data)
+        write_files(root, files)
         loaded = self.model.load(root / FOLDER)
         if hasattr(loaded, "predict"):  # as from a class method
             self.model = loaded
-        self._probes = list(notes["answers"])
-        for problem, answer in self._answers().items():
-            before = notes["answers"][problem]
-            if answer != before:
-                warnings.warn(
-                    f"{cls.__name__} answered {problem!r:.60} with {before!r:.60} when it was"
-                    f" saved, and with {answer!r:.60} once loaded; do save and load keep all that"
-                    " predict needs?",
-                    stacklevel=1,
-                )
-                break
+        self._require_answers(notes["answers"])
+
+    def _require_answers(self, before: Mapping[str, str | None]) -> None:
+        self._probes = list(before)
+        after = self._answers()
+        changed = [problem for problem in before if after[problem] != before[problem]]
+        # Another processor's rounding may change one answer, and a model may answer at random.
+        if len(changed) > min(1, len(before) // 4) and after == self._answers():
+            problem = changed[0]
+            raise InputError(
+                f"{type(self.model).__name__} answered {problem!r:.60} with"
+                f" {before[problem]!r:.60} when it was saved, and with {after[problem]!r:.60} once"
+                " loaded, so it is another model; save and load must keep all that predict needs"
+            )
 
     def _answers(self) -> dict[str, str | None]:
         labels = self.predict([self.formatter.read_problem(problem) for problem in self._probes])
@@ -88,12 +90,14 @@ class Custom(Trainable):
 @dataclass
 class CustomFactory(LearnerFactory):
     make: Callable[[], Any]
-    file: Path | None = None
+    name: str = ""
     source: Mapping[str, bytes] = field(default_factory=dict)
-    _checked: list[Any] = field(default_factory=list)  # a model may be slow to make
+    copy: Callable[[Any], Any] = field(default=lambda model: model)
+    _ready: list[Any] = field(default_factory=list)  # `check_examples` made it, to be trained
 
     def new(self, config: Config, formatter: Formatter, seed_examples: Sequence[Example]) -> Custom:
-        return Custom(self._checked.pop() if self._checked else self.make(), formatter)
+        model = self._ready.pop() if self._ready else self.copy(self.make())
+        return Custom(model, formatter)
 
     def load(self, config: Config, formatter: Formatter, files: Files) -> Custom:
         learner = self.new(config, formatter, ())
@@ -107,46 +111,51 @@ class CustomFactory(LearnerFactory):
 
     def check_examples(
         self, config: Config, formatter: Formatter, examples: Sequence[Example]
-    ) -> list[str]:
-        if not _takes(self.make):
+    ) -> None:
+        if not takes(self.make):
             raise InputError("the learner's class needs arguments; give an instance of it")
-        model = self.make()
-        self._checked = [model]
+        self._ready = self._ready or [self.make()]
+        (model,) = self._ready
         lacking = [
             f"{method}(self, {argument})"
             for method, argument in METHODS.items()
-            if not _takes(getattr(model, method, None), argument)
+            if not takes(getattr(model, method, None), argument)
         ]
         if lacking:
             noun = "methods" if len(lacking) > 1 else "method"
             raise InputError(
                 f"the learner {type(model).__name__} needs the plain {noun} {', '.join(lacking)}"
             )
-        return []
 
 
 def factory_in_file(machine: Machine, path: str, name: str) -> CustomFactory:
     file = Path(path).expanduser()
-    with blaming(file), watching(file) as beside:
-        members = vars(execute(file))
+    members = vars(execute(file))
     classes = {key: value for key, value in members.items() if isinstance(value, type)}
     if name not in classes:
         found = ", ".join(key for key, value in classes.items() if hasattr(value, "predict"))
         raise InputError(f"{file} has no class {name!r}; found {found or 'none with predict'}")
-    source = {file.name: file.read_bytes(), **beside}
-    return CustomFactory(lambda: make(classes[name], file), file, source)
+    source = {file.name: file.read_bytes(), **needed_files(file, classes[name])}
+    return CustomFactory(lambda: make(classes[name], file), f"{file.name}:{name}", source)
 
 
 def factory_of(learner: Any) -> CustomFactory:
-    """Of a user's instance, or of a class that is made without arguments."""
-    return CustomFactory(learner if isinstance(learner, type) else lambda: learner)
+    """Of a class that is made without arguments, or of an instance.
+
+    An instance is trained in place. Any further model is a copy of it, so that loading one round's
+    model leaves the others alone.
+    """
+    if isinstance(learner, type):
+        return CustomFactory(learner, f"python:{learner.__name__}")
+    return CustomFactory(lambda: learner, f"python:{type(learner).__name__}", {}, _copy)
 
 
-def _takes(function: Any, *arguments: object) -> bool:
-    try:
-        inspect.signature(function).bind(*arguments)
-    except TypeError:
-        return False
-    except ValueError:  # compiled code may have no signature
-        return True
-    return not inspect.iscoroutinefunction(function)
+def _copy(learner: Any) -> Any:
+    """It shares only what cannot be copied, such as a connection."""
+    shared = {}
+    for value in getattr(learner, "__dict__", {}).values():
+        try:
+            copy.deepcopy(value)
+        except Exception:
+            shared[id(value)] = value
+    return copy.deepcopy(learner, shared)

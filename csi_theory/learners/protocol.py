@@ -1,15 +1,16 @@
 """What a run needs of a model: a `LearnerFactory` makes and loads a `Trainable`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from csi_theory.config.keys import Config
 from csi_theory.core.contract import Example, Formatter, Progress
 from csi_theory.core.proposals import Rounds
-from csi_theory.store.results import Row
-from csi_theory.store.storage import Files
+from csi_theory.store.storage import Files, Row
 
 WEIGHTS = "weights.safetensors"
 
@@ -21,7 +22,9 @@ class Machine:
     device: str | None = None
     threads: int = 1
     compile: bool = False
-    trust_remote_code: bool = False
+    trust_remote_code: bool = False  # of a Hugging Face model
+    trust_code: bool = False  # of a run that somebody else made
+    tensorboard: bool = False
 
 
 class Work(NamedTuple):
@@ -75,16 +78,21 @@ class Trainable(Protocol):
         return None
 
 
-class LearnerFactory(Protocol):
+class LearnerFactory(ABC):
     """Subclass it for the defaults. Making one loads no weights, and need not import torch."""
 
-    file: Path | None = None  # a user's, to be blamed for its faults
-    source: Mapping[str, bytes] = {}  # what a run must keep to make this learner again
+    name: str = ""  # for the config, where that differs from what the user gave
+    found: Mapping[str, Any] = MappingProxyType({})  # for the run's record, or from it
+    source: Mapping[str, bytes] = MappingProxyType(
+        {}
+    )  # what a run must keep to make this learner again
 
+    @abstractmethod
     def new(
         self, config: Config, formatter: Formatter, seed_examples: Sequence[Example]
     ) -> Trainable: ...
 
+    @abstractmethod
     def load(self, config: Config, formatter: Formatter, files: Files) -> Trainable: ...
 
     def defaults(self) -> Mapping[str, Any]:
@@ -92,7 +100,7 @@ class LearnerFactory(Protocol):
         return {}
 
     def resolve(self, config: Config) -> Config:
-        """Refuse settings that do not suit this learner, and fill in what it works out."""
+        """Refuse settings that do not suit this learner, and note in `found` what it works out."""
         return config
 
     def decides_seed_model(self, key: str) -> bool:
@@ -105,12 +113,18 @@ class LearnerFactory(Protocol):
 
     def check_examples(
         self, config: Config, formatter: Formatter, examples: Sequence[Example]
-    ) -> list[str]:
-        """Before any training, refuse what the model would misread, or return warnings.
+    ) -> None:
+        """Before any training, refuse what the model would misread.
 
         The label of a problem that is yet to be labelled is None.
         """
-        return []
+        return None
+
+    def unseen_tokens(
+        self, config: Config, formatter: Formatter, examples: Sequence[Example]
+    ) -> Callable[[str], str]:
+        """`Trainable.unseen` of a model that is trained on these examples."""
+        return lambda text: ""
 
     def export(self, config: Config, files: Files, folder: Path) -> None:
         """Write a saved model as other libraries read it, if they do."""

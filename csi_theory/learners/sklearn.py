@@ -136,6 +136,7 @@ def _numbers(labels: Sequence[Any]) -> Any:
 @dataclass
 class EstimatorFactory(LearnerFactory):
     learner: EstimatorLearner
+    name: str = "scikit-learn"
 
     def new(
         self, config: Config, formatter: Formatter, seed_examples: Sequence[Example]

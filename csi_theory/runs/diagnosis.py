@@ -1,5 +1,6 @@
 """Why a run came out weak, in words."""
 
+from csi_theory.datasets.evaluation import TEST
 from csi_theory.store.results import SOLVED, Results, binned, share, total
 
 NOISY = 0.02  # a share of wrong labels that is worth naming
@@ -8,11 +9,22 @@ SELDOM = 0.2  # an acceptance that is
 
 def diagnose(results: Results) -> list[str]:
     """Likely causes, if some trained size ends unsolved. They rest on the run's tables alone."""
-    if _is_solved(results):
-        return []
+    example = [
+        f"for example, the model answers {row['problem']!r:.60} with {row['answer']!r:.60}, where"
+        f" the label is {row['label']!r:.60}"
+        for row in results.mistakes
+        if row["round"] == results.last_round
+    ]
+    if not _is_solved(results):
+        return _causes(results) + example
+    tests = results.scores(results.last_round, TEST)
+    return example if tests and share(tests) <= SOLVED else []
+
+
+def _causes(results: Results) -> list[str]:
     causes = []
     seed = results.rounds[0]["seed_accuracy"]
-    last_round = [row for row in results.training if row["round"] == results.config.rounds]
+    last_round = [row for row in results.training if row["round"] == results.last_round]
     held_out = last_round[-1]["held_out"] if last_round else None
     audited = [row for row in results.counts if row["wrong_parts"] is not None]
     wrong_parts = share(audited, "wrong_parts", "parts")
@@ -56,7 +68,7 @@ def diagnose(results: Results) -> list[str]:
             " only one kind. csi check shows which"
         )
     unfitted = held_out is not None and held_out <= SOLVED
-    if results.config.rounds and (unfitted or not causes):
+    if results.last_round and (unfitted or not causes):
         evidence = "no other cause shows"
         if held_out is not None:
             evidence = f"the last round gets {held_out:.3f} of its held-out pseudo-labels right"
@@ -68,7 +80,7 @@ def diagnose(results: Results) -> list[str]:
 
 def _is_solved(results: Results) -> bool:
     """Sparse sizes are judged in bins, so that one wrong row does not call for a diagnosis."""
-    last = results.config.rounds
+    last = results.last_round
     trained = {row["size"] for row in results.sizes if row["round"] is not None}
     rows = results.scores(last)
     for row in results.agreement:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from csi_theory.core.contract import Task
 from csi_theory.core.sizes import covered, dimensions, span, write_size
@@ -18,10 +18,8 @@ from csi_theory.datasets.readers import (
 from csi_theory.errors import InputError
 from csi_theory.log import logger
 from csi_theory.result import Result
+from csi_theory.runs.open import StoredRun
 from csi_theory.text import normalise
-
-if TYPE_CHECKING:
-    from csi_theory.runs.open import Run
 
 NO_ANSWER = "?"
 
@@ -76,7 +74,7 @@ class Question(NamedTuple):
 
 
 def predict(
-    run: "Run",
+    run: StoredRun,
     problems: Iterable[Any] = (),
     *,
     file: str | Path | None = None,
@@ -124,7 +122,9 @@ def predict(
     return _answer(run, questions, compose)
 
 
-def predict_lines(run: "Run", name: str, lines: Sequence[TextRow], compose: bool) -> Predictions:
+def predict_lines(
+    run: StoredRun, name: str, lines: Sequence[TextRow], compose: bool
+) -> Predictions:
     """As `predict`, for the plain lines of the stream or file that is called `name`."""
     questions = _read_all(run, f"{name}: line", _split_answers(run, lines))
     written = [run.formatter.write_problem(each.problem) for each in questions]
@@ -132,20 +132,20 @@ def predict_lines(run: "Run", name: str, lines: Sequence[TextRow], compose: bool
     return _answer(run, questions, compose)
 
 
-def _seed(run: "Run") -> Sequence[tuple[str, str]]:
+def _seed(run: StoredRun) -> Sequence[tuple[str, str]]:
     return run.directory.written_examples(0)
 
 
-def _seed_holds(run: "Run", character: str) -> bool:
+def _seed_holds(run: StoredRun, character: str) -> bool:
     return any(character in x or character in label for x, label in _seed(run))
 
 
-def _keeps_spaces(run: "Run") -> bool:
+def _keeps_spaces(run: StoredRun) -> bool:
     """A sampled problem may begin or end with a space; one from a data file never does."""
-    return not run.config.data_hash and _seed_holds(run, " ")
+    return "data" not in run.record.hashes and _seed_holds(run, " ")
 
 
-def _split_answers(run: "Run", lines: Sequence[TextRow]) -> list[TextRow]:
+def _split_answers(run: StoredRun, lines: Sequence[TextRow]) -> list[TextRow]:
     """Take the answer off each line. A space or `=` that the task's own text holds is kept."""
     keeps_equals, keeps_spaces = _seed_holds(run, "="), _keeps_spaces(run)
     rows = []
@@ -159,8 +159,8 @@ def _split_answers(run: "Run", lines: Sequence[TextRow]) -> list[TextRow]:
     return rows
 
 
-def _read_all(run: "Run", noun: str, rows: Sequence[TextRow]) -> list[Question]:
-    task, most = cast(Task, run.formatter), run.experiment.target.spec.largest
+def _read_all(run: StoredRun, noun: str, rows: Sequence[TextRow]) -> list[Question]:
+    task, most = cast(Task, run.formatter), run.dataset.target.spec.largest
     example = task.read_label(_seed(run)[0][1])
     questions = []
     for line, problem_text, label_text in rows:
@@ -180,9 +180,9 @@ def _read_all(run: "Run", noun: str, rows: Sequence[TextRow]) -> list[Question]:
     return questions
 
 
-def _answer(run: "Run", questions: Sequence[Question], compose: bool) -> Predictions:
+def _answer(run: StoredRun, questions: Sequence[Question], compose: bool) -> Predictions:
     _warn_of_unfamiliar(run, questions, compose)
-    task = run.experiment.dataset.task
+    task = run.dataset.task
     answers = run.predict([each.problem for each in questions], compose)
     predictions, unanswered = [], []
     for each, answer in zip(questions, answers, strict=True):
@@ -199,7 +199,7 @@ def _answer(run: "Run", questions: Sequence[Question], compose: bool) -> Predict
     return result
 
 
-def _warn_of_unfamiliar(run: "Run", questions: Sequence[Question], compose: bool) -> None:
+def _warn_of_unfamiliar(run: StoredRun, questions: Sequence[Question], compose: bool) -> None:
     formatter, sizes = run.formatter, run.trained_sizes()
     if not questions:
         logger.warning("no problem was given")
@@ -207,7 +207,7 @@ def _warn_of_unfamiliar(run: "Run", questions: Sequence[Question], compose: bool
     if not compose:
         beyond = [each for each in questions if not covered(formatter.size(each.problem), sizes)]
         _warn_of(beyond, f"beyond the trained sizes, which end at {largest}; expect errors")
-    if not run.experiment.learner.pads(run.config):
+    if not run.factory.pads(run.config):
         below = [
             each for each in questions if min(dimensions(formatter.size(each.problem))) < least
         ]

@@ -2,7 +2,6 @@
 
 import json
 import time
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -11,13 +10,13 @@ from typing import Any
 from csi_theory.core.contract import Example, Progress
 from csi_theory.core.proposals import Labelling
 from csi_theory.core.sizes import Size, dimensions, span, write_size
-from csi_theory.datasets.protocol import Dataset
+from csi_theory.datasets.dataset import Dataset
 from csi_theory.learners.protocol import WEIGHTS, Trainable
+from csi_theory.log import logger, report_step
 from csi_theory.runs.observers import Observer, TrainedRound, worst_accuracy
 from csi_theory.runs.report import round_line, teacher_lines
-from csi_theory.runs.reporter import Reporter
 from csi_theory.store.directory import RunDirectory
-from csi_theory.store.results import SOLVED, Tables
+from csi_theory.store.results import SOLVED, Tables, write_tables
 
 NOTES = "notes.json"
 CHECKPOINT_SECONDS = 60.0
@@ -28,11 +27,12 @@ class Recorder:
     dataset: Dataset
     directory: RunDirectory
     observers: Sequence[Observer]
-    reporter: Reporter
+    seen: set[str]  # the identities of the problems that were trained on
 
     def __post_init__(self) -> None:
         self.tables = self.directory.all_tables()
         self._last_saved = 0.0
+        self._distinct = 0
         self._first_trained: dict[Size, int] = {}
         self._stretches = _stretches(self.dataset, self.number)
         self._begin_round()
@@ -46,14 +46,14 @@ class Recorder:
         """Those of each finished round."""
         rounds = [self.directory.examples(n, self.dataset.formatter) for n in range(self.number)]
         for number, examples in enumerate(rounds):
-            self._note_sizes(number, examples)
+            self.note_examples(number, examples)
         return rounds
 
     def resume(self, learner: Trainable) -> None:
         if saved := self.directory.checkpoint(self.number):
             learner.resume(saved[WEIGHTS])
             self.notes.update(json.loads(saved[NOTES]))
-            self.reporter.say(f"round {self.number} resumes from its checkpoint")
+            logger.info(f"round {self.number} resumes from its checkpoint")
 
     def after_step(
         self, learner: Trainable, progress: Progress, also: Mapping[str, bytes] | None = None
@@ -74,7 +74,6 @@ class Recorder:
         """Have the round observed, save it, and say how it went."""
         self._show("scoring", 1)
         number, schedule = self.number, self.dataset.schedule
-        self._note_sizes(number, examples)
         planned = number <= len(schedule.rounds)
         new = sorted(schedule.new(number) if planned else labelling, key=dimensions)
         trained = TrainedRound(number, learner, examples, new, self._first_trained, labelling)
@@ -82,17 +81,16 @@ class Recorder:
         self.directory.save_round(number, self.dataset.formatter, examples, learner.save(), tables)
         self.directory.remove_checkpoints()
         self.tables.append(tables)
-        self.directory.write_tables(self.tables)
+        write_tables(self.directory.path, self.tables)
         for row in tables.get("teacher", []):
             for name, text in teacher_lines(self.dataset.config, row):
-                self.reporter.say(f"{name}: {text}")
-        self.reporter.say(round_line(tables, new, len(schedule.rounds), self.dataset.config))
+                logger.info(f"{name}: {text}")
+        logger.info(round_line(tables, new, len(schedule.rounds), self.dataset.config))
         seed_accuracy = tables["rounds"][0]["seed_accuracy"]
         if seed_accuracy is not None and seed_accuracy <= SOLVED:
-            warnings.warn(
+            logger.warning(
                 f"the seed model scores only {seed_accuracy:.3f} at its worst seed size, which is"
-                " too weak to compose from: labels made of its answers will often be wrong",
-                stacklevel=2,
+                " too weak to compose from: labels made of its answers will often be wrong"
             )
         self._begin_round()
         self._show("labelling", 0)
@@ -108,6 +106,7 @@ class Recorder:
             **trained.learner.work._asdict(),
             "seed_accuracy": None if trained.number else self._seed_accuracy(trained, tables),
             "seconds": round(time.monotonic() - self._began, 2),
+            "distinct": self._distinct,
             "cpu_seconds": round(time.process_time() - self._began_cpu, 2),
         }
         tables["rounds"] = [summary]
@@ -117,18 +116,21 @@ class Recorder:
         }
 
     def _seed_accuracy(self, trained: TrainedRound, tables: Tables) -> float | None:
-        judged = {(write_size(size), self.dataset.truth.seed_slice) for size in trained.new}
+        judged = {(write_size(size), self.dataset.evaluation.seed_slice) for size in trained.new}
         rows = [row for row in tables["metrics"] if (row["size"], row["slice"]) in judged]
         return worst_accuracy(rows) if rows else None
 
-    def _note_sizes(self, number: int, examples: Sequence[Example]) -> None:
-        size = self.dataset.formatter.size
+    def note_examples(self, number: int, examples: Sequence[Example]) -> None:
+        """They count as seen from now on."""
+        task, before = self.dataset.task, len(self.seen)
         for x, _ in examples:
-            self._first_trained.setdefault(size(x), number)
+            self._first_trained.setdefault(task.size(x), number)
+            self.seen.add(task.identity(x))
+        self._distinct = len(self.seen) - before
 
     def _show(self, activity: str, share: float) -> None:
         low, high = self._stretches.get(self.number, (0, 1))
-        self.reporter.show(f"round {self.number}: {activity}", low + 0.999 * share * (high - low))
+        report_step(f"round {self.number}: {activity}", low + 0.999 * share * (high - low))
 
     def _begin_round(self) -> None:
         self._began = time.monotonic()

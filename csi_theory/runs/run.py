@@ -1,77 +1,122 @@
-"""One whole run, from an experiment to a finished directory."""
+"""One whole run, from what the user asked for to a finished directory."""
 
-import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from itertools import repeat
+from logging.handlers import MemoryHandler
 from pathlib import Path
 
-from csi_theory.config.settings import StoredConfig
 from csi_theory.core.composing import Memo, Oracle
 from csi_theory.core.contract import Example, Predictor, Rule
 from csi_theory.core.loop import Round, run_rounds
 from csi_theory.core.recursion import ComposedModel
-from csi_theory.core.sizes import span
-from csi_theory.datasets.sampled import SampledDataset
-from csi_theory.errors import RunError
-from csi_theory.learners.registry import make_factory
-from csi_theory.runs.experiment import Experiment, build_experiment
-from csi_theory.runs.observers import Observer, standard_observers
+from csi_theory.errors import InputError
+from csi_theory.extras import importing
+from csi_theory.learners.protocol import Machine
+from csi_theory.log import MessageFormatter, copying_to, logger, report_step
+from csi_theory.runs import helpers
+from csi_theory.runs.build import build
+from csi_theory.runs.experiment import Experiment
+from csi_theory.runs.observers import standard_observers
 from csi_theory.runs.recorder import Recorder
-from csi_theory.runs.reporter import Reporter, reporting
 from csi_theory.runs.seed_model import ask_teacher, train_seed_model
-from csi_theory.store import borrowing, provenance
+from csi_theory.runs.spec import RunSpec
+from csi_theory.store import provenance
 from csi_theory.store.directory import RunDirectory
-from csi_theory.store.results import Results, read_config
-from csi_theory.targets.load import Target, no_helper
-from csi_theory.tasks.spec import Predict
+from csi_theory.store.results import Results, write_tables
+from csi_theory.store.trust import OBJECTS, SOURCE
 
 
-def run(experiment: Experiment, out: Path, more_observers: Sequence[Observer] = ()) -> Results:
-    """Train whatever `out` still lacks of the experiment."""
-    config, dataset = experiment.config, experiment.dataset
+def run(spec: RunSpec, out: Path, machine: Machine) -> Experiment:
+    """Train whatever `out` still lacks, and draw it."""
     directory = RunDirectory(out)
-    directory.refuse_unless_for(config)
-    hardware = experiment.learner.hardware(experiment.config)
-    ask_teacher(experiment, directory)
-    remarks = experiment.check()
-    if experiment.inherited:
-        print(f"the run {describe_inherited(experiment)}", file=sys.stderr)
-
-    stored = StoredConfig(config, experiment.given)
-    with directory.claim(stored), experiment.blaming(), _naming_memory():
-        directory.keep(experiment.copies)
-        finished = directory.rounds()
-        if finished <= config.rounds:
-            rules = experiment.target.rules(config, load_helper(experiment, out, train=True))
-            observers = [*standard_observers(dataset, rules), *more_observers]
-            provenance.record_attempt(out, hardware, experiment.machine.threads, finished)
-            with reporting(out / "log.txt") as reporter:
-                _announce(experiment, hardware, finished, remarks, reporter)
-                train(experiment, rules, Recorder(dataset, directory, observers, reporter))
-            directory.end(dataset.source.leftovers())
-        directory.remove_checkpoints()
-        directory.write_tables(directory.all_tables())
-        return Results.read(out)
+    directory.require_free_or_a_run()
+    log = MemoryHandler(capacity=1)  # it holds its lines until the run has a folder
+    with copying_to(log):
+        experiment = build(spec, machine, out)
+        experiment.learner.hardware(experiment.config)
+        ask_teacher(experiment, directory)
+        experiment.check()
+        with directory.claim(), closing(_log_file(out)) as file:
+            _begin(experiment, directory)
+            log.setTarget(file)
+            _train_helper(experiment, directory)
+            _train(experiment, directory)
+            _draw(out)
+    return experiment
 
 
-def train(experiment: Experiment, rules: Sequence[Rule], recorder: Recorder) -> None:
+def _log_file(out: Path) -> logging.Handler:
+    handler = logging.FileHandler(out / "log.txt", encoding="utf-8", delay=True)
+    handler.setFormatter(MessageFormatter())
+    return handler
+
+
+def _begin(experiment: Experiment, directory: RunDirectory) -> None:
+    """Store the config and the copies, once the stored rounds are known to be whole."""
+    if directory.exists() and experiment.stored is None:
+        raise InputError(f"another process has begun a run in {directory.path}")
+    directory.verify()
+    directory.write_manifest(experiment.manifest)
+    copies = experiment.copies()
+    for name, content in copies.items():
+        directory.keep(name, content)
+    if SOURCE not in copies:
+        (directory.path / SOURCE).unlink(missing_ok=True)
+    for name, data in directory.kept(OBJECTS).items():
+        if not data:
+            logger.info(f"{OBJECTS}/{name} could hold a key or cannot be pickled, so it is empty")
+
+
+def _train_helper(experiment: Experiment, directory: RunDirectory) -> None:
+    helper = helpers.learned_helper(experiment.dataset)
+    if helper is None or directory.is_finished() or directory.kept(helpers.borrowed_folder(helper)):
+        return
+    inner = RunDirectory(directory.path / helper.name)
+    if inner.exists() and inner.is_finished():
+        return
+    theirs = build(helpers.helper_spec(experiment.dataset, helper), experiment.machine, inner.path)
+    with inner.claim():
+        _begin(theirs, inner)
+        _train(theirs, inner)
+
+
+def _train(experiment: Experiment, directory: RunDirectory) -> None:
+    if not directory.is_finished():
+        _announce(experiment, directory)
+        _train_rounds(experiment, directory)
+        report_step("finished", 1)
+        directory.end(experiment.dataset.source.leftovers())
+    directory.remove_checkpoints()
+    write_tables(directory.path, directory.all_tables())
+
+
+def _train_rounds(experiment: Experiment, directory: RunDirectory) -> None:
     """Load or fit the seed model. Then, for each round: label, fit, observe and save."""
-    config, dataset, directory = experiment.config, experiment.dataset, recorder.directory
+    config, dataset, machine = experiment.config, experiment.dataset, experiment.machine
+    rules = experiment.target.rules(config, helpers.load_helper(dataset, directory, machine))
+    seen: set[str] = set()
+    observers = standard_observers(dataset, rules, seen)
+    if machine.tensorboard:
+        with importing("csi_theory"):
+            from csi_theory.runs.tensorboard import TensorBoard
+        observers.append(TensorBoard(directory.path / "tensorboard"))
+    recorder = Recorder(dataset, directory, observers, seen)
     rounds = recorder.stored_examples()
     if rounds:
-        learner = experiment.learner.load(
-            config, dataset.formatter, directory.model(len(rounds) - 1)
-        )
+        model = directory.model(len(rounds) - 1)
+        learner = experiment.learner.load(config, dataset.formatter, model)
     else:
         learner, examples = train_seed_model(experiment, recorder)
+        recorder.note_examples(0, examples)
         recorder.finish_round(learner, examples, {})
         rounds.append(examples)
     recorder.resume(learner)
     rule = dataset.apply_strategy(rules[0])
     labellers = _baseline_labellers(experiment, rules, directory, rounds[0])
-    for event in run_rounds(learner, rule, dataset.source, rounds, labellers):
+    events = run_rounds(learner, rule, dataset.source, rounds, labellers, recorder.note_examples)
+    for event in events:
         if isinstance(event, Round):
             recorder.finish_round(learner, event.examples, event.labelling)
         else:
@@ -86,59 +131,21 @@ def _baseline_labellers(
     if config.strategy == "oracle":  # the only way in which true labels of large problems train
         return repeat(Oracle(dataset.task.solve))
     if config.strategy == "leaves":
-        seed_model = Memo(experiment.learner.load(config, dataset.formatter, directory.model(0)))
+        seed_model = experiment.learner.load(config, dataset.formatter, directory.model(0))
         return repeat(Memo(ComposedModel(seed_model, rules, dataset.source.leaves([seed]))))
     return ()
 
 
-def load_helper(experiment: Experiment, out: Path, train: bool = False) -> Predict:
-    """The model that the rule calls, if any: a borrowed one, or else that of `out/adder`."""
-    config, machine, helper = experiment.config, experiment.machine, experiment.target.spec.helper
-    if helper is None or not config.rounds:
-        return no_helper
-    if not helper.learned(config):
-        return experiment.target.exact_helper()
-    if config.adder_hash:
-        files = borrowing.model_in(borrowing.read_borrowed(out, borrowing.ADDER))
-        theirs = read_config(out / borrowing.ADDER)
-    else:
-        folder = out / "adder"
-        if train:
-            settings = helper.settings(config)
-            run(build_experiment(Target(helper.spec), settings, machine, out=folder), folder)
-        theirs = read_config(folder)
-        files = RunDirectory(folder).model(theirs.rounds)
-    dataset = SampledDataset(Target(helper.spec), theirs)
-    known = span(dataset.schedule.trained(theirs.rounds))[-1]
-    needed = helper.largest(experiment.dataset.schedule.largest)
-    if known < needed:
-        print(f"warning: the adder knows {known} digits, but sums reach {needed}", file=sys.stderr)
-    return make_factory(theirs.learner, machine).load(theirs, dataset.formatter, files).predict
-
-
-def describe_inherited(experiment: Experiment) -> str:
-    kept = ", ".join(f"{key} = {value!r}" for key, value in experiment.inherited.items())
-    return f"resumes with its stored settings, not the preset's: {kept}"
-
-
-def _announce(
-    experiment: Experiment, hardware: str, finished: int, remarks: Sequence[str], reporter: Reporter
-) -> None:
-    config = experiment.config
+def _announce(experiment: Experiment, directory: RunDirectory) -> None:
+    config, finished = experiment.config, directory.rounds()
+    hardware = experiment.learner.hardware(config)
+    provenance.record_attempt(directory.path, hardware, experiment.machine.threads, finished)
     line = f"{config.target}, {config.strategy}, preset {config.preset}, seed {config.seed}"
     line += f", on {hardware}"
-    if finished:
-        line += f", resuming at round {finished}"
-    for each in (line, *remarks):
-        reporter.say(each)
+    logger.info(f"{line}, resuming at round {finished}" if finished else line)
 
 
-@contextmanager
-def _naming_memory() -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        # Torch reports this as a RuntimeError, in words that depend on the device.
-        if isinstance(error, MemoryError) or re.search("out of memory|allocate memory", str(error)):
-            raise RunError("out of memory; the finished rounds are intact") from None
-        raise
+def _draw(out: Path) -> None:
+    with importing("paper_figs"):
+        from paper_figs import one_run
+    one_run.draw_run(Results.read(out), out)

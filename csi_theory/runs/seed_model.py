@@ -1,7 +1,6 @@
 """Round 0: the seed examples, and the model that is trained on them or borrowed."""
 
 import json
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
@@ -9,14 +8,22 @@ from statistics import fmean
 from csi_theory.core.contract import Example
 from csi_theory.core.streams import stream
 from csi_theory.core.values import same
-from csi_theory.datasets.protocol import Dataset
+from csi_theory.datasets.dataset import Dataset
+from csi_theory.errors import InputError
 from csi_theory.learners.protocol import WEIGHTS, Trainable, Work
+from csi_theory.log import logger
 from csi_theory.runs.experiment import Experiment
 from csi_theory.runs.observers import score, worst_accuracy
 from csi_theory.runs.recorder import Recorder
-from csi_theory.store.borrowing import SEED_MODEL, model_in, read_borrowed
-from csi_theory.store.directory import EXAMPLES, LOCK, TABLES, RunDirectory, read_examples
-from csi_theory.store.storage import locked
+from csi_theory.store.directory import (
+    EXAMPLES,
+    SEED_MODEL,
+    TABLES,
+    RunDirectory,
+    model_in,
+    read_examples,
+)
+from csi_theory.store.storage import Files
 
 NEAREST = "nearest.safetensors"
 VALIDATION_PROBLEMS = 400
@@ -25,25 +32,25 @@ NOISE_TRIES = 100  # to find a label that differs
 
 def ask_teacher(experiment: Experiment, directory: RunDirectory) -> None:
     """It comes before the config is stored, so a mended prompt or setting can reuse the replies."""
-    config, out = experiment.config, directory.path
-    if config.seed_model_hash or (directory.stored() and directory.rounds()):
+    has_seed = SEED_MODEL in experiment.borrowed or directory.rounds() or directory.kept(SEED_MODEL)
+    if has_seed or (seed := experiment.dataset.teacher_seed) is None:
         return
-    with experiment.blaming():
-        seed = experiment.dataset.teacher_seed
-        if seed is None:
-            return
-        teacher = experiment.open_teacher(out)
-        requests = teacher.requests(seed.problems)
-        print(f"asking the teacher {config.teacher}: {len(requests):,} requests", file=sys.stderr)
-        out.mkdir(parents=True, exist_ok=True)
-        with locked(out / LOCK, "process"):
-            seed.label(teacher)
+    if experiment.dataset.data.unlabelled and experiment.config.rounds and not seed.larger:
+        raise InputError(
+            f"every problem is within the seed sizes {experiment.config.seed_sizes}, so the teacher"
+            " would label them all and no round could begin; choose smaller --seed-sizes"
+        )
+    teacher = experiment.open_teacher(directory.path)
+    requests = teacher.requests(seed.problems)
+    logger.info(f"asking the teacher {experiment.config.teacher}: {len(requests):,} requests")
+    with directory.claim():
+        seed.label(teacher)
 
 
 def train_seed_model(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
     config, dataset = experiment.config, experiment.dataset
-    if config.seed_model_hash:
-        return _borrowed(experiment, recorder)
+    if borrowed := recorder.directory.kept(SEED_MODEL):
+        return _borrowed(experiment, recorder, borrowed)
     examples = _with_noise(dataset.seed_examples(), dataset)
     learner = experiment.learner.new(config, dataset.formatter, examples)
     recorder.resume(learner)
@@ -76,15 +83,16 @@ def _with_noise(examples: list[Example], dataset: Dataset) -> list[Example]:
     return noisy
 
 
-def _borrowed(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
+def _borrowed(
+    experiment: Experiment, recorder: Recorder, files: Files
+) -> tuple[Trainable, list[Example]]:
     dataset = experiment.dataset
-    files = read_borrowed(recorder.directory.path, SEED_MODEL)
     learner = experiment.learner.load(experiment.config, dataset.formatter, model_in(files))
     tables = json.loads(files[TABLES])
     learner.work = Work(**{key: tables["rounds"][0][key] for key in Work._fields})
     learner.history = tables.get("training", [])
     recorder.notes["teacher"] = tables.get("teacher")
-    if EXAMPLES not in files:  # formats 1 and 2 borrowed the model alone
+    if EXAMPLES not in files:
         return learner, dataset.seed_examples()
     return learner, read_examples(files[EXAMPLES], dataset.formatter)
 
@@ -94,14 +102,14 @@ def _weak_model(
 ) -> Trainable:
     """The checkpoint whose worst accuracy on the seed sizes is nearest `seed_accuracy`."""
     config, dataset, notes = experiment.config, experiment.dataset, recorder.notes
-    truth = dataset.truth
-    sets = [(size, truth.seed_slice, VALIDATION_PROBLEMS) for size in dataset.schedule.seed]
+    evaluation = dataset.evaluation
+    sets = [(size, evaluation.seed_slice, VALIDATION_PROBLEMS) for size in dataset.schedule.seed]
     near_enough = max((1 - config.seed_accuracy) / 10, 1.01 / VALIDATION_PROBLEMS)
     saved = recorder.directory.checkpoint(0)
     nearest = {WEIGHTS: saved[NEAREST]} if saved else {}
     for progress in learner.fit([examples]):
         if progress.step >= min(notes.get("due", 0), progress.steps):
-            accuracy = worst_accuracy(score(truth, learner, sets, "validation"))
+            accuracy = worst_accuracy(score(evaluation, learner, sets, purpose="validation"))
             gap = abs(accuracy - config.seed_accuracy)
             if gap < notes.get("gap", 2):
                 nearest = learner.save()

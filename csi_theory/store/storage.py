@@ -1,14 +1,13 @@
 """Writes that happen whole or not at all, and reads that notice damage."""
 
-import errno
 import hashlib
 import os
 import re
 import shutil
-import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import filelock
 
@@ -16,9 +15,10 @@ from csi_theory.errors import InputError
 
 TEMPORARY = ".csi-tmp-"
 SUMS = "SHA256SUMS"
-LEASE_SECONDS = 60.0  # for which a killed process keeps others out, where there are no locks
 
 Files = dict[str, bytes]  # by their path within a folder
+Row = dict[str, Any]
+Tables = dict[str, list[Row]]
 
 
 def digest(data: bytes) -> str:
@@ -45,9 +45,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     """A new folder of `files` and their checksums, in the format of `sha256sum`."""
     sums = "".join(f"{digest(data)}  {name}\n" for name, data in files.items())
     temporary(folder).mkdir()
-    for name, data in {**files, SUMS: sums.encode()}.items():
-        (temporary(folder) / name).parent.mkdir(parents=True, exist_ok=True)
-        _write(temporary(folder) / name, data)
+    write_files(temporary(folder), {**files, SUMS: sums.encode()})
     _sync(temporary(folder))
     temporary(folder).rename(folder)
     _sync(folder.parent)
@@ -67,18 +65,27 @@ def remove_temporaries(folder: Path) -> None:
             path.unlink()
 
 
-def read_folder(folder: Path, remedy: str, only: Callable[[str], bool] = bool) -> Files:
-    """The files that `write_folder` wrote, or those of them whose names pass `only`."""
+def read_sums(folder: Path, remedy: str) -> dict[str, str]:
+    """The digest of each file that `write_folder` wrote."""
     sums = folder / SUMS
     if not sums.is_file():
         raise InputError(f"{sums} is missing; {remedy}")
     text = sums.read_text("utf-8", "replace")
     lines = [re.fullmatch(r"([0-9a-f]{64}) [ *](.+)", line) for line in text.splitlines()]
-    listed = [line.groups() for line in lines if line and ".." not in Path(line[2]).parts]
+    listed = {line[2]: line[1] for line in lines if line and is_inside(line[2])}
     if not text.endswith("\n") or len(listed) < len(lines):
         raise InputError(f"{sums} is damaged; {remedy}")
+    return listed
+
+
+def is_inside(name: str) -> bool:
+    return not Path(name).anchor and ".." not in Path(name).parts
+
+
+def read_folder(folder: Path, remedy: str, only: Callable[[str], bool] = bool) -> Files:
+    """The files that `write_folder` wrote, or those of them whose names pass `only`."""
     files = {}
-    for expected, name in listed:
+    for name, expected in read_sums(folder, remedy).items():
         if not only(name):
             continue
         if not (folder / name).is_file():
@@ -89,31 +96,22 @@ def read_folder(folder: Path, remedy: str, only: Callable[[str], bool] = bool) -
     return files
 
 
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        _write(folder / name, data)
+
+
 @contextmanager
 def locked(file: Path, holder: str) -> Iterator[None]:
     try:
-        lock = _acquire(file)
+        lock = filelock.FileLock(file).acquire(timeout=0)
     except filelock.Timeout:
-        raise InputError(f"{file.parent} is in use by another {holder}") from None
+        raise InputError(
+            f"{file.parent} is in use by another {holder}; if none is running, delete {file}"
+        ) from None
     with lock:
         yield
-
-
-def _acquire(file: Path) -> AbstractContextManager[object]:
-    """The system's lock, or else a lease. Either ends with its holder, on whatever machine."""
-    try:
-        return filelock.FileLock(file, fallback_to_soft=False).acquire(timeout=0)
-    except OSError as error:
-        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-            raise
-        print(
-            f"note: the file system of {file.parent} gives no locks ({error.strerror}), so a lease"
-            f" stands in; that of a killed process takes {LEASE_SECONDS:.0f} s to run out",
-            file=sys.stderr,
-        )
-    marker = file.with_name(f"._{file.name}") / "lease"  # a folder with only ._ names is empty
-    lease = filelock.SoftFileLease(marker, lease_duration=LEASE_SECONDS)
-    return lease.acquire(timeout=1.5 * LEASE_SECONDS, poll_interval=LEASE_SECONDS / 30)
 
 
 def _sync(folder: Path) -> None:

@@ -2,19 +2,19 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from csi_theory.config.keys import Config
+from csi_theory.config.presets import preset
 from csi_theory.config.schema import build, settings_of
+from csi_theory.config.settings import HELPER, Settings, build_config, under
 from csi_theory.core.composing import Oracle
 from csi_theory.core.contract import Rule, Task
 from csi_theory.errors import InputError
-from csi_theory.targets.blame import blaming
-from csi_theory.targets.source import execute, make, watching
+from csi_theory.targets.source import execute, make, needed_files
 from csi_theory.tasks import BUILT_IN
 from csi_theory.tasks.spec import Predict, Spec
 
@@ -38,41 +38,51 @@ class Target:
     spec: Spec
     settings: Mapping[str, Any] = field(default_factory=dict)  # what NAME:RULE stands for
     file: Path | None = None
-    beside: Mapping[str, bytes] = field(default_factory=dict)  # what the file reads from its folder
-    digest: str = ""  # of the code of a task and rule that are in no file
+    beside: Mapping[str, bytes] = field(default_factory=dict)  # what the file needs from its folder
+    objects: tuple[Task | None, Rule] | None = None  # of a user's task and rule that are in no file
 
     @classmethod
     def of(cls, name: str, task: Task | None, rule: Rule, **rest: Any) -> "Target":
         def make_task(config: Config) -> Task:
-            plain = Words() if config.model.codec == "words" else Task()
+            plain = Words() if config.data.words else Task()
             return plain if task is None else task
 
         return cls(Spec(name, make_task, lambda config, helper: rule), **rest)
 
-    def refuse_foreign_keys(self, config: Config) -> None:
-        settings, defaults = settings_of(config), settings_of(Config())
-        for key, value in settings.items():
-            owners = [spec.name for spec in BUILT_IN.values() if key in spec.keys]
-            if owners and key not in self.spec.keys and value != defaults[key]:
+    def config(self, settings: Mapping[str, Any], defaults: Mapping[str, Any] = {}) -> Config:
+        """`settings` over `defaults`, over the preset that they name."""
+        spec, settings = self.spec, {**settings, **self.settings}
+        for key in settings.keys() - spec.keys:
+            if owners := [name for name, other in BUILT_IN.items() if key in other.keys]:
                 raise InputError(f"{key} applies only to {', '.join(owners)}")
+        asked = build(spec.config, settings)
+        base = preset(asked.preset, spec.name) | dict(spec.defaults(asked)) | dict(defaults)
+        return build_config(base, {"target": spec.name} | settings, spec.config)
+
+    def helper_settings(self, config: Config) -> Settings:
+        """Of the run that trains the rule's helper model."""
+        assert self.spec.helper
+        in_preset = under(HELPER, preset(config.preset, self.spec.name))
+        settings = {"preset": config.preset, "seed": config.seed, **in_preset}
+        return settings | dict(self.spec.helper.settings(config))
 
     def exact_helper(self) -> Predict:
         """The solver in place of the helper model: for checks, certificates and the ablation."""
         if self.spec.helper is None:
             return no_helper
-        return Oracle(self.spec.helper.spec.task(Config()).solve).predict
+        spec = self.spec.helper.spec
+        return Oracle(spec.task(spec.config()).solve).predict
 
     def rules(self, config: Config, helper: Predict) -> list[Rule]:
         """The rule, and for a built-in one the same with random cuts, to try where it rejects."""
         configs = [config]
         if "rule.cut" in self.spec.keys:
-            configs.append(replace(config, rule=replace(config.rule, cut="random")))
+            configs.append(build(type(config), settings_of(config) | {"rule.cut": "random"}))
         return [self.spec.rule(each, helper) for each in configs]
 
     def pair(self, settings: Mapping[str, Any] | None = None) -> tuple[Task, Rule]:
-        """The task and rule under these settings, to be checked outside a run."""
-        config = build(Config, {**self.settings, **(settings or {})})
-        self.refuse_foreign_keys(config)
+        """The task and rule under these settings, to be used outside a run."""
+        config = self.config(settings or {})
         self.spec.check(config, 0)
         return self.spec.task(config), self.spec.rule(config, self.exact_helper())
 
@@ -89,23 +99,20 @@ class UserFile(NamedTuple):
 
 def load_file(file: Path, wanted: str = "") -> UserFile:
     """The file's task, if it has one, and its rules, or the one that is `wanted`."""
-    with blaming(file), watching(file) as beside:
-        module = execute(file)
-        tasks = _classes(module, Task, ("solve",)) or _classes(module, Task, tuple(vars(Task)))
-        # Of a task and its subclass, the subclass is meant.
-        parents = {parent for task in tasks for parent in task.__mro__[1:]}
-        tasks = [task for task in tasks if task not in parents]
-        if len(tasks) > 1:
-            found = ", ".join(task.__name__ for task in tasks)
-            raise InputError(f"{file} must hold one Task; found {found}")
-        rules = {rule.__name__: rule for rule in _classes(module, Rule, ("split", "compose"))}
-        if wanted and wanted not in rules:
-            raise InputError(f"{file} has no Rule {wanted}; found {', '.join(rules) or 'none'}")
-        made = {name: make(rule, file) for name, rule in rules.items() if wanted in ("", name)}
-        task = make(tasks[0], file) if tasks else None
-        with suppress(Exception):  # a task may open its files at first use; a fault shows later
-            getattr(task, "_type_example", None)
-    return UserFile(task, made, beside)
+    module = execute(file)
+    tasks = _classes(module, Task, ("solve",)) or _classes(module, Task, tuple(vars(Task)))
+    # Of a task and its subclass, the subclass is meant.
+    parents = {parent for task in tasks for parent in task.__mro__[1:]}
+    tasks = [task for task in tasks if task not in parents]
+    if len(tasks) > 1:
+        found = ", ".join(task.__name__ for task in tasks)
+        raise InputError(f"{file} must hold one Task; found {found}")
+    rules = {rule.__name__: rule for rule in _classes(module, Rule, ("split", "compose"))}
+    if wanted and wanted not in rules:
+        raise InputError(f"{file} has no Rule {wanted}; found {', '.join(rules) or 'none'}")
+    made = {name: make(rule, file) for name, rule in rules.items() if wanted in ("", name)}
+    task = make(tasks[0], file) if tasks else None
+    return UserFile(task, made, needed_files(file, task, *made.values()))
 
 
 def parse_target(target: str) -> tuple[Path | None, str, str]:
@@ -141,9 +148,13 @@ def load_targets(target: str) -> list[Target]:
 
 
 def load_target(target: str) -> Target:
-    first, *others = load_targets(target)
+    return only_target(load_targets(target))
+
+
+def only_target(targets: Sequence[Target]) -> Target:
+    first, *others = targets
     if others:
-        names = [each.spec.name.rpartition(":")[2] for each in (first, *others)]
+        names = [each.spec.name.rpartition(":")[2] for each in targets]
         raise InputError(
             f"{first.file} has several rules ({', '.join(names)});"
             f" name one, as in {first.file}:{names[0]}"

@@ -1,17 +1,11 @@
-"""A task, rule or learner that is given as a Python object, as in a notebook."""
+"""A task and a rule that are given as Python objects, as in a notebook."""
 
-import hashlib
-import inspect
-import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from csi_theory.config.keys import Config
-from csi_theory.config.schema import settings_of
+from csi_theory.config.schema import build, settings_of
 from csi_theory.core.contract import Rule, Task, require_rule, require_task
-from csi_theory.core.values import fingerprint, write_value
+from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError
 from csi_theory.targets.load import Target, load_targets
 from csi_theory.tasks import BUILT_IN
@@ -33,62 +27,15 @@ def target_of(task: Task | None, rule: Rule) -> Target:
     """A built-in target if the objects are its own, so that they get its presets."""
     cut = {f"rule.{key}": vars(rule)[key] for key in ("parts", "cut") if key in vars(rule)}
     for spec in BUILT_IN.values():
-        for variant in spec.variants.values():
+        usual = settings_of(spec.config())
+        variants = [*spec.variants.values()]
+        variants += [{key: each[key] for key in each if "rule." in key} for each in variants]
+        for variant in variants:
+            own = cut | dict(variant)
             with suppress(InputError):
-                if fingerprint(Target(spec, variant).pair(cut)) == fingerprint((task, rule)):
-                    usual = settings_of(Config())
-                    own = cut | dict(variant)
-                    return Target(spec, {k: v for k, v in own.items() if v != usual[k]})
+                config = build(spec.config, own)
+                made = spec.task(config), spec.rule(config, Target(spec).exact_helper())
+                if fingerprint(made) == fingerprint((task, rule)):
+                    return Target(spec, {key: own[key] for key in own if own[key] != usual[key]})
     name = f"{type(task or Task()).__name__}:{type(rule).__name__}"
-    code = repr([*_code(task), *_code(rule)]).encode()
-    return Target.of(name, task, rule, digest=hashlib.sha256(code).hexdigest())
-
-
-def _code(instance: object) -> Iterator[Any]:
-    """What tells an edited class from the one that began a run. A pickle differs every time."""
-    for cls in _own_classes(instance):
-        for name, value in vars(cls).items():
-            if inspect.isfunction(value):
-                try:
-                    yield inspect.getsource(value)
-                except OSError:  # typed at a prompt
-                    code = value.__code__
-                    yield code.co_code, code.co_names, [_plain(c) for c in code.co_consts]
-            elif name[0] != "_":
-                yield name, _plain(value)
-    attributes = getattr(instance, "__dict__", {})
-    yield [(name, _plain(value)) for name, value in attributes.items() if name[0] != "_"]
-
-
-def _plain(value: Any) -> str:
-    """Containers other than tuples are left out, since they may be caches."""
-    return write_value(value) if isinstance(value, str | int | float | tuple) else ""
-
-
-def _own_classes(instance: object) -> list[type]:
-    """Its classes, less those of installed libraries."""
-    classes = instance.__mro__ if isinstance(instance, type) else type(instance).__mro__
-    return [cls for cls in classes if not _is_installed(cls.__module__)]
-
-
-def _is_installed(module: str) -> bool:
-    if module == "__main__":  # under `python -m tool`, its file is the tool's
-        return False
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    top = module.partition(".")[0]
-    return top in (*sys.stdlib_module_names, "csi_theory") or "site-packages" in Path(file).parts
-
-
-def pickled(*objects: object) -> bytes:
-    """With the code of the user's classes, so that they load in any other process."""
-    import cloudpickle  # which `csi run` does without
-
-    names = {cls.__module__ for each in objects for cls in _own_classes(each)}
-    modules = [sys.modules[name] for name in names if name in sys.modules]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(objects))
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
+    return Target.of(name, task, rule, objects=(task, rule))

@@ -1,78 +1,45 @@
-"""Execute a user's Python file, and note what it takes from its own folder."""
+"""Execute a user's Python file, and find the files that it needs from its own folder."""
 
+import ast
 import hashlib
-import os
+import importlib.util
+import inspect
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from csi_theory.errors import InputError
-from csi_theory.targets.blame import locate
 
 T = TypeVar("T")
 
-SOURCE, BESIDE = "task.py", "beside"  # a run's copies of a user's file, and of what that reads
-MOST_BYTES = 100_000_000  # a larger file is not copied
-_OURS = [
-    Path(__file__).parents[2] / p for p in ("csi_theory", "neural", "paper_figs", "simulations")
-]
+PREFIX = "csi_target_"  # of the names of the modules that `execute` makes
+MOST_BYTES = 100_000_000  # of a declared file
 
-_watchers: list[set[str]] = []
-_siblings: set[str] = set()  # modules from users' folders
+_siblings: set[str] = set()  # the modules of users' folders
 _folders: set[str] = set()  # those that we have put on sys.path
 
 
-def home(file: Path) -> Path:
-    """The folder whose modules and files `file` sees."""
-    folder = file.resolve().parent
-    return folder / BESIDE if file.name == SOURCE and (folder / BESIDE).is_dir() else folder
-
-
 def execute(file: Path) -> ModuleType:
+    """As a module, which may import others from its folder."""
     if not file.is_file():
         raise InputError(f"{file}: no such file")
     path = file.resolve()
     source = file.read_bytes()
     if b"\0" in source:
         raise InputError(f"{file} is not Python source in UTF-8")
+    _look_in(path.parent)
+    _siblings.update(_module_name(name) for name in imported_files(path))
     # A name of its own, so that a file called random.py or neural.py shadows nothing.
-    module = ModuleType("csi_target_" + hashlib.sha256(bytes(path)).hexdigest()[:12])
-    module.__file__ = str(home(file) / path.name)
+    module = ModuleType(PREFIX + hashlib.sha256(bytes(path)).hexdigest()[:12])
+    module.__file__ = str(path)
     sys.modules[module.__name__] = module
     exec(compile(source, str(path), "exec", dont_inherit=True), module.__dict__)
     return module
 
 
-@contextmanager
-def watching(file: Path) -> Iterator[dict[str, bytes]]:
-    """Let `file` import from its folder. Afterwards, the dict holds all that it read from there."""
-    folder = home(file)
-    opened: set[str] = set()
-    found: dict[str, bytes] = {}
-    _forget_other_folders(folder)
-    _listen()
-    before = set(sys.modules)
-    _watchers.append(opened)
-    try:
-        yield found
-    finally:
-        _watchers.pop()
-    paths = {Path(name).resolve() for name in opened if not name.endswith(".pyc")}
-    for name in sys.modules.keys() - before:
-        origin = vars(sys.modules[name]).get("__file__") if sys.modules[name] else None
-        if origin and _is_beside(Path(origin), folder) and not name.startswith("csi_target_"):
-            paths.add(Path(origin))
-            _siblings.add(name)
-    for path in sorted(paths - {file.resolve()}):
-        if _is_beside(path, folder) and path.is_file() and path.stat().st_size <= MOST_BYTES:
-            found[path.relative_to(folder).as_posix()] = path.read_bytes()
-
-
-def _forget_other_folders(folder: Path) -> None:
+def _look_in(folder: Path) -> None:
     """Two users' files may each have a helper.py, and one may have been edited since."""
     while _siblings:
         sys.modules.pop(_siblings.pop(), None)
@@ -82,32 +49,98 @@ def _forget_other_folders(folder: Path) -> None:
         earlier = [sys.path.index(name) for name in _folders if name in sys.path]
         sys.path.insert(min(earlier, default=len(sys.path)), str(folder))
         _folders.add(str(folder))
-
-
-def _is_beside(path: Path, folder: Path) -> bool:
-    libraries = [*_OURS, Path(sys.prefix) / "lib", Path(sys.base_prefix) / "lib"]
-    return (
-        path.is_relative_to(folder)
-        and not any(map(path.is_relative_to, libraries))
-        and not any(p[0] == "." or p == "site-packages" for p in path.relative_to(folder).parts)
-    )
-
-
-@cache
-def _listen() -> None:
-    def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if _watchers and event == "open":
-            path, _, flags = arguments
-            if not isinstance(path, int) and not flags & (os.O_WRONLY | os.O_RDWR):
-                _watchers[-1].add(os.fsdecode(path))
-
-    sys.addaudithook(note)
+    importlib.invalidate_caches()
 
 
 def make(cls: type[T], file: Path) -> T:
+    if not takes(cls):
+        raise InputError(f"{file}: {cls.__name__}() must work without arguments")
+    return cls()
+
+
+def takes(function: object, *arguments: object) -> bool:
+    """Whether it is a plain function, or a class, that can be called so."""
     try:
-        return cls()
-    except TypeError as error:
-        if locate(error, file):
-            raise
-        raise InputError(f"{file}: {cls.__name__}() must work without arguments") from error
+        inspect.signature(function).bind(*arguments)  # type: ignore[arg-type]
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may have no signature
+        return True
+    return not inspect.iscoroutinefunction(function)
+
+
+def needed_files(file: Path, *owners: object) -> dict[str, bytes]:
+    """The modules that `file` imports from its folder, and the `data_files` of the `owners`.
+
+    Nothing else that it opens is kept, since that may be a key.
+    """
+    folder = file.resolve().parent
+    names = imported_files(file.resolve())
+    for owner in owners:
+        declared = getattr(owner, "data_files", ())
+        for name in [declared] if isinstance(declared, str | Path) else declared:
+            names.append(_declared(folder, Path(name)))
+    return {name: (folder / name).read_bytes() for name in sorted(names)}
+
+
+def _declared(folder: Path, name: Path) -> str:
+    path = folder / name
+    if ".." in name.parts or not path.is_relative_to(folder) or not path.is_file():
+        raise InputError(f"data_files names {name}, which is not a file in {folder}")
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"data_files names {name}, which is over {MOST_BYTES // 10**6} MB")
+    return path.relative_to(folder).as_posix()
+
+
+def imported_files(file: Path) -> list[str]:
+    """Those of its folder that it imports, directly or not, by their paths from there."""
+    folder, found = file.parent, [file]
+    for path in found:  # the list grows
+        package = path.parent.relative_to(folder).parts
+        for name in _imports(ast.parse(path.read_bytes(), str(path)), package):
+            found += [each for each in _files_of(name, folder) if each not in found]
+    return [path.relative_to(folder).as_posix() for path in found[1:]]
+
+
+def _imports(node: ast.AST, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
+        return
+    if isinstance(node, ast.Import):
+        yield from (tuple(alias.name.split(".")) for alias in node.names)
+    if isinstance(node, ast.ImportFrom):
+        base = package[: len(package) - node.level + 1] if node.level else ()
+        base += tuple(node.module.split(".")) if node.module else ()
+        yield from ((*base, alias.name) for alias in node.names)
+    for child in ast.iter_child_nodes(node):
+        yield from _imports(child, package)
+
+
+def _files_of(name: tuple[str, ...], folder: Path) -> list[Path]:
+    """Of a module and its packages, unless the name leads to a library."""
+    places = [folder.joinpath(*name[:length]) for length in range(1, len(name) + 1)]
+    files = [file for p in places for file in (p / "__init__.py", p.with_name(f"{p.name}.py"))]
+    files = [file for file in files if file.is_file()]
+    if not files or name[0] in ("csi_theory", "neural", "paper_figs", "simulations"):
+        return []
+    spec = importlib.util.find_spec(name[0])
+    is_library = spec and spec.origin and not Path(spec.origin).resolve().is_relative_to(folder)
+    return [] if is_library else files
+
+
+def _module_name(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def without_comments(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The same files, with Python source as it is parsed and without its docstrings."""
+    return {name: _parsed(data) if name.endswith(".py") else data for name, data in files.items()}
+
+
+def _parsed(source: bytes) -> bytes:
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
+            node
+        ):
+            del node.body[0]
+    return ast.unparse(tree).encode()

@@ -1,16 +1,18 @@
 """Addition of two decimal numbers, composed from blocks of digits."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from csi_theory.config.keys import Config
+from csi_theory.config.keys import DataOptions, TestOptions
+from csi_theory.config.learners import Model
 from csi_theory.core.contract import Rule, Task
 from csi_theory.errors import InputError
-from csi_theory.tasks.cuts import Cutting, pieces
+from csi_theory.tasks.cuts import CutConfig, CutOptions, Cutting, cut_defaults, pieces
 from csi_theory.tasks.digits import random_digits, random_number, read_operands, read_result
-from csi_theory.tasks.spec import CUT_KEYS, Predict, Spec
+from csi_theory.tasks.spec import Predict, Spec
 
 RUN_DIGITS = "0123456789" + "0099"  # people write zeros and nines most
 
@@ -216,14 +218,52 @@ def _are_sums(labels: Sequence[object]) -> bool:
     return all(isinstance(label, int) and label >= 0 for label in labels)
 
 
-def _task(config: Config) -> Addition:
+@dataclass(frozen=True)
+class RuleOptions(CutOptions):
+    carry: bool = False  # pass a carry on, in place of rejecting it
+
+
+@dataclass(frozen=True)
+class SumOptions(DataOptions):
+    long_runs: bool = False  # from 8 digits up, half of the sums hold a long run or carry chain
+    shifted_sums: bool = False  # half of the sums are like those of long multiplication
+
+
+@dataclass(frozen=True)
+class SliceOptions(TestOptions):
+    more_slices: bool = False  # score the slices beyond the paper's
+
+
+@dataclass(frozen=True)
+class AdditionModel(Model):
+    leading_zero: bool = False  # one more digit on each addend, so the last carry has a column
+
+
+@dataclass(frozen=True)
+class AdditionConfig(CutConfig):
+    rule: RuleOptions = field(default_factory=RuleOptions)
+    data: SumOptions = field(default_factory=SumOptions)
+    test: SliceOptions = field(default_factory=SliceOptions)
+    model: AdditionModel = field(default_factory=AdditionModel)
+
+
+def _defaults(asked: AdditionConfig) -> dict[str, Any]:
+    return cut_defaults(asked) | ({"propose": "cut"} if asked.rule.carry else {})
+
+
+def _check(config: AdditionConfig, largest: int) -> None:
+    if config.model.leading_zero and config.model.codec != "addition":
+        raise InputError("model.leading_zero serves the addition codec alone")
+
+
+def _task(config: AdditionConfig) -> Addition:
     wanted = {long_runs: config.data.long_runs, shifted_sum: config.data.shifted_sums}
     if samplers := [sampler for sampler, is_wanted in wanted.items() if is_wanted]:
         return MixedAddition(config.test.more_slices, samplers)
     return Addition(config.test.more_slices)
 
 
-def _rule(config: Config, helper: Predict) -> Rule:
+def _rule(config: AdditionConfig, helper: Predict) -> Rule:
     return (Carry if config.rule.carry else Blocks)(config.rule.parts, config.rule.cut)
 
 
@@ -231,7 +271,9 @@ SPEC = Spec(
     "addition",
     task=_task,
     rule=_rule,
-    keys=(*CUT_KEYS, "rule.carry", "data.long_runs", "data.shifted_sums", "test.more_slices"),
+    config=AdditionConfig,
+    defaults=_defaults,
+    check=_check,
     variants={"Blocks": {"rule.carry": False}, "Carry": {"rule.carry": True}},
     unit="digits",
 )

@@ -1,13 +1,32 @@
 """Where the built-in rules cut: in the middle, at random, or as unevenly as is safe."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from random import Random
+from typing import Annotated, Any, Literal
 
+from csi_theory.config.keys import Config
+from csi_theory.config.schema import Between
 from csi_theory.core.contract import Rule
 from csi_theory.errors import InputError
 
 CUTS = ("middle", "random", "unbalanced")
+
+
+@dataclass(frozen=True)
+class CutOptions:
+    parts: Annotated[int, Between(2, 64)] = 2
+    cut: Literal["middle", "random", "unbalanced"] = "middle"
+
+
+@dataclass(frozen=True)
+class CutConfig(Config):
+    rule: CutOptions = field(default_factory=CutOptions)
+
+
+def cut_defaults(asked: CutConfig) -> dict[str, Any]:
+    return {"rule.cut": "random"} if asked.strategy == "agreement" else {}
 
 
 class Cutting(Rule):

@@ -1,17 +1,18 @@
 """Schoolbook multiplication: partial products from the model, sums from an adder."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from random import Random
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
-from csi_theory.config.keys import Config
+from csi_theory.config.keys import Config, DataOptions
 from csi_theory.core.contract import Task
 from csi_theory.core.sizes import Size
 from csi_theory.tasks import addition
 from csi_theory.tasks.addition import Sum
-from csi_theory.tasks.cuts import Cutting, pieces
+from csi_theory.tasks.cuts import CutConfig, Cutting, cut_defaults, pieces
 from csi_theory.tasks.digits import random_digits, random_number, read_operands, read_result
-from csi_theory.tasks.spec import CUT_KEYS, Helper, Spec
+from csi_theory.tasks.spec import Helper, Spec
 
 Adder = Callable[[Sequence[Sum]], Sequence[int | None]]
 
@@ -64,7 +65,7 @@ class Multiplication(Task[Product, Trace]):
         return [stage for stage in stages if stage]
 
     def identity(self, x: Product) -> str:
-        """A test problem must not be trained on with its factors swapped."""
+        """A problem counts as seen if it was trained on with its factors swapped."""
         return "*".join(sorted(x))
 
     def write_problem(self, x: Product) -> str:
@@ -84,14 +85,6 @@ class Multiplication(Task[Product, Trace]):
             return Trace((read_result(text),))
         partials, sums = (tuple(map(read_result, side.split(";"))) for side in text.split(">", 1))
         return Trace(partials, sums)
-
-
-class TimesTable(Multiplication):
-    """No product of up to 2×2 digits is held out, so the tests at those shapes repeat training."""
-
-    def identity(self, x: Product) -> str:
-        # Nothing is held out of a size whose problems share one identity.
-        return "times table" if max(self.size(x)) <= 2 else super().identity(x)
 
 
 def _shapes(n: int, shorter: Iterable[int]) -> list[Size]:
@@ -171,34 +164,38 @@ def exact_adder(sums: Sequence[Sum]) -> list[int]:
     return [int(x.a) + int(x.b) for x in sums]
 
 
+@dataclass(frozen=True)
+class ProductOptions(DataOptions):
+    shifted_sums: bool = False  # half of the adder's training sums are like those of the rule
+
+
+@dataclass(frozen=True)
+class MultiplicationConfig(CutConfig):
+    adder: Literal["learned", "exact"] = "learned"  # what does the rule's sums; or name a run
+    data: ProductOptions = field(default_factory=ProductOptions)
+
+
 def _caveat(config: Config) -> str:
     if config.model.codec == "answers":
         return ""
     return "tests of shapes nx1 and 1xn can occur as rows of the scratchpads that are trained on"
 
 
-def _adder_settings(config: Config) -> dict[str, object]:
-    preset = "laptop" if config.preset == "long" else config.preset
-    settings = {"preset": preset, "seed": config.seed}
-    if preset == "unaided":  # a few rounds forget little, so they can be short and plain
-        settings |= {"train.steps": 550, "train.rate": 0.0012}
-        settings |= {"train.replay": 0, "train.seed_share": 0, "train.hard_share": 0}
+def _adder_settings(config: MultiplicationConfig) -> dict[str, object]:
     if not config.data.shifted_sums:
-        return settings
+        return {}
     # The rule's sums have at least 2 digits, and three rounds reach the 12 digits of 6×6.
-    sizes = {"seed_sizes": "2..7", "rounds": 3}
-    return settings | sizes | {"data.shifted_sums": True, "propose": "cut"}
+    return {"seed_sizes": "2..7", "rounds": 3, "data.shifted_sums": True, "propose": "cut"}
 
 
 SPEC = Spec(
     "multiplication",
-    task=lambda config: TimesTable() if config.data.times_table else Multiplication(),
+    task=lambda config: Multiplication(),
     rule=lambda config, adder: Schoolbook(adder, config.rule.parts, config.rule.cut),
-    keys=(*CUT_KEYS, "adder", "data.shifted_sums", "data.times_table"),
+    config=MultiplicationConfig,
+    defaults=cut_defaults,
     variants={"Schoolbook": {}},
     largest=20,
-    helper=Helper(
-        addition.SPEC, lambda config: config.adder == "learned", lambda n: 2 * n, _adder_settings
-    ),
+    helper=Helper("adder", addition.SPEC, lambda digits: 2 * digits, _adder_settings),
     caveat=_caveat,
 )

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from random import Random
 
-from csi_theory.config.keys import Config
+from csi_theory.config.keys import DataOptions, TestOptions
 from csi_theory.core.contract import Rule, Task
 from csi_theory.errors import InputError
 from csi_theory.numerals import ascii_digits
 from csi_theory.tasks import boundary_runs
-from csi_theory.tasks.cuts import Cutting, pieces
+from csi_theory.tasks.cuts import CutConfig, CutOptions, Cutting, cut_defaults, pieces
 from csi_theory.tasks.digits import MOST_DIGITS, random_digits
-from csi_theory.tasks.spec import CUT_KEYS, Predict, Spec
+from csi_theory.tasks.spec import Predict, Spec
 
 MOST_RUN = 100  # the run-length codec has a token for each length up to this
 PLANTED_SHARE = 0.5
@@ -152,12 +153,34 @@ class MergedRun(Cutting):
         return symbol, before + after
 
 
-def _rule(config: Config, helper: Predict) -> Rule:
+@dataclass(frozen=True)
+class RuleOptions(CutOptions):
+    merge: bool = False  # label a run across the cut too
+
+
+@dataclass(frozen=True)
+class StringOptions(DataOptions):
+    long_runs: bool = False  # half of the training strings hold a run of any length
+
+
+@dataclass(frozen=True)
+class SliceOptions(TestOptions):
+    more_slices: bool = False  # score the slices beyond the paper's
+
+
+@dataclass(frozen=True)
+class RunLengthConfig(CutConfig):
+    rule: RuleOptions = field(default_factory=RuleOptions)
+    data: StringOptions = field(default_factory=StringOptions)
+    test: SliceOptions = field(default_factory=SliceOptions)
+
+
+def _rule(config: RunLengthConfig, helper: Predict) -> Rule:
     rule = config.rule
     return MergedRun(rule.cut) if rule.merge else LongerRun(rule.parts, rule.cut)
 
 
-def _check(config: Config, largest: int) -> None:
+def _check(config: RunLengthConfig, largest: int) -> None:
     if config.rule.merge and (config.rule.parts != 2 or config.propose == "join"):
         raise InputError("rule.merge needs rule.parts = 2 and propose = 'cut'")
     if config.data.long_runs and config.model.codec == "run-length" and largest > MOST_RUN:
@@ -168,8 +191,12 @@ SPEC = Spec(
     "run-length",
     task=lambda config: (LongRuns if config.data.long_runs else RunLength)(config.test.more_slices),
     rule=_rule,
-    keys=(*CUT_KEYS, "rule.merge", "data.long_runs", "test.more_slices"),
-    variants={"LongerRun": {"rule.merge": False}, "MergedRun": {"rule.merge": True}},
+    config=RunLengthConfig,
+    defaults=cut_defaults,
+    variants={
+        "LongerRun": {"rule.merge": False},
+        "MergedRun": {"rule.merge": True, "data.long_runs": True},
+    },
     unit="string length",
     check=_check,
 )

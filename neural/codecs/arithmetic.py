@@ -1,11 +1,12 @@
 """Codecs for addition and multiplication: units first, zero-padded, placed by significance."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from csi_theory.config.learners import Model
 from csi_theory.core.contract import Example, Formatter
 from csi_theory.tasks import Addition, Multiplication, Product, Sum, Trace
+from csi_theory.tasks.addition import AdditionModel
 from csi_theory.tasks.cuts import pieces
 from neural.codecs.base import Codec, Layout
 
@@ -25,7 +26,7 @@ class AdditionCodec(Codec):
     def __init__(self, model: Model, formatter: Formatter, least_width: int) -> None:
         super().__init__(model, formatter)
         self.least_width = least_width  # shorter addends are padded to a width the model knows
-        self.lead = "0" * model.leading_zero  # so the sum's last digit is a column like any other
+        self.lead = "0" * cast(AdditionModel, model).leading_zero
 
     @classmethod
     def survey(cls, formatter: Formatter, examples: Sequence[Example]) -> dict[str, Any]:

@@ -46,14 +46,12 @@ DEFAULTS = {
     "train.weight_decay": 0.0,
     "train.new_share": 2 / 3,
     "train.rebalance": 0.0,
-    "pretrained.cpu_bf16": True,
-    "pretrained.merge_adapter": True,
 }
 
 
 @dataclass
 class PretrainedFactory(TorchFactory):
-    name: str
+    base_name: str
     _bases: dict[str, "BaseModel"] = field(default_factory=dict)  # by revision
 
     def defaults(self) -> Mapping[str, Any]:
@@ -78,17 +76,17 @@ class PretrainedFactory(TorchFactory):
                 f" {ours.prompt!r:.60}"
             )
         base = self._base(config)
-        ours = replace(ours, revision=base.revision)
-        return replace(config, learner=f"hf:{base.name}", pretrained=ours)
+        self.found = {"revision": base.revision, "merge_adapter": True, **self.found}
+        return replace(config, learner=f"hf:{base.name}")
 
     def decides_seed_model(self, key: str) -> bool:
         return key.startswith(("pretrained.", "train.")) and key not in AFTER_THE_SEED
 
     def check_examples(
         self, config: Config, formatter: Formatter, examples: Sequence[Example]
-    ) -> list[str]:
+    ) -> None:
         # A learner without weights also shows whether the architecture takes adapters.
-        return self._learner(config, formatter).prompts.check_examples(examples)
+        self._learner(config, formatter).prompts.check_examples(examples)
 
     def new(
         self, config: Config, formatter: Formatter, seed_examples: Sequence[Example]
@@ -111,16 +109,14 @@ class PretrainedFactory(TorchFactory):
         learner.export(folder)
 
     def _hardware_for(self, config: Config) -> "Hardware":
-        if config.pretrained.cpu_bf16:
-            return self._base(config).with_bf16(self._hardware)
-        return self._hardware
+        return self._base(config).with_bf16(self._hardware)
 
     def _base(self, config: Config) -> "BaseModel":
-        revision = config.pretrained.revision
+        revision = self.found.get("revision", config.pretrained.revision)
         if revision not in self._bases:
             with importing("neural"):
                 from neural.pretrained.base import BaseModel
-            base = BaseModel(self.name, revision, self.machine.trust_remote_code)
+            base = BaseModel(self.base_name, revision, self.machine.trust_remote_code)
             self._bases |= {revision: base, base.revision: base}
         return self._bases[revision]
 
@@ -131,4 +127,5 @@ class PretrainedFactory(TorchFactory):
         with importing("neural"):
             from neural.hardware import META
             from neural.pretrained.learner import FineTuned
-        return FineTuned(self._base(config), config, formatter, hardware or META)
+        merges = self.found.get("merge_adapter", True)  # one that lies beside the base weights
+        return FineTuned(self._base(config), config, formatter, hardware or META, merges)

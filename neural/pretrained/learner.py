@@ -44,7 +44,12 @@ class FineTuned(Trainer):
     record_every = 10  # a round of fine-tuning is short
 
     def __init__(
-        self, base: BaseModel, config: Config, formatter: Formatter, hardware: Hardware
+        self,
+        base: BaseModel,
+        config: Config,
+        formatter: Formatter,
+        hardware: Hardware,
+        merge_adapter: bool = True,
     ) -> None:
         self.base, self.formatter, self.hardware = base, formatter, hardware
         options = config.pretrained
@@ -56,7 +61,7 @@ class FineTuned(Trainer):
         self._adapted: Any = None
         with hardware.drawing_weights(config.seed):
             dtype = frozen if rank else torch.float32
-            self.model = base.model(dtype, random_weights, options.merge_adapter)
+            self.model = base.model(dtype, random_weights, merge_adapter)
             self._reading, self._writing = _count_weights(self.model)
             if rank:  # this puts the adapters into `self.model`
                 lora = peft.LoraConfig(r=rank, lora_alpha=LORA_ALPHA, target_modules="all-linear")

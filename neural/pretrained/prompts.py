@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from csi_theory.config.learners import Pretrained
 from csi_theory.core.contract import Example, Formatter
 from csi_theory.errors import InputError
+from csi_theory.log import logger
 from neural.pretrained.base import BaseModel, Tokens
 
 FIELD = "{problem}"
@@ -66,7 +67,7 @@ class Prompts:
         except StatisticsError:  # the problems are all of one length
             self.growth = Growth(0, min(answers), ratio)
 
-    def check_examples(self, examples: Sequence[Example]) -> list[str]:
+    def check_examples(self, examples: Sequence[Example]) -> None:
         self.fit_growth([self.pair(x, label) for x, label in examples if label is not None])
         for x, label in examples:
             if label is None:
@@ -74,8 +75,7 @@ class Prompts:
         words = self.config.prompt.replace(FIELD, "a")
         read = self.base.decode(self.base.encode(words))
         if read != words:
-            return [f"warning: the tokeniser reads the prompt {words!r:.80} as {read!r:.80}"]
-        return []
+            logger.warning(f"the tokeniser reads the prompt {words!r:.80} as {read!r:.80}")
 
     def _prompt(self, x: Any) -> Tokens:
         problem = self.formatter.write_problem(x)

@@ -1,0 +1,1 @@
+"""The public functions that train, open and certify. `csi_theory` exports them."""
