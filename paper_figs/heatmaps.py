@@ -54,16 +54,17 @@ def heatmap(axes: Axes, grid: Grid, target: str, width: float, height: float) ->
     if np.isnan(values).any():
         axes.add_patch(Rectangle((0, 0), columns, rounds, zorder=0, **UNSCORED))
     cells: dict[str, Any] = {"aspect": "auto", "origin": "lower", "interpolation": "nearest"}
+    cells["interpolation_stage"] = "rgba"  # colour the few cells, not the many pixels
     axes.imshow(values, SCALE, Normalize(0, 1), extent=(0, columns, 0, rounds), **cells)
     axes.set(xlim=(0, columns), ylim=(0, rounds), ylabel="round")
     axes.set_xlabel("n + m (mean over shapes)" if grid.shapes else UNITS.get(target, "size"))
     axes.spines[:].set_visible(False)
 
     names = [str(size) for size in grid.columns]
-    room = 0.07 * max(map(len, names), default=1) + 0.05
+    room = 0.07 * max(map(len, names), default=1) + 0.15
     shown = _spaced(columns, math.ceil(room * columns / width))
     axes.set_xticks([i + 0.5 for i in shown], [names[i] for i in shown])
-    shown = range(0, rounds, math.ceil(0.13 * rounds / height))
+    shown = range(0, rounds, math.ceil(0.2 * rounds / height))
     axes.set_yticks([i + 0.5 for i in shown], [str(i) if i else "seed" for i in shown])
 
     if width / columns >= 0.24 and height / rounds >= 0.16:

@@ -70,7 +70,7 @@ def accuracy_axes(axes: Axes, xlabel: str, title: str = "") -> None:
     if place and place.is_first_col():
         axes.set_ylabel("accuracy")
     axes.set_yticks([0, 0.5, 1])
-    axes.locator_params(axis="x", integer=True, nbins=6)
+    axes.locator_params(axis="x", integer=True, nbins=5)
     axes.grid(axis="y")
 
 

@@ -36,6 +36,7 @@ _SETTINGS = {
     "font.size": 9.5,
     "mathtext.fontset": "stix",
     "text.color": INK,
+    "text.hinting": "no_hinting",
     "axes.titlesize": 10,
     "axes.titley": 1,  # otherwise every drawing measures all the ticks to place the title
     "axes.titlelocation": "left",
@@ -129,6 +130,7 @@ def save(figure: Figure, stem: Path, rows: Sequence[Mapping[str, Any]]) -> Path:
     stem.parent.mkdir(parents=True, exist_ok=True)
     for suffix in FORMATS:
         write_picture(figure, stem.with_name(stem.name + suffix), suffix)
+        _pin_labels(figure)
     stem.with_name(stem.name + ".csv").write_bytes(csv_bytes(rows, floats=".6g"))
     return stem.with_name(stem.name + ".png")
 
@@ -140,8 +142,12 @@ def write_picture(figure: Figure, file: Path, suffix: str = ".png") -> None:
     if engine is not None:
         engine.execute(figure)  # once, and then frozen: layout costs more than drawing
         figure.set_layout_engine(None)
-        for axes in figure.axes:  # otherwise every drawing measures all the ticks to place a label
-            for axis in (axes.xaxis, axes.yaxis):
-                point = axis.label.get_transform().transform(axis.label.get_position())
-                axis.set_label_coords(*axes.transAxes.inverted().transform(point))
     figure.savefig(file, format=suffix[1:], metadata=_UNDATED[suffix])
+
+
+def _pin_labels(figure: Figure) -> None:
+    """Once a figure is drawn, the next format need not measure every tick to place the labels."""
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            point = axis.label.get_transform().transform(axis.label.get_position())
+            axis.set_label_coords(*axes.transAxes.inverted().transform(point))
