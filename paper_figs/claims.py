@@ -224,7 +224,7 @@ def _in_round(runs: Runs, slice_: str, first: bool = False) -> Estimate:
     """Accuracy at the new sizes of the last round, or of the first."""
 
     def select(run: Results) -> list[Row]:
-        number = 1 if first else run.config.rounds
+        number = 1 if first else run.last_round
         return [row for row in fresh_scores(run, slice_) if row["round"] == number]
 
     return accuracy(runs, select)

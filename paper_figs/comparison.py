@@ -11,7 +11,7 @@ from typing import NamedTuple
 from csi_theory.config.schema import settings_of
 from csi_theory.core.sizes import FEWEST_IN_BIN, Size, bins, dimensions, write_bin
 from csi_theory.errors import InputError
-from csi_theory.store.results import SOLVED, Results, Row, share, total
+from csi_theory.store.results import SCORE, SOLVED, Results, Row, share, total
 from paper_figs.estimates import mean_difference, mean_score
 from paper_figs.grids import agreement_scores
 from paper_figs.records import read_runs
@@ -31,7 +31,6 @@ MEANINGS = {
     "inference": "composing, no retraining",
     "matched": "composing, equal training",
 }
-COUNTS = ("correct", "total", "unseen_correct", "unseen_total")
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class Method:
         return {text: x for text, x in scores.items() if x is not None and x <= SOLVED}
 
     def last_round(self, run: Results) -> int:
-        return 0 if self.baseline else len(run.rounds) - 1
+        return 0 if self.baseline else run.last_round
 
     def last_rows(self, run: Results) -> list[Row]:
         """The last round's accuracy and agreement, in every slice."""
@@ -90,7 +89,7 @@ class Method:
     def scores(self, run: Results) -> list[Row]:
         """Those on the test file, if there is one."""
         rows = self.last_rows(run)
-        test_file = [row for row in rows if row["slice"] == "test" and run.config.data_hash]
+        test_file = [row for row in rows if row["slice"] == "test" and run.on_files]
         return test_file or [row for row in rows if row["slice"] == "all"]
 
     def costs(self) -> Row:
@@ -107,7 +106,7 @@ class Method:
 
 def _distinct(round_: Row) -> int:
     """Runs of earlier releases did not count their distinct problems."""
-    return int(round_["examples"] if round_.get("distinct") is None else round_["distinct"])
+    return int(round_["examples"] if round_["distinct"] is None else round_["distinct"])
 
 
 def methods_under(folder: Path) -> list[Method]:
@@ -249,8 +248,8 @@ def _counts(method: Method, size_bins: Sequence[SizeBin]) -> dict[tuple[str, str
 
 
 def pooled(rows: Sequence[Row]) -> Row:
-    rows = [{"unseen_" + key: row[key] for key in COUNTS[:2]} | row for row in rows]
-    return {key: total(rows, key) for key in COUNTS}
+    """Agreement does not count unseen problems."""
+    return {key: total(rows, key) for key in SCORE if key in rows[0]}
 
 
 def unseen_scores(counts: Sequence[Row]) -> Row:

@@ -114,7 +114,7 @@ def _wilson(p: float, n: float) -> Interval:
 
 def last_scores(run: Results, slice_: str = "all") -> list[Row]:
     """One slice after the last round, at every size."""
-    return run.scores(len(run.rounds) - 1, slice_)
+    return run.scores(run.last_round, slice_)
 
 
 def fresh_scores(run: Results, slice_: str = "all") -> list[Row]:
@@ -133,7 +133,7 @@ def solved_size(runs: Iterable[Results], margin: float = 0) -> Estimate:
     by_seed = {}
     for run in runs:
         grid = Grid.of([run])
-        sizes = (grid.solved_to(len(run.rounds) - 1, threshold) for threshold in thresholds)
+        sizes = (grid.solved_to(run.last_round, threshold) for threshold in thresholds)
         by_seed[run.config.seed] = Interval(*sizes)
     return Estimate(by_seed)
 

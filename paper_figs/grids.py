@@ -26,7 +26,7 @@ def scores(rows: Iterable[Row], slice_: str = "all") -> dict[tuple[int, int], fl
 
 
 def final_by_size(run: Results, slice_: str = "all") -> dict[int, float]:
-    last = scores(run.scores(len(run.rounds) - 1, slice_), slice_)
+    last = scores(run.scores(run.last_round, slice_), slice_)
     return {size: accuracy for (_, size), accuracy in last.items()}
 
 

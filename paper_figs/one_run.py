@@ -67,7 +67,7 @@ def training_figure(results: Results) -> Figure:
     if any(row["held_out"] is not None for row in results.training):
         seed = "teacher's" if results.config.teacher else "true labels"
         keys["held_out"] = f"held-out accuracy\n(seed: {seed};\nlater: pseudo-labels)"
-    figure = style.new_figure(0.7 + 1.4 * len(keys))
+    figure = style.new_figure(0.5 + 1.6 * len(keys))
     panels = figure.subplots(len(keys), sharex=True, squeeze=False)[:, 0]
     starts = list(
         accumulate((row["steps"] / results.config.voters for row in results.rounds), initial=0)
@@ -80,6 +80,5 @@ def training_figure(results: Results) -> Figure:
             axes.axvline(start, color=style.PALE, linewidth=0.6, zorder=0)
         axes.set_ylabel(name)
     panels[0].set_yscale("log", nonpositive="mask")
-    panels[0].set_title(f"{style.plain(results.config.target, 32)}: the seed, then each round")
-    panels[-1].set(xlabel="steps", xlim=(0, max(starts[-1], 1)))
+    panels[-1].set(xlabel="steps: the seed, then each round", xlim=(0, max(starts[-1], 1)))
     return figure

@@ -82,7 +82,7 @@ def by_run_length(run: Results) -> dict[int, float]:
     found = defaultdict(list)
     for row in run.metrics:
         kind, _, number = row["slice"].partition("-")
-        if row["round"] == len(run.rounds) - 1 and kind in ("run", "excess"):
+        if row["round"] == run.last_round and kind in ("run", "excess"):
             length = int(number) + (math.ceil(row["size"] / 2) if kind == "excess" else 0)
             found[length].append(row["correct"] / row["total"])
     return {length: fmean(found[length]) for length in found if length <= LONGEST_DRAWN}

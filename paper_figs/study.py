@@ -11,12 +11,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from csi_theory.config.comparison import BORROWED, comparable, compare
+from csi_theory.config.comparison import comparable, differences
 from csi_theory.config.keys import Config
 from csi_theory.config.presets import PAPER_PRESETS
 from csi_theory.config.schema import flatten
 from csi_theory.core.sizes import FEWEST_IN_BIN
-from csi_theory.runs.experiment import build_experiment
 from csi_theory.store.results import Results, Row
 from csi_theory.targets.load import load_target
 from csi_theory.tasks import BUILT_IN
@@ -28,7 +27,7 @@ ABLATIONS = ("run-length", "addition")
 MAIN = sorted([*product(ABLATIONS, PAPER_STRATEGIES), ("multiplication", "filtered")])
 # Runs that differ in these keys alone repeat one experiment.
 _INCIDENTAL = {
-    *("seed", *BORROWED, "test.problems", "test.slice_problems", "test.curve_points"),
+    *("seed", "test.problems", "test.slice_problems", "test.curve_points"),
     *("test.more_slices", "test.baselines"),
 }
 
@@ -132,7 +131,7 @@ def on_unseen(run: Results) -> Results:
     """The run with its scores on unseen problems. A score that has too few is marked as `seen`."""
 
     def rescored(row: Row) -> Row:
-        if row.get("unseen_total", row["total"]) == row["total"]:
+        if row["unseen_total"] == row["total"]:
             return row
         if row["unseen_total"] < FEWEST_IN_BIN:
             return row | {"seen": True}
@@ -149,12 +148,13 @@ def departures(config: Config) -> dict[str, Any]:
     if config.target not in BUILT_IN or config.preset not in PAPER_PRESETS:
         return {}
     usual = _usual(config.target, config.preset, config.strategy)
-    return {key: value for key, (_, value) in compare(usual, config, _INCIDENTAL).items()}
+    changed = differences(dict(comparable(usual, _INCIDENTAL)), dict(comparable(config)))
+    return {key: value for key, (_, value) in changed.items()}
 
 
 @cache
 def _usual(target: str, preset: str, strategy: str) -> Config:
-    return build_experiment(load_target(target), {"preset": preset, "strategy": strategy}).config
+    return load_target(target).config({"preset": preset, "strategy": strategy})
 
 
 def _is_main(experiment: Experiment) -> bool:
@@ -173,7 +173,8 @@ def _is_ablation(experiment: Experiment) -> bool:
 
 def identity(run: Results, ignoring: Iterable[str] = ()) -> Hashable:
     """Equal for runs that repeat one experiment."""
-    return comparable(run.config, {*_INCIDENTAL, *ignoring})
+    hashes = [run.record.hashes.get(key) for key in ("task", "data", "learner")]
+    return comparable(run.config, {*_INCIDENTAL, *ignoring}), *hashes
 
 
 def one_per_seed(runs: Iterable[Results]) -> Runs:

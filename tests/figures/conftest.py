@@ -1,15 +1,13 @@
 """Made-up runs. They test the drawing and the verdicts, and are never results."""
 
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 
 import pytest
 
 from csi_theory.config.schedule import Schedule
-from csi_theory.config.settings import FORMAT
 from csi_theory.core.sizes import dimensions, write_size
-from csi_theory.runs.experiment import build_experiment
+from csi_theory.store.manifest import Manifest
 from csi_theory.store.results import write_table
 from csi_theory.targets.load import load_target
 from paper_figs.records import RECORDED, read_runs
@@ -37,8 +35,8 @@ def like_the_paper(config, number, size, name, age):
 
 
 def write_run(folder, target, score=like_the_paper, last=None, **settings):
-    experiment = build_experiment(load_target(target), settings)
-    config, task = experiment.config, experiment.dataset.task
+    config = load_target(target).config(settings)
+    task = load_target(target).spec.task(config)
     schedule = Schedule.of(config, task)
     slices = cache(lambda size: list(task.slices(size)) if config.test.slice_problems else [])
     ages = {size: t for t in range(config.rounds + 1) for size in schedule.new(t)}
@@ -68,7 +66,7 @@ def write_run(folder, target, score=like_the_paper, last=None, **settings):
         for size in schedule.tested
     ]
     folder.mkdir(parents=True)
-    (folder / "config.json").write_text(json.dumps({"format": FORMAT, "config": asdict(config)}))
+    (folder / "config.json").write_bytes(Manifest(config).json())
     for name, rows in tables.items():
         (folder / f"{name}.csv").write_bytes(write_table(name, rows))
     return folder

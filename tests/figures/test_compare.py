@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
+from csi_theory.store.manifest import RunRecord
 from csi_theory.store.results import Results
 from csi_theory.tables import cell_text, csv_bytes, latex_text
 from paper_figs.compare import ComparisonTable, write_comparison
@@ -26,7 +27,7 @@ def template(made_up_run, tmp_path_factory):
 
 @pytest.fixture
 def run(template):
-    def run(scores, seed=0, slice_="all", agreement=(), **settings):
+    def run(scores, seed=0, slice_="all", agreement=(), hashes=(), **settings):
         """`scores` maps a size to (correct, total) after round 1. The seed model has none right."""
         metrics = [
             {"round": t, "size": size, "slice": slice_, "correct": correct * t, "total": total}
@@ -39,7 +40,15 @@ def run(template):
             {"examples": 7, "distinct": None, "flops": 200},
         ]
         config = replace(template.config, seed=seed, **settings)
-        return replace(template, config=config, metrics=metrics, rounds=rounds, agreement=agreement)
+        record = RunRecord(dict(hashes))
+        return replace(
+            template,
+            record=record,
+            config=config,
+            metrics=metrics,
+            rounds=rounds,
+            agreement=agreement,
+        )
 
     return run
 
@@ -154,6 +163,11 @@ def test_a_list_of_runs_is_grouped_and_named_by_its_settings(run):
     assert {"direct, voters=1", "filtered, voters=3"} <= {*names}
 
 
+def test_runs_on_other_data_are_not_further_seeds(run):
+    runs = [run({8: (9, 10)}, seed, hashes={"data": data}) for seed, data in enumerate("aab")]
+    assert [len(method.runs) for method in methods_of(runs) if not method.baseline] == [2, 1]
+
+
 def test_one_seed_gets_wilsons_interval_and_other_problems_no_difference(run):
     direct = Method("direct", [run({8: (37, 100)}, strategy="direct")])
     rows = table(direct, Method("filtered", [run({8: (90, 100), 9: (0, 100)})]))
@@ -164,7 +178,7 @@ def test_one_seed_gets_wilsons_interval_and_other_problems_no_difference(run):
 
 def test_sparse_sizes_share_bins_that_add_up_to_the_test_file(run):
     scores = {5: (40, 40), 6: (6, 12), 9: (9, 18), 20: (0, 29), 21: (1, 1), 98: (1, 2)}
-    rows = table(Method("m", [run(scores, slice_="test", data_hash="1")]))
+    rows = table(Method("m", [run(scores, slice_="test", hashes={"data": "1"})]))
     assert [(size, row["mean"], row["problems"]) for (_, size), row in rows.items()] == [
         ("all", 57 / 102, 102),
         ("5", 1, 40),

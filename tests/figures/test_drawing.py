@@ -9,6 +9,7 @@ import pytest
 
 import paper_figs
 from csi_theory.errors import InputError
+from csi_theory.store.manifest import RunRecord
 from csi_theory.store.results import Results, write_table
 from paper_figs import style
 from paper_figs.compare import ComparisonTable
@@ -193,11 +194,12 @@ def test_a_data_files_rare_sizes_share_a_column(made_up_run, tmp_path):
     counts = {8: (1, 1), 9: (9, 19), 10: (5, 10), 11: (0, 10)}
     metrics = [
         {"round": 2, "size": size, "slice": "all", "correct": correct, "total": total}
+        | {"unseen_correct": correct, "unseen_total": total}
         for size, (correct, total) in counts.items()
     ]
     run = replace(run, metrics=metrics)
     assert with_binned_sizes(run) is run
-    grid = Grid.of([with_binned_sizes(replace(run, config=replace(run.config, data_hash="1")))])
+    grid = Grid.of([with_binned_sizes(replace(run, record=RunRecord({"data": "1"})))])
     assert (grid.columns, grid.accuracies(2)) == ([3, 4, 5, 6, 7, 9, 11], {9: 0.5, 11: 0.25})
     assert [grid.trained_to(number) for number in range(3)] == [7, 9, 11]
 

@@ -5,12 +5,9 @@ import runpy
 from itertools import chain
 from pathlib import Path
 
-from csi_theory.config.comparison import BORROWED, compare
-from csi_theory.config.settings import read_settings
-from csi_theory.runs.experiment import build_experiment
+from csi_theory.store.manifest import Manifest
 from csi_theory.store.results import Results
 from csi_theory.sweeps.file import read_sweep
-from csi_theory.targets.load import load_target
 from paper_figs import beyond
 from paper_figs.claims import NOT_RUN, claims
 from paper_figs.records import RECORDED, read_runs, record, unpack
@@ -72,9 +69,7 @@ def test_a_recorded_run_gives_its_config_back_to_csi_run(csi, recorded_runs, tmp
     name = "addition/strategy=unfiltered,seed=1"
     assert name in csi("recorded", "addition").out.splitlines()
     assert csi("recorded", name, "--out", tmp_path).status == 0
-    settings, _ = read_settings(tmp_path / "config.json")
-    again = build_experiment(load_target("addition"), settings).config
-    assert not compare(recorded_runs[Path(name)].config, again, ignoring=BORROWED)
+    assert Manifest.read(tmp_path / "config.json").config == recorded_runs[Path(name)].config
     for words, cause in (([name, "--out", tmp_path], "not empty"), (["add"], "no recorded run")):
         result = csi("recorded", *words)
         assert result.status == 2 and cause in result.err
