@@ -1,4 +1,4 @@
-"""Bring the tables and figures of docs/results.md up to date with the recorded results."""
+"""Bring the tables of docs/results.md and the manual's pictures up to date with the recorded results."""
 
 import re
 from pathlib import Path
@@ -7,10 +7,11 @@ from csi_theory.tables import markdown_table
 from paper_figs import figure, style
 from paper_figs.beyond import comparisons
 from paper_figs.claims import claims
-from paper_figs.compare import difference_text
-from paper_figs.comparison import WHOLE, compare_methods
+from paper_figs.compare import ComparisonTable, difference_text
+from paper_figs.comparison import WHOLE, Method, compare_methods
+from paper_figs.heatmaps import run_figure
 from paper_figs.page import interval_text
-from paper_figs.records import RECORDED
+from paper_figs.records import RECORDED, read_runs
 from paper_figs.study import read_study
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
@@ -50,6 +51,22 @@ def tables(laptop, unaided):
     return [claims_table(laptop, unaided), retraining_table(laptop)]
 
 
+def pictures(page):
+    for file in [*re.findall(r"\(img/(.*)\.png\)", page), "sample-sizes", "roundwise"]:
+        name = file.removesuffix("-unaided")
+        yield file, figure(name, preset="laptop" if name == file else "unaided")
+    runs = read_runs(RECORDED)
+
+    def named(pattern):
+        return [run for path, run in runs.items() if path.match(pattern)]
+
+    yield "reverse", run_figure(named("examples/reverse"))
+    yield "addition-long", run_figure(named("addition-long/*"))
+    composed = named("words/t5-small,*")
+    methods = [Method("seed", composed, "seed"), Method("direct", named("words/t5-small-direct"))]
+    yield "words", ComparisonTable([*methods, Method("filtered", composed)]).plot()
+
+
 if __name__ == "__main__":
     page = PAGE.read_text(encoding="utf-8")
     for table in tables(read_study(RECORDED, "laptop"), read_study(RECORDED, "unaided")):
@@ -57,7 +74,5 @@ if __name__ == "__main__":
         old = re.search(re.escape(head) + r"(\|.*\n)*", page)[0]
         page = page.replace(old, table)
     PAGE.write_text(page, encoding="utf-8")
-    for file in [*re.findall(r"\(img/(.*)\.png\)", page), "sample-sizes", "roundwise"]:
-        name = file.removesuffix("-unaided")
-        picture = figure(name, preset="laptop" if name == file else "unaided")
-        style.write_picture(picture, PAGE.parent / "img" / f"{file}.png")
+    for name, picture in pictures(page):
+        style.write_picture(picture, PAGE.parent / "img" / f"{name}.png")

@@ -170,7 +170,9 @@ class ComparisonTable(Result):
             if any(row.get("seen_share") for row in own):
                 shares = [_percent(row["seen_share"]) if row else "" for row in own]
                 lines.append([f"{name}, seen", *shares])
-                lines.append([f"{name}, on unseen", *(score_text(row, "unseen_") for row in own)])
+                unseen = [score_text(row, "unseen_") for row in own]
+                if any(unseen):
+                    lines.append([f"{name}, on unseen", *unseen])
         heads = ["size", *(method.label for method in self.methods)]
         return TextTable(heads, lines, f"Accuracy by size. {_how_scored(rows)}")
 

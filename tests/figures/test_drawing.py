@@ -8,8 +8,9 @@ import matplotlib
 import pytest
 
 import paper_figs
+from csi_theory.config.keys import Config
 from csi_theory.errors import InputError
-from csi_theory.store.manifest import RunRecord
+from csi_theory.store.manifest import Manifest, RunRecord
 from csi_theory.store.results import Results, write_table
 from paper_figs import style
 from paper_figs.compare import ComparisonTable
@@ -130,9 +131,9 @@ def test_missing_runs_are_named_and_never_filled_in(csi, made_up_run, tmp_path):
 @pytest.mark.usefixtures("png_only")
 def test_a_users_own_task_gets_a_heatmap(csi, made_up_run, tmp_path):
     for seed in (0, 1):
-        config = made_up_run(tmp_path / f"runs/my run {seed}", "addition", seed=seed, rounds=1)
-        text = (config / "config.json").read_text()
-        (config / "config.json").write_text(text.replace('"addition"', '"a|[b].py:Halves"', 1))
+        folder = made_up_run(tmp_path / f"runs/my run {seed}", "addition", rounds=1)
+        config = Config(target="a|[b].py:Halves", seed=seed, rounds=1)
+        (folder / "config.json").write_bytes(Manifest(config).json())
     result = csi("figures", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
     assert result.status == 0 and "csi trials --out" in result.err
     source, advice = result.out.splitlines()[:2]
