@@ -24,6 +24,13 @@ PREDICTIONS = 300
 MOST_FILLINGS = 5  # a user who has filled in so many files of leaves gives up
 NEEDED = 100  # composed problems with true labels, before a rule counts as tested
 
+SLOW = (
+    "os.fsync",
+    "paper_figs.one_run.draw_run",
+    "paper_figs.certificate.certificate_figure",
+    "paper_figs.style.write_picture",
+)
+
 HIDDEN_RULE = "the rule is wrong on a pattern that no available label shows"
 HIDDEN_NOISE = "a label that was given as true is wrong, and no other label shows it"
 SELDOM = "the rule is wrong too seldom for the trials to be sure of finding it"
@@ -34,7 +41,7 @@ NOISY_TESTS = "it is scored against wrong labels that were given as true"
 def hurried():
     """Drawing, and waiting for the disk, take far longer than a world does."""
     with ExitStack() as stack:
-        for name in ("os.fsync", "paper_figs.one_run.draw_run"):
+        for name in SLOW:
             stack.enter_context(patch(name, lambda *arguments: None))
         yield
 
@@ -326,6 +333,8 @@ class Visit:
             is_contradicted = any(world.contradicts(x, known.get) for x in known)
             if not report["withheld"]:
                 ledger.exact("no certificate against a true label", is_contradicted, False, kind)
+                is_tested = report["compared"] >= NEEDED or self.has_few_problems(weights)
+                ledger.exact("no certificate for an untested rule", is_tested, True, kind)
                 judge(report, excuse=self.hidden_failure(known))
             filled = self.fill_leaves(out)
             if not filled:
@@ -386,13 +395,17 @@ class Visit:
             causes["a true label contradicts the rule"] = "contradict"
         elif self.is_noisy:
             causes["wrong labels contradict the rule"] = "contradict"
-        # csi may look at fewer rows than there are, so count the parts of an ordinary sample.
+        if self.has_few_problems(weights):
+            causes["too few problems to test the rule on"] = f"needs {NEEDED}"
+        return causes
+
+    def has_few_problems(self, weights):
+        """csi may look at fewer rows than there are, so count the parts of an ordinary sample."""
+        world = self.world
         problems = world.draw_rows(weights, min(PROBLEMS, world.rows // 3), "evidence")
         parts = set().union(*map(parts_of, problems))
         composed = [x for x in parts if size(x) > 1 and world.compose(x, world.truth.get)]
-        if len(composed) < 1.2 * NEEDED:
-            causes["too few problems to test the rule on"] = str(NEEDED)
-        return causes
+        return len(composed) < 1.2 * NEEDED
 
     def judge_certificate(self, kind, report, *, model, weights, rows, excuse):
         world, ledger = self.world, self.ledger
