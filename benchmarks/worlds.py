@@ -9,6 +9,7 @@ import logging
 import os
 import sys
 import time
+import traceback
 from collections import Counter, defaultdict
 from pathlib import Path
 from random import Random
@@ -88,7 +89,10 @@ def main(count=1000, seed=0):
         for number in range(count):
             world = World.draw(rng)
             with TemporaryDirectory() as folder:
-                explore(Visit(world, Path(folder), ledger), number)
+                try:
+                    explore(Visit(world, Path(folder), ledger), number)
+                except Exception:
+                    ledger.fault("crash", traceback.format_exc(limit=-3))
             if ledger.faults:
                 faulty += 1
                 print(world, *dict.fromkeys(ledger.faults), sep="\n  ", flush=True)

@@ -46,6 +46,8 @@ def visit(monkeypatch, tmp_path):
 @example(World("frequent", "files", model="wrong", test_file="same"))
 @example(World("frequent", "files", model="memoriser", solver=True))
 @example(World("few", "files", model="memoriser", seed_size=1))
+@example(World("few", "teacher", test_file="same"))
+@example(World("uniform", "files", model="memoriser", rows=60))
 @example(World("uniform", "files", "blank"))
 @example(World("uniform", "files", model="wrong", test_file="hard"))
 @example(World("uniform", "files", rule="wrong", model="wrong", seed_size=1))
@@ -67,6 +69,7 @@ def test_a_comparison_over_strategies_and_seeds(visit, world):
 @settings(seeded, max_examples=25)
 @given(worlds)
 @example(World("frequent", model="wrong"))
+@example(World("uniform", seed_size=1))
 @example(World("uniform", "teacher", model="mute"))
 @example(World("uniform", "files", rule="wrong", model="wrong"))
 def test_the_certificate_of_a_file_of_predictions(visit, world):

@@ -23,6 +23,7 @@ PROBLEMS = 100  # that a run is scored on, and that a certificate draws, for eac
 PREDICTIONS = 300
 MOST_FILLINGS = 5  # a user who has filled in so many files of leaves gives up
 NEEDED = 100  # composed problems with true labels, before a rule counts as tested
+BOTH_BOUNDS = 0.1  # the chance of a miss, where each of two bounds has 95% confidence
 
 SLOW = (
     "os.fsync",
@@ -154,15 +155,20 @@ class Visit:
     def causes_to_stop(self):
         world, causes = self.world, {}
         if self.has_blanks:
-            causes["a blank label"] = r"labelled\.csv: line \d+.*(blank|empty|no label)"
+            causes["a blank label"] = r"labelled\.csv: line \d+.*missing"
         if world.rule == "wrong" or world.labels == "noisy":
             causes["labels contradict the rule"] = "contradict"
-        if world.model in ("mute", "silent") or world.rule == "filtered":
+        if min(map(self.acceptance, world.large)) < 0.02:
             causes["the rule accepts nothing"] = "accepted none|no round can begin"
         unlabelled = set(world.unlabelled_rows)
         if unlabelled <= set(world.test_rows):
             causes["the test file holds every problem"] = "--test"
         return causes
+
+    def acceptance(self, n):
+        """The share of problems of size `n` that get a label from the model's answers to halves."""
+        world = self.world
+        return share(world.chances[n], lambda x: world.compose_down_to(x, n - 1, self.model({})))
 
     def tested(self, n, name="all"):
         """The problems that a score at size `n` speaks for, each with its chance."""
@@ -181,11 +187,15 @@ class Visit:
             excuse = self.noise_in_tests([n])
             truth, observed = self.accuracy(population, model), [row["accuracy"]] * 2
             stated = row["low"], row["high"]
-            ledger.interval("score", stated, truth, observed, row["total"], where, excuse=excuse)
+            # These rows are not drawn as the others are, so their misses are counted apart.
+            of = " of labelled rows" if self.labelled and n <= self.world.seed_size else ""
+            ledger.interval(
+                f"score{of}", stated, truth, observed, row["total"], where, excuse=excuse
+            )
 
             unseen = {x: chance for x, chance in population.items() if x not in memory}
             rest, count = sum(unseen.values()), row["unseen_total"]
-            ledger.share("seen share", row["total"] - count, row["total"], 1 - rest, where)
+            ledger.share(f"seen share{of}", row["total"] - count, row["total"], 1 - rest, where)
             if count and rest:
                 truth = self.accuracy(unseen, model) / rest
                 ledger.share("unseen accuracy", row["unseen_correct"], count, truth, where, excuse)
@@ -269,11 +279,12 @@ class Visit:
         if world.source == "sampler":
             weights = dict.fromkeys(range(1, LARGEST + 1), 1)
         ask = partial(self._ask_command, "certify", run.path, "--problems", PROBLEMS)
-        self.certify("a run", ask, run.path, self.model(memories[-1]), weights, known)
+        self.certify("a run", ask, run.path, memories[-1], weights, known)
 
     def certify_predictions(self):
         world, out, file = self.world, self.folder / "predictions", self.folder / "answers.jsonl"
-        model = self.model(self.outside_memory())
+        memory = self.outside_memory()
+        model = self.model(memory)
         problems = world.draw_rows(world.size_weights, PREDICTIONS, "predictions")
         lines = (json.dumps({"problem": x, "prediction": model(x)}) for x in problems)
         file.write_text("\n".join(lines) + "\n")
@@ -281,11 +292,12 @@ class Visit:
         if self.labelled:
             flags += ["--labels", self.files["labelled"]]
         ask = partial(self._ask_command, "certify", self.target, *flags)
-        self.certify("predictions", ask, out, model, world.size_weights, self.labelled, problems)
+        self.certify("predictions", ask, out, memory, world.size_weights, self.labelled, problems)
 
     def certify_live_model(self):
         world, out = self.world, self.folder / "live"
-        model = self.model(self.outside_memory())
+        memory = self.outside_memory()
+        model = self.model(memory)
         options = {"out": out, "seed_sizes": f"1..{world.seed_size}", "problems": PROBLEMS}
         if world.source == "sampler":
             weights = dict.fromkeys(world.large, 1)
@@ -308,7 +320,7 @@ class Visit:
             except InputError as error:
                 return {"withheld": str(error)}
 
-        self.certify("a live model", ask, out, model, weights, self.labelled)
+        self.certify("a live model", ask, out, memory, weights, self.labelled)
 
     def outside_memory(self):
         """That of a model which someone else trained."""
@@ -323,11 +335,11 @@ class Visit:
             self.ledger.fault("certificate", f"exit status {status}, {report['withheld']=}")
         return report
 
-    def certify(self, subject, ask, out, model, weights, known, rows=()):
+    def certify(self, subject, ask, out, memory, weights, known, rows=()):
         """Ask, label the leaves truly, and ask again, until no leaf is left to label."""
         world, ledger, kind = self.world, self.ledger, f"certificate of {subject}"
         known = {x: label for x, label in known.items() if label is not None}
-        judge = partial(self.judge_certificate, kind, model=model, weights=weights, rows=rows)
+        judge = partial(self.judge_certificate, kind, memory=memory, weights=weights, rows=rows)
         for _ in range(MOST_FILLINGS + 1):
             report = ask(assume_exact=False)
             is_contradicted = any(world.contradicts(x, known.get) for x in known)
@@ -343,6 +355,8 @@ class Visit:
         else:
             ledger.fault(kind, f"it still asks for leaves after {MOST_FILLINGS} files of them")
 
+        if report.get("unlabelled_tests") or report.get("unlabelled_leaves"):
+            ledger.fault(kind, "it asks for labels, though every cell of its files is filled in")
         if report["withheld"]:
             ledger.refusal(kind, report["withheld"], self.causes_to_withhold(weights))
             if world.rule == "wrong" or self.has_blanks:
@@ -407,25 +421,35 @@ class Visit:
         composed = [x for x in parts if size(x) > 1 and world.compose(x, world.truth.get)]
         return len(composed) < 1.2 * NEEDED
 
-    def judge_certificate(self, kind, report, *, model, weights, rows, excuse):
-        world, ledger = self.world, self.ledger
+    def judge_certificate(self, kind, report, *, memory, weights, rows, excuse):
+        world, ledger, model = self.world, self.ledger, self.model(memory)
 
-        def judge(kind, row, population, allowed):
+        def judge(kind, row, population):
             truth, total = self.accuracy(population, model), row["problems"]
             stated, observed = (row["certified"], row["upper"]), (row["proved"], 1 - row["refuted"])
             where = f"at size {row['size']}"
-            ledger.interval(kind, stated, truth, observed, total, where, allowed, excuse)
+            ledger.interval(kind, stated, truth, observed, total, where, BOTH_BOUNDS, excuse)
 
-        # Each of the two bounds has 95% confidence.
-        judge(kind, report["all"], world.population(weights), 0.1)
+        judge(kind, report["all"], world.population(weights))
         for row in report["sizes"]:
-            judge(f"{kind}, by size", row, world.chances[int(row["size"])], 0.1)
-        if world.test_rows and kind == "certificate of a run":
-            judge("certificate of a test file", report["test"], evenly(world.test_rows), 0.1)
+            judge(f"{kind}, by size", row, world.chances[int(row["size"])])
+        if kind.startswith("certificate of a run"):
+            self.judge_unseen(report["all"], world.population(weights), memory, excuse)
+            if world.test_rows:
+                judge("certificate of a test file", report["test"], evenly(world.test_rows))
         if rows:
             said = [report["all"][key] for key in ("problems", "unanswered")]
             truth = [len(rows), sum(model(x) is None for x in rows)]
             ledger.exact("rows and missing answers of predictions", said, truth)
+
+    def judge_unseen(self, row, population, memory, excuse):
+        unseen = {x: chance for x, chance in population.items() if x not in memory}
+        rest, count = sum(unseen.values()), row["problems"] - row["seen"]
+        self.ledger.share("seen share of a certificate", row["seen"], row["problems"], 1 - rest)
+        if count and rest:
+            truth = self.accuracy(unseen, self.model(memory)) / rest
+            bounds, kind = (row["unseen_certified"], row["unseen_upper"]), "certificate on unseen"
+            self.ledger.interval(kind, bounds, truth, bounds, count, "", BOTH_BOUNDS, excuse)
 
     def require_narrow(self, kind, row, population):
         """Only the problems that the rule cannot reach, and the sample's size, may widen it."""

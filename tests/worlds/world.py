@@ -106,6 +106,8 @@ class World:
         return {n: (list(c), list(accumulate(c.values()))) for n, c in self.chances.items()}
 
     def sample(self, n, rng):
+        if n > LARGEST:  # no number speaks of these, and they have no labels
+            return " ".join(rng.choices(WORDS, k=n))
         problems, weights = self._cumulative[n]
         return problems[bisect(weights, rng.random() * weights[-1])]
 
@@ -150,7 +152,7 @@ class World:
     def solve(self, x):
         if self.source == "sampler" and size(x) <= self.seed_size:
             return self.given(x)
-        return self.truth[x] if self.solver else None
+        return self.truth.get(x) if self.solver else None
 
     def accepts(self, left, right):
         if self.rule != "filtered":
