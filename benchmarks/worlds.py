@@ -68,7 +68,7 @@ def report(ledger):
         "<>>>>",
     )
     print_table(
-        "Numbers given where a condition fails and csi cannot know it. They are not counted above.",
+        "Numbers given although a stated condition fails. They are not counted above.",
         ["kind", "given", "held", "share", "condition"],
         [[kind, *cells(counts), cause] for (kind, cause), counts in excused.items()],
         "<>>><",

@@ -46,6 +46,7 @@ def visit(monkeypatch, tmp_path):
 @example(World("frequent", "files", model="wrong", test_file="same"))
 @example(World("frequent", "files", model="memoriser", solver=True))
 @example(World("few", "files", model="memoriser", seed_size=1))
+@example(World("few", labels="blank", seed_size=3, seed=941280))
 @example(World("few", "teacher", test_file="same"))
 @example(World("uniform", "files", model="memoriser", rows=60))
 @example(World("uniform", "files", "blank"))
@@ -64,6 +65,12 @@ def test_the_scores_comparison_and_certificate_of_a_run(visit, world):
 @example(World("skewed", model="memoriser", solver=True))
 def test_a_comparison_over_strategies_and_seeds(visit, world):
     visit(world, Visit.train_and_judge, ("filtered", "direct"), (0, 1))
+
+
+def test_the_table_of_the_command_that_compares(visit, monkeypatch, pytestconfig):
+    monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath))
+    world = World("uniform", rule="filtered", model="wrong", span=2, solver=True)
+    visit(world, Visit.judge_compare_command, "filtered", "seed", "inference", "matched")
 
 
 @settings(seeded, max_examples=25)

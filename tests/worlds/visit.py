@@ -34,6 +34,7 @@ SLOW = (
 
 HIDDEN_RULE = "the rule is wrong on a pattern that no available label shows"
 HIDDEN_NOISE = "a label that was given as true is wrong, and no other label shows it"
+WRONG_LEAVES = "some labels that were given as true are wrong, and the user went on"
 SELDOM = "the rule is wrong too seldom for the trials to be sure of finding it"
 NOISY_TESTS = "it is scored against wrong labels that were given as true"
 
@@ -229,6 +230,22 @@ class Visit:
             said = next(row["true_labels"] for row in rows if row["method"] == "filtered")
             self.ledger.exact("true labels of a method", said, sum(distinct) / len(distinct))
 
+    def judge_compare_command(self, *names):
+        """Its runs train in other processes, so this needs a model that does not learn."""
+        world, out = self.world, self.folder / "comparison"
+        flags = [f"--set={key}={value}" for key, value in self.settings().items()]
+        flags += [f"--methods={','.join(names)}", "--seeds=0..1", "--jobs=1", f"--out={out}"]
+        status, _, err = command("compare", self.target, f"--learner={self.target}:Model", *flags)
+        assert status == 0, err
+        rows = read_csv(out / "table.csv")
+        for row in rows:
+            for key in row.keys() - {"method", "size", "measure", "note"}:
+                row[key] = float(row[key]) if row[key] else None
+        self.ledger.exact("methods", {row["method"] for row in rows}, {*names})
+        memories = [dict.fromkeys(world.chances[world.seed_size])]
+        models = {name: [self.method(name, memories)] for name in names}
+        self.judge_table(rows, models, dict.fromkeys(range(1, LARGEST + 1), PROBLEMS))
+
     def method(self, name, memories):
         """The function with which a method of a comparison answers."""
         if name not in ("seed", "inference", "matched"):
@@ -339,7 +356,7 @@ class Visit:
         """Ask, label the leaves truly, and ask again, until no leaf is left to label."""
         world, ledger, kind = self.world, self.ledger, f"certificate of {subject}"
         known = {x: label for x, label in known.items() if label is not None}
-        judge = partial(self.judge_certificate, kind, memory=memory, weights=weights, rows=rows)
+        judge = partial(self.judge_certificate, memory=memory, weights=weights, rows=rows)
         for _ in range(MOST_FILLINGS + 1):
             report = ask(assume_exact=False)
             is_contradicted = any(world.contradicts(x, known.get) for x in known)
@@ -347,7 +364,7 @@ class Visit:
                 ledger.exact("no certificate against a true label", is_contradicted, False, kind)
                 is_tested = report["compared"] >= NEEDED or self.has_few_problems(weights)
                 ledger.exact("no certificate for an untested rule", is_tested, True, kind)
-                judge(report, excuse=self.hidden_failure(known))
+                judge(kind, report, excuse=self.hidden_failure(known))
             filled = self.fill_leaves(out)
             if not filled:
                 break
@@ -370,7 +387,7 @@ class Visit:
                 causes = {"wrong labels contradict the rule": "contradict"} if self.is_noisy else {}
                 ledger.refusal(kind, report["withheld"], causes)
                 return
-            judge(report, excuse=HIDDEN_NOISE if self.is_noisy else "")
+            judge(kind, report, excuse=WRONG_LEAVES if self.is_noisy else "")
         if world.rule != "wrong" and not self.is_noisy:
             self.require_narrow(kind, report["all"], world.population(weights))
 
