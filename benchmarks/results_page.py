@@ -1,4 +1,4 @@
-"""Bring the tables of docs/results.md and the manual's pictures up to date with the recorded results."""
+"""Make the tables of docs/results.md, and the manual's pictures, from the recorded results."""
 
 import re
 from pathlib import Path
@@ -63,7 +63,8 @@ def pictures(page):
     yield "reverse", run_figure(named("examples/reverse"))
     yield "addition-long", run_figure(named("addition-long/*"))
     composed = named("words/t5-small,*")
-    methods = [Method("seed", composed, "seed"), Method("direct", named("words/t5-small-direct"))]
+    direct = named("words/t5-small-direct")  # which scored its seed model at every size
+    methods = [Method("seed", direct, "seed"), Method("direct", direct)]
     yield "words", ComparisonTable([*methods, Method("filtered", composed)]).plot()
 
 

@@ -140,19 +140,19 @@ def rival(study: Study) -> Drawing:
 
 def comparisons(study: Study) -> dict[str, dict[str, Method]]:
     """The methods of each folder that `csi compare` made, under a title."""
-    by_folder: dict[Path, dict[str, Method]] = defaultdict(dict)
+    by_folder: dict[tuple[Path, str], dict[str, Method]] = defaultdict(dict)
     for _, folder, runs in study.experiments:
-        config, methods = runs[0].config, by_folder[folder.parent]
+        config = runs[0].config
+        title = f"{config.data.noise:.0%} wrong labels, {config.target.partition('.')[0]}"
+        methods = by_folder[folder.parent, title]
         if runs[0].finished and config.rounds:
             methods[config.strategy] = Method(config.strategy, runs)
         if runs[0].finished and runs[0].inference:
             name = "inference" if config.rounds else "matched"
             methods[name] = Method(name, runs, "inference")
     found = {}
-    for folder, methods in by_folder.items():
+    for (folder, title), methods in by_folder.items():
         if {"filtered", "inference"} <= methods.keys():
-            config = methods["filtered"].runs[0].config
-            title = f"{config.data.noise:.0%} wrong labels, {config.target.partition('.')[0]}"
             found[folder.as_posix() if title in found else title] = methods
     return dict(sorted(found.items()))
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from statistics import fmean
 
@@ -11,6 +12,7 @@ from csi_theory.core.sizes import Size, dimensions
 from csi_theory.store.results import SOLVED, Results, Row
 
 
+@cache
 def column(size: Size) -> int:
     """Where a size is reported: a shape n×m counts as n + m."""
     return sum(dimensions(size))
