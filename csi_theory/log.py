@@ -11,7 +11,7 @@ steps.propagate = False
 
 def report_step(activity: str, done: float) -> None:
     """`done` is the share of the work that is finished."""
-    steps.info(activity, extra={"done": done})
+    steps.debug(activity, extra={"done": done})
 
 
 class MessageFormatter(logging.Formatter):

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from random import Random
 from typing import Any
 
 from csi_theory.certificate.prover import Prover, WithFallback
 from csi_theory.core.composing import compose_all, draw_cut, is_atom
-from csi_theory.core.contract import Example, Task
-from csi_theory.core.members import as_in_training
+from csi_theory.core.contract import Example, Task, defines
+from csi_theory.core.members import as_in_training, smallest
 from csi_theory.core.recursion import Resolution
 from csi_theory.core.sizes import dimensions
 from csi_theory.core.streams import stream
@@ -54,7 +53,7 @@ class Evidence:
 
 def random_parts(prover: Prover, problems: Sequence[Any]) -> list[Resolution]:
     """Distinct parts of the user's problems, in random order, and then the problems themselves."""
-    rng: Random = stream(prover.seed, "parts")
+    rng = stream(prover.seed, "parts")
     trees = prover.trees(rng.sample(problems, min(len(problems), MOST_PROBLEMS)))
     parts = [node for tree in trees for node in tree.nodes if node.problem is not tree.problem]
     rng.shuffle(parts)
@@ -62,6 +61,16 @@ def random_parts(prover: Prover, problems: Sequence[Any]) -> list[Resolution]:
     for node in chain(parts, trees):
         distinct.setdefault(prover.task.write_problem(node.problem), node)
     return list(distinct.values())[:MOST_PARTS]
+
+
+def seed_examples(prover: Prover) -> list[Example]:
+    """More true labels, where the task can draw and solve problems of the leaves' sizes."""
+    task, rng = prover.task, stream(prover.seed, "seed examples")
+    if not (defines(task, "sample") and defines(task, "solve")):
+        return []
+    sizes = [size for size in sorted(prover.leaf_sizes) if max(dimensions(size)) >= smallest(task)]
+    problems = [task.sample(size, rng) for size in sizes for _ in range(2 * FEWEST_TESTS)]
+    return [(x, prover.leaf_label(x)) for x in problems]
 
 
 def could_test(node: Resolution) -> bool:

@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from csi_theory.certificate.bounds import Finding, bound_sample, summarise
-from csi_theory.certificate.evidence import FEWEST_TESTS, Evidence, could_test, random_parts
+from csi_theory.certificate.evidence import (
+    FEWEST_TESTS,
+    Evidence,
+    could_test,
+    random_parts,
+    seed_examples,
+)
 from csi_theory.certificate.leaves import leaf_files, read_leaves, write_leaves
 from csi_theory.certificate.prover import Composed, Prover, WithFallback
 from csi_theory.certificate.result import Certificate
@@ -94,6 +100,8 @@ def issue(basis: Basis, samples: Mapping[str, Answered], request: Request) -> Ce
     known = [items[text] for text in labels] + [*basis.tests.values()]
     evidence.test(prover, [(item.problem, item.label) for item in known])
     evidence.test(prover, [(node.problem, prover.true_label(node.problem)) for node in parts])
+    if len(evidence.tested) < FEWEST_TESTS:
+        evidence.test(prover, seed_examples(prover))
 
     every = [each for sample in findings.values() for each in sample]
     worth = _by_worth(each.composed.missing for each in every)

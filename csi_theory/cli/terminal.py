@@ -46,6 +46,7 @@ def showing_progress() -> Iterator[None]:
     logger.setLevel(logging.INFO)
     logger.addHandler(lines)
     if sys.stderr.isatty():
+        steps.setLevel(logging.DEBUG)
         steps.addHandler(bar)
     try:
         yield

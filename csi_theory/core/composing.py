@@ -84,7 +84,7 @@ def compose_all(
     labels: list[list[Any]] = [[] for _ in cuts]
     results: dict[int, Any] = {}
     replies: dict[int, Any] = dict.fromkeys(range(len(cuts)))
-    takes_none = getattr(rule, "takes_missing_labels", False)
+    takes_none = takes_missing_labels(rule)
     for _ in range(MOST_WAVES + 1):
         questions = {}
         for i, reply in replies.items():
@@ -114,6 +114,10 @@ def compose_all(
             parts[i] = split  # the rule's own object, which may hold more than the parts
             results[i] = label
     return [Composition(x, parts[i], labels[i], results.get(i)) for i, x in enumerate(problems)]
+
+
+def takes_missing_labels(rule: Rule) -> bool:
+    return getattr(rule, "takes_missing_labels", False)
 
 
 def compose_one(rule: Rule, x: Any, rng: Random, answer: Callable[[Any], Any]) -> Composition:

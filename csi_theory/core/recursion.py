@@ -7,7 +7,15 @@ from functools import cache, cached_property
 from random import Random
 from typing import Any, NamedTuple, cast
 
-from csi_theory.core.composing import MOST_WAVES, ask, endless, is_atom, require_parts, start
+from csi_theory.core.composing import (
+    MOST_WAVES,
+    ask,
+    endless,
+    is_atom,
+    require_parts,
+    start,
+    takes_missing_labels,
+)
 from csi_theory.core.contract import Example, Predictor, Rule
 from csi_theory.core.sizes import Size, covered, dimensions, part_sizes, span
 from csi_theory.core.streams import stream
@@ -227,7 +235,7 @@ class _Search:
                 return None
             parts += cast(list[Resolution], wave)
             labels = [part.label for part in parts[-len(wave) :]]
-            if any(label is None for label in labels):
+            if any(label is None for label in labels) and not takes_missing_labels(rule):
                 return Resolution(x, None, parts)
         raise endless(x)
 

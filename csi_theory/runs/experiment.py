@@ -94,6 +94,6 @@ class Experiment:
         for folder, files in self.borrowed.items():
             hashes["seed_model" if folder == SEED_MODEL else "helper"] = digest_all(model_in(files))
         found: dict[str, Any] = {name: digest for name, digest in hashes.items() if digest}
-        record = replace(record, hashes={**found, **record.hashes}, learner={**self.learner.found})
+        record = replace(record, hashes={**record.hashes, **found}, learner={**self.learner.found})
         given = self.stored.given if self.stored else ()
         return Manifest(self.config, {*given, *self.given}, record)

@@ -41,8 +41,8 @@ def execute(file: Path) -> ModuleType:
 
 def _look_in(folder: Path) -> None:
     """Two users' files may each have a helper.py, and one may have been edited since."""
-    while _siblings:
-        sys.modules.pop(_siblings.pop(), None)
+    for name in _siblings:
+        sys.modules.pop(name, None)
     if str(folder) in _folders and str(folder) in sys.path:
         sys.path.remove(str(folder))
     if str(folder) not in sys.path:

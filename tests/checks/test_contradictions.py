@@ -1,4 +1,5 @@
 from itertools import product
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -15,7 +16,9 @@ WORDS = ["".join(x) for n in range(1, 5) for x in product("abcd", repeat=n)]
 
 def check(rule, wrong=(), words=WORDS):
     labels = {x: x[::-1] + "?" * (x in wrong) for x in words}
-    items = {x: Item(x, labels[x], len(x), line) for line, x in enumerate(words, start=2)}
+    items = {
+        x: Item(x, labels[x], len(x), line, Path("a.csv")) for line, x in enumerate(words, start=2)
+    }
     return check_rows(Task(), rule, items)
 
 
@@ -28,7 +31,7 @@ def test_a_twentieth_of_wrong_rows_are_found_and_no_sound_row_is_accused(rule, s
 
 def test_a_wrong_part_is_accused_and_not_the_rows_that_it_contradicts():
     found = check(rules.Halves(), {"a"})
-    assert (len(found.wrong) > 20, found.suspect_lines()) == (True, "line 2")
+    assert (len(found.wrong) > 20, found.suspect_lines()) == (True, "line 2 of a.csv")
 
 
 def test_a_wrong_row_is_found_behind_a_wrong_part():

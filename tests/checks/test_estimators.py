@@ -150,16 +150,16 @@ def test_the_estimator_is_cloned_and_seeded():
     assert not hasattr(estimator, "estimators_")
 
 
-def test_a_weak_seed_draws_a_warning():
-    with pytest.warns(UserWarning, match="too weak"):
-        improve(Parity(), Xor(), LogisticRegression(), rounds=0)
+def test_a_weak_seed_draws_a_warning(caplog):
+    improve(Parity(), Xor(), LogisticRegression(), rounds=0)
+    assert "too weak" in caplog.text
 
 
 def test_out_gets_the_table_and_the_heatmap_and_is_not_overwritten(tmp_path):
     result = improve(out=tmp_path / "tree")
     with (tmp_path / "tree" / "metrics.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert list(rows[0]) == ["round", "size", "slice", "correct", "total"]
+    assert list(rows[0])[:5] == ["round", "size", "slice", "correct", "total"]
     assert rows == [{key: str(value) for key, value in row.items()} for row in result.metrics]
     assert len(rows) == 2 * 6
     assert (tmp_path / "tree" / "heatmap.png").read_bytes().startswith(b"\x89PNG")

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from csi_theory import Problems, Round, Rule, self_improve
-from csi_theory.core.composing import compose_all, compose_one
-from csi_theory.core.recursion import Recursion
+from csi_theory.core.composing import compose_one
+from csi_theory.core.recursion import Leaves, resolve_all
 from csi_theory.core.strategies import STRATEGIES
 from csi_theory.core.values import fingerprint, read_like, same, write_value
 from csi_theory.errors import InputError
@@ -140,9 +140,8 @@ def test_a_recursion_stops_a_rule_that_repeats_one_question():
             while True:
                 yield [x[:2]]
 
-    recursion = Recursion(Stubborn(), len, lambda x: len(x) > 2, lambda x: True, Random(0))
     with pytest.raises(InputError, match="still asking"):
-        compose_all(Stubborn(), ["0101"], [lambda: recursion.resolve("0101")], Parity())
+        resolve_all(["0101"], [Stubborn()], Leaves(len, [2]), Parity())
 
 
 def test_arrays_are_compared_whole():

@@ -1,13 +1,11 @@
 from collections import Counter
-from random import Random
 
 import pytest
 
 from csi_theory import Problems, Progress, Round, Rule, Task, self_improve
 from csi_theory.config.keys import Config
-from csi_theory.core.holdout import Holdout
 from csi_theory.core.strategies import STRATEGIES, Agreement
-from csi_theory.datasets.sampled import SolverTruth, draw_examples
+from csi_theory.datasets.sampled import SampledEvaluation, draw_examples
 from csi_theory.errors import InputError, RunError
 from csi_theory.runs.observers import audit
 from csi_theory.tasks import Addition, Blocks, Multiplication, RunLength, Sum
@@ -46,7 +44,7 @@ def test_filtered_labels_from_true_parts_are_true_and_fill_the_quota(propose):
     rounds = improve(learner, Blocks(), propose=propose)
     assert [Counter(len(x.a) for x, _ in r.examples) for r in rounds] == [{5: 40, 6: 40}, {8: 40}]
     assert wrong_labels(rounds) == 0
-    assert all(harvest.rejected > 10 for r in rounds for harvest in r.labelling.values())
+    assert all(result.rejected > 10 for r in rounds for result in r.labelling.values())
     assert [[len(kept) for kept in call] for call in learner.taught] == [[100, 80], [100, 80, 40]]
     assert len(learner.asked) < 25  # by the batch, where there are hundreds of parts
 
@@ -61,15 +59,15 @@ def test_joined_parts_come_from_the_pool_and_cut_parts_do_not():
 
 def test_unfiltered_keeps_everything_and_drops_carries():
     rounds = improve(Scripted(ADDITION.solve), STRATEGIES["unfiltered"](Blocks()))
-    assert not any(harvest.rejected for r in rounds for harvest in r.labelling.values())
+    assert not any(result.rejected for r in rounds for result in r.labelling.values())
     assert 40 < wrong_labels(rounds) < 80
 
 
-def test_direct_asks_the_model_for_the_whole_problem_without_a_warning(recwarn):
+def test_direct_asks_the_model_for_the_whole_problem_without_a_warning(caplog):
     learner = Scripted(lambda x: 7)
     (first,) = improve(learner, STRATEGIES["direct"](Blocks()), [[9]])
     assert first.examples == [(x, 7) for x in learner.asked[0]]
-    assert not recwarn
+    assert not caplog.text
 
 
 def test_agreement_needs_no_filter():
@@ -86,7 +84,7 @@ def test_a_model_that_always_says_zero_yields_labels_of_zero():
     rounds = improve(Scripted(lambda x: 0), Blocks())
     assert {label for r in rounds for _, label in r.examples} == {0}
     # The filter read the predicted sums, so real carries passed it.
-    assert not any(harvest.rejected for r in rounds for harvest in r.labelling.values())
+    assert not any(result.rejected for r in rounds for result in r.labelling.values())
 
 
 def test_the_loop_never_solves():
@@ -119,7 +117,6 @@ def test_unreadable_predictions_are_counted_rejections():
     assert first.labelling[6].unreadable == first.labelling[6].rejected > 0
 
 
-@pytest.mark.filterwarnings("ignore:size 5")
 def test_a_round_that_accepts_nothing_stops_with_the_reason():
     with pytest.raises(RunError, match=r"round 1 accepted none of 1,000 .* 1,000 had a part"):
         improve(Scripted(lambda x: None), Blocks(), [[5]])
@@ -127,16 +124,16 @@ def test_a_round_that_accepts_nothing_stops_with_the_reason():
         improve(Scripted(lambda x: 10**9), Blocks(), [[5]])
 
 
-def test_a_part_beyond_the_trained_sizes_draws_a_warning():
-    with pytest.warns(UserWarning, match="size 10 has parts of size 5"):
-        improve(Scripted(ADDITION.solve), Blocks(), [[10]])
+def test_a_part_beyond_the_trained_sizes_draws_a_warning(caplog):
+    improve(Scripted(ADDITION.solve), Blocks(), [[10]])
+    assert "size 10 has parts of size 5" in caplog.text
 
 
-def test_a_random_cut_stays_within_the_trained_sizes(recwarn):
+def test_a_random_cut_stays_within_the_trained_sizes(caplog):
     learner = Scripted(ADDITION.solve)
     improve(learner, Blocks(cut="random"), [[7]])
     assert {len(x.a) for batch in learner.asked for x in batch} == {3, 4}
-    assert not recwarn
+    assert not caplog.text
 
 
 def test_joining_needs_join():
@@ -145,36 +142,30 @@ def test_joining_needs_join():
 
 
 @pytest.mark.parametrize("propose", ["cut", "join"])
-def test_no_test_problem_is_trained_on(propose):
-    task, holdout = RunLength(), Holdout(RunLength())
-    tests = set(holdout.tests(lambda rng: task.sample(3, rng), 3, 1000, Random(0)))
-    assert tests == {x for n in range(1000) if holdout.reserved(x := f"{n:03}", 3)}
-    assert 70 < len(tests) < 130
-    assert not tests & {x for x, _ in draw_examples(task, [3], 2000, 0)}
-
-    rounds = improve(Scripted(ADDITION.solve), Blocks(), [[6, 7, 8]], propose=propose)
-    assert not any(Holdout(ADDITION).reserved(x, len(x.a)) for x, _ in rounds[0].examples)
+def test_a_problem_that_the_user_reserves_is_not_trained_on(propose):
+    problems = Problems(ADDITION.sample, ADDITION.size, lambda x, size: x.a.endswith("7"))
+    seed, learner = [draw_examples(ADDITION, [3, 4], 50, 0)], Scripted(ADDITION.solve)
+    *_, last = self_improve(learner, Blocks(), problems, seed, [[7]], quota=99, propose=propose)
+    assert {x.a[-1] for x, _ in last.examples} <= set("012345689")
 
 
-def test_a_size_too_small_to_split_is_trained_whole():
-    holdout = Holdout(Multiplication())
-    assert holdout.trained_whole((1, 1))
-    assert not holdout.trained_whole((2, 1))
+def test_no_problem_of_a_sampler_is_kept_from_training():
+    assert len({x for x, _ in draw_examples(RunLength(), [3], 20_000, 0)}) == 1000
     assert len({x for x, _ in draw_examples(Multiplication(), [(1, 1)], 2000, 0)}) == 100
 
 
 def test_the_audit_tells_wrong_parts_from_rule_failures():
     rule = STRATEGIES["unfiltered"](Blocks())
     learner = Scripted(lambda x: ADDITION.solve(x) + x.a.endswith("1"))
-    harvest = improve(learner, rule, [[6]])[0].labelling[6]
-    row = audit(SolverTruth(ADDITION, Config()), rule, 6, harvest)
-    problems = [c.problem for c in harvest.accepted]
+    result = improve(learner, rule, [[6]])[0].labelling[6]
+    row = audit(SampledEvaluation(ADDITION, Config()), rule, 6, result)
+    problems = [c.problem for c in result.accepted]
     assert row["wrong_parts"] == sum((x.a[2] == "1") + (x.a[5] == "1") for x in problems) > 0
     assert row["rule_failures"] == sum(
         ADDITION.solve(Sum(x.a[3:], x.b[3:])) > 999 for x in problems
     )
     assert row["wrong_labels"] == sum(
-        c.label != int(c.problem.a) + int(c.problem.b) for c in harvest.accepted
+        c.label != int(c.problem.a) + int(c.problem.b) for c in result.accepted
     )
 
 

@@ -1,8 +1,9 @@
 import pytest
 
 from csi_theory import Task
-from csi_theory.datasets.items import DataFiles, FileData
-from csi_theory.datasets.labels import Answer, matches, read_test_label
+from csi_theory.datasets.data_files import FileData, read_copies, read_files
+from csi_theory.datasets.labels import Answer, is_right, matches, read_test_label
+from csi_theory.datasets.readers import FileFormat
 from csi_theory.errors import InputError
 from csi_theory.tasks import Multiplication
 
@@ -39,21 +40,21 @@ class OwnScore(LastField):
 @pytest.fixture
 def read(tmp_path):
     def call(labelled, unlabelled, test=None, task=None):
-        paths = {}
-        for name, text in {"l.csv": labelled, "u.txt": unlabelled, "t.csv": test}.items():
+        paths = {"labelled": [], "unlabelled": [], "test": []}
+        names = ("l.csv", "u.txt", "t.csv")
+        for role, name, text in zip(paths, names, (labelled, unlabelled, test), strict=True):
             if text is not None:
-                paths[name] = tmp_path / name
-                paths[name].write_text(text if name == "u.txt" else "problem,label\n" + text)
-        files = DataFiles.of(paths.get("l.csv"), paths["u.txt"], paths.get("t.csv"), None)
-        return FileData.read(files, task or Task())
+                paths[role].append(tmp_path / name)
+                (tmp_path / name).write_text(text if name == "u.txt" else "problem,label\n" + text)
+        return FileData.of(read_files(paths, FileFormat()), task or Task())
 
     return call
 
 
 def reopened(data, task, folder):
-    for name, content in data.files(task).items():
+    for name, content in data.copies(task).items():
         (folder / name).write_bytes(content)
-    return FileData.read(DataFiles.kept_in(folder), task)
+    return FileData.of(read_copies(folder), task)
 
 
 @pytest.mark.parametrize("task", [Pair(), LastField(), SecondField(), OwnScore()])
@@ -70,15 +71,13 @@ def test_a_task_that_reads_its_answers_still_refuses_a_typo():
         read_test_label(task, "4x6", example=task.read_label("12"))
 
 
-def test_answers_and_empty_labels_survive_in_the_kept_copy(read, tmp_path):
+def test_answers_and_repeats_survive_in_the_kept_copy(read, tmp_path):
     data = reopened(read("a,1|2\n", "aa\n", "b,7\nb,7\nc,3|7\n", Pair()), Pair(), tmp_path)
     assert [(type(i.label), i.label) for i in data.test.values()] == [
         (Answer, "7"),
         (tuple, (3, 7)),
     ]
-    data = read("a,b\nab,\n", "aa\n")
-    assert "the empty text, on line 3 (1 in all)" in data.remarks[0]
-    assert reopened(data, Task(), tmp_path).labelled["ab"].label == ""
+    assert [item.rows for item in data.test.values()] == [2, 1]
 
 
 def test_a_bare_answer_is_no_label_to_train_on(read):
@@ -86,41 +85,51 @@ def test_a_bare_answer_is_no_label_to_train_on(read):
         read("a,7\n", "aa\n", task=Pair())
 
 
-def test_test_problems_are_left_out_of_training(read):
-    data = read("a,1\nb,2\nc,3\n", "a\naa\nbb\n", "a,1\nb,2\naa,4\n")
-    assert [list(items) for items in (data.labelled, data.unlabelled)] == [["c"], ["bb"]]
-    assert list(data.test) == ["a", "b", "aa"]
-    assert [remark[-3:] for remark in data.remarks] == [": 2", ": 1"]
-    with pytest.raises(InputError, match="none is left"):
-        read("a,1\n", "aa\n", "a,1\n")
+def test_a_problem_with_two_labels_in_two_files_is_refused_with_both_lines(read):
+    with pytest.raises(InputError, match=r"l\.csv: line 3 and .*t\.csv: line 2 give 'b' two"):
+        read("a,1\nb,2\n", "aa\n", "b,3\n")
+    assert read("a,1\nb,2\n", "aa\n", "b,2.0\n").test["b"].label == "2.0"
+
+
+@pytest.mark.parametrize(
+    ("answer", "label", "right"),
+    [
+        ("18", "18.0", True),
+        ("18.00", "18", True),
+        ("18\n", "18", True),
+        ("cafe\u0301", "caf\u00e9", True),
+        ("7", "007", False),
+        ("10", "100", False),
+        ("18.5", "18", False),
+        ("ba", " ba", False),
+    ],
+)
+def test_an_answer_is_right_up_to_its_spelling(answer, label, right):
+    assert matches(Task(), answer, label) == is_right(Task(), answer, label) == right
+
+
+@pytest.mark.parametrize(
+    ("answer", "right"), [("7", True), ("3|7", True), ((4, 7), True), ("seven", False), ("", False)]
+)
+def test_any_models_text_is_judged_without_an_error(answer, right):
+    assert is_right(Pair(), answer, (3, 7)) == right
 
 
 def test_data_without_a_labelled_file(read, tmp_path):
     data = reopened(read(None, "a, b\n"), Task(), tmp_path)
-    assert (data.labelled, list(data.unlabelled), data.remarks) == ({}, ["a, b"], [])
+    assert (data.labelled, list(data.unlabelled)) == ({}, ["a, b"])
 
 
-@pytest.mark.parametrize(
-    ("unlabelled", "remark"),
-    [
-        ("id,text\n0,aa\n", "most hold ','"),
-        ("ab = ba\n", "most hold '='"),
-        ("ab\tba\n", "most hold '\\t'"),
-        ("IN: ab OUT: ba\n", "holds answers"),
-    ],
-)
-def test_columns_or_answers_among_the_problems_get_a_warning(read, unlabelled, remark):
-    (found,) = read("a,a\n", unlabelled).remarks
-    assert remark in found
+@pytest.mark.parametrize("unlabelled", ["id,text\n0,aa\n", "ab = ba\n", "ab\tba\n"])
+def test_columns_among_the_problems_are_refused(read, unlabelled):
+    with pytest.raises(InputError, match=r"u\.txt"):
+        read("a,a\n", unlabelled)
 
 
-def test_a_separator_that_labelled_problems_have_is_no_warning(read):
-    assert read('"1,2",3\n', "1,2,3\n").remarks == []
+def test_answers_in_the_unlabelled_file_are_ignored(read, caplog):
+    assert read("a,a\n", "IN: ab OUT: ba\n").unlabelled["ab"].label is None
+    assert "holds answers" in caplog.text
 
 
-def test_the_kept_copy_has_the_released_bytes(read):
-    assert read("é, b\n", "é\nxy\n", "z,1\n").files(Task()) == {
-        "labelled.jsonl": b'{"problem": "\\u00e9", "label": "b"}\n',
-        "unlabelled.jsonl": b'{"problem": "xy"}\n',
-        "test.jsonl": b'{"problem": "z", "label": "1"}\n',
-    }
+def test_a_separator_that_labelled_problems_have_is_text(read):
+    assert list(read('"1,2",3\n', "1,2,3\n").unlabelled) == ["1,2,3"]

@@ -75,7 +75,7 @@ def command(examples, tmp_path, no_pictures):
 def test_the_documented_learner_gets_the_whole_run(csi, pointer, examples):
     page = (examples.parent / "docs" / "your-own-model.md").read_text(encoding="utf-8")
     assert (examples / "learner.py").read_text(encoding="utf-8") in page
-    assert (open_run(pointer, 0).accuracy()[10], open_run(pointer).accuracy()[10]) == (0, 1)
+    assert open_run(pointer, 0).accuracy()[10] < 0.5 < open_run(pointer).accuracy()[10] == 1
     assert (pointer / "heatmap.png").exists()
     assert csi("predict", pointer, "abcdefghij").out == "jihgfedcba\n"
     found = json.loads(csi("certify", pointer, "--problems=30", "--json").out)["all"]
@@ -85,7 +85,8 @@ def test_the_documented_learner_gets_the_whole_run(csi, pointer, examples):
 def test_a_run_resumes_and_opens_without_the_learners_file(csi, command, tmp_path, monkeypatch):
     words = command(SOURCE)
     assert csi(*words).status == 0
-    assert "the learner's file differs" in csi(*command(SOURCE + "# edited")).err
+    assert "the learner's code differs" in csi(*command(SOURCE.replace("<=", "<"))).err
+    assert csi(*command(SOURCE + "# edited")).status == 0
     (tmp_path / "own.py").unlink()
     for name in [name for name in sys.modules if name.startswith("csi_target_")]:
         monkeypatch.delitem(sys.modules, name)  # as in a new process
@@ -102,7 +103,6 @@ def test_a_run_resumes_and_opens_without_the_learners_file(csi, command, tmp_pat
         ("def predict", "async def predict", r"plain method predict\(self, problems\)"),
         ("longest = 0", "def __init__(self, width): ...", "must work without arguments"),
         ("class Reverser", "class Other", "no class 'Reverser'; found Other"),
-        ("import pickle", "import pickle as", "own.py:2: SyntaxError"),
     ],
 )
 def test_a_broken_class_is_told_how_before_training(refused, command, tmp_path, old, new, message):
@@ -110,16 +110,9 @@ def test_a_broken_class_is_told_how_before_training(refused, command, tmp_path, 
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("for x in problems]", "for x in problems[1:]]", "predict gave .* labels for"),
-        ("rounds[-1]", "rounds[5]", "own.py:7: IndexError"),
-    ],
-)
-def test_a_fault_that_shows_later_gets_one_line(csi, command, old, new, message):
-    result = csi(*command(SOURCE.replace(old, new)))
-    assert result.status == 2 and re.search(message, result.err.splitlines()[-1])
+def test_a_skipped_problem_gets_one_line(csi, command):
+    result = csi(*command(SOURCE.replace("for x in problems]", "for x in problems[1:]]")))
+    assert result.status == 2 and re.search("predict gave .* labels for", result.err)
 
 
 @pytest.mark.parametrize("make", [Reverser, lambda: Reverser], ids=["instance", "class"])
@@ -142,7 +135,7 @@ def test_a_class_that_needs_arguments_or_forgets_is_told_so(examples, tmp_path, 
     with pytest.raises(InputError, match="give an instance"):
         improve(examples / "reverse.py", out=tmp_path, learner=Needy)
     run = improve(examples / "reverse.py", out=tmp_path, learner=Forgetful, config=SMALL)
-    with pytest.warns(UserWarning, match="do save and load keep all"):
+    with pytest.raises(InputError, match="save and load must keep all"):
         run.predict(["abcd"])
 
 
@@ -168,7 +161,9 @@ def test_tensorboard_gets_the_scores_and_the_loss(
     csi, pointer, examples, tiny, tmp_path, no_pictures
 ):
     logged = scalars(pointer)
-    assert (logged["accuracy/all/10", 0], logged["accuracy/all/10", 1]) == (0, 1)
+    for number in (0, 1):
+        accuracy = open_run(pointer, number).accuracy()[10]
+        assert logged["accuracy/all/10", number] == pytest.approx(accuracy)
     csi("run", examples / "reverse.py", *tiny, "--rounds=0", "--tensorboard", "--out", tmp_path)
     (row,) = csv.DictReader((tmp_path / "training.csv").read_text().splitlines())
     assert scalars(tmp_path)["loss/round 0", 6] == pytest.approx(float(row["loss"]))
@@ -187,7 +182,7 @@ def test_compare_overlays_runs_and_pools_seeds(
         out = runs / f"direct,seed={seed}"
         improve(examples / "reverse.py", out=out, learner=Reverser, config=settings)
     result = csi("figures", "compare", "--runs", runs, "--out", tmp_path)
-    assert result == (0, f"{tmp_path / 'compare.png'}\n", "")
+    assert (result.status, str(tmp_path / "compare.png") in result.out) == (0, True)
     rows = csv.DictReader((tmp_path / "compare.csv").read_text().splitlines())
     assert [(r["run"], r["measure"], r["seeds"]) for r in rows if r["size"] == "10"] == [
         ("_costs $1 or $\\x", "accuracy", "1"),

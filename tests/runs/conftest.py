@@ -53,8 +53,8 @@ class Folder:
         self.large = self.strings(sizes, 0)
         (self.path / "large.txt").write_text("\n".join(self.large))
 
-    def command(self, *flags, labelled="small.csv"):
-        files = ["--labelled", self.path / labelled, "--unlabelled", self.path / "large.txt"]
+    def command(self, *flags, labelled="small.csv", unlabelled="large.txt"):
+        files = ["--labelled", self.path / labelled, "--unlabelled", self.path / unlabelled]
         return "run", self.path / "rule.py", *files, *self.learner, "--out", self.out, *flags
 
 

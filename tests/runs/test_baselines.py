@@ -1,11 +1,12 @@
 """The baselines differ from the method in their labels alone."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from csi_theory import open_run
+from csi_theory import improve, open_run
 from csi_theory.store.results import Results
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -114,3 +115,53 @@ def test_a_test_file_is_reported_whole_and_then_in_bins(csi, folder):
         ["size", "9..18", "0.8000", "on", "20"],
         ["size", "19..28", "0.0000", "on", "20"],
     ]
+
+
+class Grows:
+    """Its seed model errs on a part that starts with a. After one more round it is always right."""
+
+    fits = 0
+
+    def fit(self, rounds):
+        self.fits = len(rounds)
+
+    def predict(self, problems):
+        return [x if x.startswith("a") and self.fits < 2 else x[::-1] for x in problems]
+
+    def save(self, folder):
+        (folder / "fits").write_text(str(self.fits))
+
+    def load(self, folder):
+        self.fits = int((folder / "fits").read_text())
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_leaves_labels_with_the_seed_model_also_given_an_instance(tmp_path):
+    options = {"strategy": "leaves", "step": 4, "rounds": 2, "preset": "smoke"}
+    instance = Grows()
+    runs = [
+        improve(EXAMPLES / "reverse.py", learner=learner, out=tmp_path / name, **options)
+        for name, learner in (("class", Grows), ("instance", instance))
+    ]
+    assert runs[0].examples(2) == runs[1].examples(2)
+    assert share_right(runs[1].examples(2)) < 0.9
+    assert open_run(runs[1].path, 0, learner=instance).predict(["ab"]) == ["ab"]
+    assert instance.fits == 3  # it is trained in place, and opening a round leaves it alone
+
+
+def test_composing_at_inference_falls_back_on_the_model_where_the_rule_rejects(sampled, tmp_path):
+    source = (EXAMPLES / "reverse.py").read_text()
+    source += "\n    def accept(self, parts, labels): return parts[0][-1] < 'f'\n"
+    (tmp_path / "task.py").write_text(source)
+    (tmp_path / "stuck.py").write_text(STUCK.replace("<= 8", "<= 99"))
+    run, _ = sampled("run", "--set=test.baselines=true", target=tmp_path / "task.py")
+    assert {row["correct"] / row["total"] for row in Results.read(run.path).inference} == {1}
+    assert open_run(run.path, 0).predict(["j" * 20], compose=True) == ["j" * 20]
+
+
+def test_on_files_direct_keeps_an_answer_whose_part_is_unreadable(csi, folder):
+    learner = (folder.path / "mine.py").read_text()
+    answer = "x[::-1] if len(x) > 4 else None"
+    (folder.path / "mine.py").write_text(re.sub(r"x\[::-1\] if len.* else x", answer, learner))
+    assert csi(*folder.command("--strategy=direct")).status == 0
+    assert share_right(open_run(folder.out).examples(1)) == 1

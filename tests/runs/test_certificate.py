@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.stats import binom, binomtest, hypergeom
 
 from csi_theory import Rule, Task, improve
-from csi_theory.core.holdout import in_tenth
-from csi_theory.runs.certificate import pooled_bound
-from csi_theory.runs.certify import certify
+from csi_theory.certificate.bounds import pooled_bound
+from csi_theory.datasets.items import Item
+from csi_theory.datasets.split import held_out_rows
 
 DELTA, TRIALS, PROBLEMS = 0.1, 15, 30
 
@@ -22,7 +22,7 @@ def strings(size):
 
 
 class Ones(Task):
-    """There are 256 problems of size 8, so the held-out tenth is tiny."""
+    """There are only 256 problems of size 8."""
 
     def sample(self, size, rng):
         return "".join(rng.choices("01", k=size))
@@ -100,7 +100,6 @@ class Model:
         wrong = {
             "random": len(x) > 4 and unlucky,
             "constant": len(x) > 4,
-            "right only if held out": len(x) > 4 and not in_tenth(x),
             "right only if short": len(x) > 8,
         }
         return task.solve("1" * 99) if wrong[self.kind] else task.solve(x)
@@ -131,7 +130,8 @@ def train(folder, task, rule, model, skewed_file):
     (folder / "short.csv").write_text("problem,label\n" + rows)
     (folder / "long.txt").write_text("\n".join(problems))
     options |= {"labelled": folder / "short.csv", "unlabelled": folder / "long.txt"}
-    return improve(task, rule, **options), problems
+    items = {x: Item(x, None, len(x), 0) for x in problems}
+    return improve(task, rule, **options), [row.problem for row in held_out_rows(items, task)]
 
 
 @pytest.mark.usefixtures("no_pictures")
@@ -146,13 +146,13 @@ def train(folder, task, rule, model, skewed_file):
 @given(
     task=st.sampled_from([Ones(), Tolerant(), Peak()]),
     form=st.sampled_from([Halves, InTurn, Picky]),
-    kind=st.sampled_from(["random", "constant", "self-consistent", "right only if held out"]),
+    kind=st.sampled_from(["random", "constant", "self-consistent"]),
     rate=st.floats(0.05, 1),
     skewed_file=st.booleans(),
 )
 @example(task=Peak(), form=Halves, kind="self-consistent", rate=1, skewed_file=False)
 @example(task=Tolerant(), form=InTurn, kind="self-consistent", rate=0.7, skewed_file=False)
-@example(task=Ones(), form=Picky, kind="right only if held out", rate=0, skewed_file=False)
+@example(task=Ones(), form=Picky, kind="random", rate=0.5, skewed_file=False)
 @example(task=Ones(), form=Halves, kind="right only if short", rate=0, skewed_file=True)
 def test_each_bound_is_on_the_wrong_side_in_at_most_delta_of_trials(
     tmp_path_factory, task, form, kind, rate, skewed_file
@@ -161,11 +161,12 @@ def test_each_bound_is_on_the_wrong_side_in_at_most_delta_of_trials(
     run, problems = train(tmp_path_factory.mktemp("run"), task, form(task), model, skewed_file)
     accuracy = fmean(task.correct(model.answer(x), task.solve(x)) for x in problems)
     sizes = None if skewed_file else range(8, 9)
-    rows = [certify(run, None, sizes, PROBLEMS, DELTA, seed)["all"] for seed in range(TRIALS)]
+    options = {"sizes": sizes, "problems": PROBLEMS, "delta": DELTA, "assume_exact": True}
+    rows = [run.certify(seed=seed, **options).to_dict()["all"] for seed in range(TRIALS)]
     by_chance = binom.ppf(0.999, TRIALS, DELTA)
     assert sum(row["certified"] > accuracy for row in rows) <= by_chance
     assert sum(row["upper"] < accuracy for row in rows) <= by_chance
-    if form is not Picky and kind != "right only if held out":  # and they say something
+    if form is not Picky:  # and they say something
         assert fmean(row["upper"] - row["certified"] for row in rows) < 0.4
 
 

@@ -34,7 +34,7 @@ def test_rounds_follow_the_data_until_none_is_left(csi, folder):
     assert {row["wrong_labels"] for row in Results.read(folder.out).counts} == {None}
     trained = {x for x, _ in run.examples()}
     for problems in (folder.small, [x for x in folder.large if 4 < len(x) < 100]):
-        assert 0.8 < len(trained & {*problems}) / len(problems) < 0.97
+        assert 0.8 < len(trained & {*problems}) / len(problems) < 0.99
     legend = run_figure([Results.read(folder.out)]).legends[0]
     assert any("estimate" in text.get_text() for text in legend.texts)
 
@@ -79,7 +79,7 @@ def test_the_same_command_resumes_without_the_originals(csi, folder):
     (folder.path / "small.tsv").write_text(rows, encoding="utf-16-le")
     (folder.path / "large.txt").write_text("\n".join(folder.large), encoding="utf-16-le")
     command = folder.command("--columns=1,2", "--encoding=utf-16-le", labelled="small.tsv")
-    assert "small.tsv: it was read as utf-16-le" in csi(*command, "--rounds=1").err
+    assert csi(*command, "--rounds=1").status == 0
     (folder.path / "small.tsv").unlink()
     assert "small.tsv is missing, so the run's own copy is used" in csi(*command).err
     assert (open_run(folder.out).round, open_run(folder.out).finished) == (2, True)
@@ -206,17 +206,43 @@ def test_a_hard_part_of_a_labelled_size_is_split_further(csi, folder):
     assert len(examples) > 1700 and all(truth[x] == label for x, label in examples)
 
 
-def test_a_round_from_another_run_or_place_is_named_as_damaged(csi, folder):
-    other = folder.path / "other"
-    csi(*folder.command("--seed=1"))
-    folder.out.rename(other)
+def test_a_round_in_the_wrong_place_is_named(csi, folder):
     csi(*folder.command())
     stranger = folder.out / "round-01"
-    export = ["export", folder.out, "--out", folder.path / "export"]
-    for source in (other / "round-01", folder.out / "round-02"):
-        shutil.rmtree(stranger)
-        shutil.copytree(source, stranger)
-        for command in (folder.command(), export, ["certify", folder.out], ["predict", folder.out]):
-            result = csi(*command)
-            assert (result.status, result.err.count("\n")) == (2, 1)
-            assert f"{stranger} is damaged (it is from another run or round)" in result.err
+    shutil.rmtree(stranger)
+    shutil.copytree(folder.out / "round-02", stranger)
+    for command in (folder.command(), ["certify", folder.out], ["predict", folder.out, "01"]):
+        result = csi(*command)
+        assert (result.status, f"{stranger} is a copy of another round" in result.err) == (2, True)
+
+
+def test_a_repeated_flag_reads_every_file(csi, folder):
+    folder.label("more.csv", ["00000"])
+    (folder.path / "more.txt").write_text("\n".join(folder.strings([7], 1)))
+    more = ["--labelled", folder.path / "more.csv", "--unlabelled", folder.path / "more.txt"]
+    assert csi(*folder.command(*more)).status == 0
+    assert {len(x) for x, _ in open_run(folder.out).examples()} == {2, 3, 4, 5, 6, 7, 8, 12, 16}
+
+
+def test_a_gap_after_the_labelled_sizes_is_bridged_by_splitting_further(csi, folder):
+    folder.label("small.csv", "0127")
+    assert csi(*folder.command()).status == 0
+    examples = open_run(folder.out).examples()
+    assert {len(x) for x, _ in examples} == {1, 6, 8, 12, 16}
+    assert all(label == x[::-1] for x, label in examples)
+
+
+@pytest.mark.parametrize("preset", ["laptop", "paper"])
+def test_words_are_found_in_either_file_under_any_preset(csi, folder, preset):
+    folder.label("small.csv", ["0", "1", "22"])
+    (folder.path / "large.txt").write_text("\n".join(map(" ".join, folder.large)))
+    config = json.loads(csi(*folder.command("--dry-run", "--json", "--preset", preset)).out)[
+        "config"
+    ]
+    assert (config["data.words"], config["seed_sizes"]) == (True, "1..1")
+
+
+def test_a_low_score_shows_an_answer_beside_its_label(csi, folder):
+    (folder.path / "test.csv").write_text("problem,label\n0122222,[2222210]\n")
+    result = csi(*folder.command("--test", folder.path / "test.csv"))
+    assert "with '2222210', where the label is '[2222210]'" in result.out

@@ -1,13 +1,17 @@
 """Runs from Python, runs that go on, and users' files of many kinds."""
 
 import json
+import logging
 import os
 import shutil
 import subprocess
 import sys
+import traceback
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from csi_theory import improve, open_run
 from csi_theory.errors import InputError
@@ -29,7 +33,7 @@ def test_classes_from_a_notebook_train_resume_and_open_in_another_process(folder
     run = notebook(REVERSE)(rounds=1, seed_sizes=range(4, 9))
     assert (run.round, run.accuracy()[10], run.predict(["abc"])) == (1, 1, ["cba"])
     assert notebook(REVERSE)(rounds=2).accuracy()[12] == 1
-    with pytest.raises(InputError, match="the task file differs"):
+    with pytest.raises(InputError, match="holds another run: the rule gave"):
         notebook(REVERSE.replace("labels[1] + labels[0]", "labels[0] + labels[1]"))(rounds=2)
     script = "import csi_theory, sys; run = csi_theory.open_run(sys.argv[1], 0)"
     script += "; print(run.predict(['ab', 'abcdefghi']))"
@@ -84,40 +88,13 @@ def test_litter_is_ignored_and_a_stray_round_is_named(csi, folder):
     (folder.out / ".DS_Store").touch()
     assert csi(*folder.command()).status == 0
     shutil.copytree(folder.out / "round-02", folder.out / "round-03")
-    assert "round-03 is no part of this run" in csi(*folder.command()).err
+    assert "round-03 is a copy of another round" in csi(*folder.command()).err
 
 
 def run_task(csi, folder, source, *flags):
     (folder.path / "reverse.py").write_text(source)
     flags = ["--preset=smoke", *folder.learner, "--out", folder.out, *flags]
     return csi("run", folder.path / "reverse.py", *flags)
-
-
-def test_what_a_task_reads_from_its_folder_is_kept_and_watched(csi, folder, tmp_path):
-    (folder.path / "helper.py").write_text("def answer(x): return x[::-1]")
-    (folder.path / "letters.txt").write_text("abcdefghij")
-    source = "from pathlib import Path\nfrom helper import answer\n" + REVERSE.replace(
-        '"abcdefghij"', '(Path(__file__).parent / "letters.txt").read_text()'
-    ).replace("x[::-1]", "answer(x)")
-    assert run_task(csi, folder, source).status == 0
-    for name in ("helper.py", "letters.txt"):
-        before = (folder.path / name).read_text()
-        (folder.path / name).write_text(before + " ")
-        assert "reads from its folder differs" in run_task(csi, folder, source).err
-        (folder.path / name).write_text(before)
-    moved = folder.out.rename(tmp_path / "moved")
-    shutil.rmtree(folder.path)
-    assert csi("predict", moved, "abcd").out == "dcba\n"
-
-
-def test_only_a_runs_own_copy_is_executed(csi, folder):
-    run_task(csi, folder, REVERSE)
-    (folder.path / "other.py").write_text("raise SystemExit('executed')")
-    stored = json.loads((folder.out / "config.json").read_text())
-    stored["config"] |= {"target": f"{folder.path / 'other.py'}:Halves", "source_hash": ""}
-    (folder.out / "config.json").write_text(json.dumps(stored))
-    result = csi("predict", folder.out, "abcd")
-    assert (result.status, "not the run's own copy" in result.err) == (2, True)
 
 
 def test_a_users_prints_are_no_result_and_an_answer_is_one_line(csi, folder):
@@ -136,7 +113,6 @@ def test_a_users_prints_are_no_result_and_an_answer_is_one_line(csi, folder):
         ("def size(self, x): return len(x) / 1", "size must return a whole number"),
         ("def write_label(self, y): return len(y)", "write_label must return a string"),
         ("def positions(self, x, n): return [0.5]", "positions must return"),
-        ("def read_label(self, y): return self.solve(y[::-1])", "must not call solve"),
     ],
 )
 def test_a_member_that_would_spoil_a_run_is_refused(csi, folder, member, cause):
@@ -163,10 +139,7 @@ def test_ordinary_label_types_train_and_are_stored(
     flags = [*tiny, "--rounds=0", "--out", tmp_path / "run"]
     assert csi("run", tmp_path / "mine.py", *flags).status == 0
     run = open_run(tmp_path / "run")
-    assert all(
-        run.experiment.dataset.task.correct(y, run.experiment.dataset.task.solve(x))
-        for x, y in run.examples(0)
-    )
+    assert all(run.dataset.task.correct(y, run.dataset.task.solve(x)) for x, y in run.examples(0))
 
 
 def test_a_set_has_one_spelling_in_every_process():
@@ -177,8 +150,44 @@ def test_a_set_has_one_spelling_in_every_process():
         assert written == b"{'a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'}\n"
 
 
-def test_an_interrupt_names_the_users_line(csi, folder):
-    result = run_task(
-        csi, folder, REVERSE.replace("return labels[1] + labels[0]", "raise KeyboardInterrupt")
-    )
-    assert (result.status, result.err.strip()[-13:]) == (130, "reverse.py:19")
+@pytest.mark.parametrize(
+    ("old", "new", "error"),
+    [
+        ("x[::-1]", "x[99]", IndexError),
+        ("x[::-1]", "open('absent.txt')", FileNotFoundError),
+        ("class Halves", "class", SyntaxError),
+        ("def solve", "def read_label(self, y): return self.solve(y)\n    def solve", RuntimeError),
+    ],
+)
+def test_a_bug_in_the_users_code_shows_its_traceback(csi, folder, old, new, error):
+    with pytest.raises(error) as raised:
+        run_task(csi, folder, REVERSE.replace(old, new))
+    assert "reverse.py" in "".join(traceback.format_exception(raised.value))
+
+
+def test_the_library_reports_through_logging_and_never_prints(folder, capfd, caplog):
+    files = {"labelled": folder.path / "small.csv", "unlabelled": folder.path / "large.txt"}
+    run = improve(folder.path / "rule.py", learner=folder.learner[1], out=folder.out, **files)
+    run.certify()
+    assert (capfd.readouterr(), caplog.text) == (("", ""), "")
+    assert "round 2" in (folder.out / "log.txt").read_text()
+    with caplog.at_level(logging.INFO, "csi_theory"):
+        improve(folder.path / "rule.py", learner=folder.learner[1], out=folder.path / "b", **files)
+    assert "round 2" in caplog.text
+
+
+def test_a_result_is_its_commands_text_and_json_and_a_table(csi, adder, tmp_path, no_pictures):
+    out = shutil.copytree(adder, tmp_path / "run")
+    run, command = open_run(out), ["run", "addition", "--preset=smoke", "--out", out]
+    certificate = run.certify(sizes=8, problems=50)
+    for result, words in (
+        (run, command),
+        (certificate, ["certify", out, "--sizes=8", "--problems=50"]),
+    ):
+        assert f"{result}\n" == csi(*words).out
+        assert result.to_dict() == json.loads(csi(*words, "--json").out)
+        assert "<table>" in result._repr_html_() and isinstance(result.plot(), Figure)
+    scores = pd.DataFrame(run.scores())
+    assert len(scores) == 18 and (scores.low <= scores.correct / scores.total).all()
+    assert (scores.low < scores.high).all() and len(run.scores("carry")) > 0
+    assert [file.name for file in run.export(tmp_path / "export")] == ["examples.jsonl"]

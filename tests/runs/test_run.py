@@ -31,7 +31,7 @@ def test_self_improvement_gains_accuracy(adder):
 
 
 def test_the_directory_holds_the_tables_the_log_and_the_heatmap(adder):
-    assert (adder / "metrics.csv").read_text().startswith("round,size,slice,correct,total\n")
+    assert (adder / "metrics.csv").read_text().startswith("round,size,slice,correct,total,unseen")
     assert (adder / "heatmap.png").read_bytes().startswith(b"\x89PNG")
     log = (adder / "log.txt").read_text()
     assert [line[:9] for line in log.splitlines()[1:]] == ["round 0/2", "round 1/2", "round 2/2"]
@@ -97,7 +97,7 @@ def test_poisoning_solve_changes_no_pseudo_label_and_no_weight(
 
 
 def test_a_broken_adder_breaks_multiplication(csi, tmp_path, tiny, adder):
-    assert csi("run", "addition", *tiny, "--rounds=0", "--out", tmp_path / "broken").status == 0
+    assert csi("run", "addition", *tiny, "--rounds=1", "--out", tmp_path / "broken").status == 0
     command = ["run", "multiplication", "--preset=smoke", "--device=cpu", "--rounds=1", *FEW_TESTS]
     wrong = {}
     for name, lender in (("good", adder), ("bad", tmp_path / "broken"), ("exact", "exact")):
@@ -113,17 +113,16 @@ def test_a_broken_adder_breaks_multiplication(csi, tmp_path, tiny, adder):
 
 
 def test_multiplication_trains_its_own_adder(csi, tmp_path, tiny, monkeypatch):
-    brief = {"preset": "smoke", "rounds": 0, "train.seed_steps": 60, "test.problems": 5}
+    brief = {"rounds": 0, "seed_sizes": "3..6", "train.seed_steps": 60, "test.problems": 5}
     spec = BUILT_IN["multiplication"]
     helper = spec.helper._replace(settings=lambda config: brief)
     monkeypatch.setitem(BUILT_IN, "multiplication", replace(spec, helper=helper))
-    result = csi(
-        "run", "multiplication", *tiny, "--set=train.seed_steps=60", "--rounds=1", "--out", tmp_path
-    )
+    command = ["run", "multiplication", *tiny, "--set=train.seed_steps=60"]
+    result = csi(*command, "--rounds=1", "--out", tmp_path)
     assert result.status == 0, result.err
     assert Results.read(tmp_path / "adder").config.target == "addition"
-    assert "the adder knows 4 digits, but sums reach 6" in result.err
-    assert "1x1" in result.out  # too small to hold any out
+    longer = csi(*command, "--rounds=3", "--out", tmp_path)
+    assert (longer.status, "trained up to size 6" in longer.err) == (2, True)
 
 
 def test_a_weak_seed_model_is_chosen_near_the_level_and_warned_of(csi, tmp_path):
@@ -151,7 +150,7 @@ def test_a_users_file_trains_resumes_and_predicts_from_anywhere(csi, tmp_path):
     assert csi("run", file, *flags, "--out", tmp_path / "run").out == first.out
 
     file.write_text(REVERSE.read_text() + "# edited\n")
-    assert "the task file differs" in csi("run", file, *flags, "--out", tmp_path / "run").err
+    assert csi("run", file, *flags, "--out", tmp_path / "run").out == first.out
     file.unlink()
     moved = (tmp_path / "run").rename(tmp_path / "moved")
     result = csi("predict", moved, stdin="abcd=dcba\nxyz\n")
@@ -163,7 +162,6 @@ def test_a_users_file_trains_resumes_and_predicts_from_anywhere(csi, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "flags", "status", "message"),
     [
-        ("x[::-1]", "x[99]", [], 2, "mine.py:11: IndexError"),
         ("x[::-1]", "None", [], 2, "None as a label"),
         ("x[::-1]", "object()", [], 2, "does not survive being written and read"),
         ("k=size", "k=size + 1", [], 2, "define size(self, x)"),

@@ -3,14 +3,16 @@ from pathlib import Path
 
 import pytest
 
-from csi_theory.config.settings import read_settings
-from csi_theory.runs.experiment import build_experiment
-from csi_theory.store.results import read_config
-from csi_theory.targets.load import load_target
+from csi_theory import InputError, improve, open_run
+from csi_theory.cli.options import _read_pairs
+from csi_theory.runs.build import build
+from csi_theory.runs.spec import RunSpec
+
+REVERSE = Path(__file__).parents[2] / "examples" / "reverse.py"
 
 
 def resolve(target, settings):
-    return build_experiment(load_target(target), settings)
+    return build(RunSpec(target, settings=settings))
 
 
 def schedule(target, **settings):
@@ -54,10 +56,34 @@ def test_flags_beat_the_file_which_beats_the_preset(csi, tmp_path, encoding):
 def test_a_dry_run_and_a_stored_config_can_be_given_back(csi, tmp_path, adder):
     (tmp_path / "plan.toml").write_text(csi("run", "addition", "--preset=smoke", "--dry-run").out)
     for file in (tmp_path / "plan.toml", adder / "config.json"):
-        assert (
-            resolve("addition", read_settings(file)[0]).config
-            == resolve("addition", {"preset": "smoke"}).config
-        )
+        assert build(RunSpec.of("addition", config=file)).config == open_run(adder).config
+
+
+def test_a_config_shows_only_the_keys_of_its_task_and_learner(csi):
+    keys = {
+        target: improve(target, dry_run=True).to_dict()["config"].keys()
+        for target in (REVERSE, "addition", "multiplication")
+    }
+    own = {"rule.parts", "rule.cut", "data.shifted_sums"}
+    assert keys["multiplication"] - keys[REVERSE] == own | {"adder"}
+    more = {"rule.carry", "data.long_runs", "test.more_slices", "model.leading_zero"}
+    assert keys["addition"] - keys[REVERSE] == own | more
+    assert not [key for key in keys[REVERSE] if key.startswith(("pretrained.", "teaching."))]
+
+
+def test_a_value_keeps_its_own_quotes(csi):
+    for typed, meant in [('Reverse "{problem}"', 'Reverse "{problem}"'), ('"a b"', "a b")]:
+        assert _read_pairs(None, None, [f"pretrained.prompt={typed}"]) == {
+            "pretrained.prompt": meant
+        }
+
+
+def test_a_dry_run_checks_the_seed_model_and_improve_can_borrow_an_adder(csi, adder):
+    result = csi("run", "addition", "--seed-model", adder, "--dry-run")
+    assert (result.status, "does not suit" in result.err) == (2, True)
+    assert improve("multiplication", preset="smoke", adder=adder, dry_run=True).experiment.borrowed
+    with pytest.raises(InputError, match="trained up to size 8"):
+        improve("multiplication", adder=adder, dry_run=True)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +111,6 @@ def test_a_dry_run_and_a_stored_config_can_be_given_back(csi, tmp_path, adder):
         ("--config=absent.toml", "absent.toml: No such file"),
         ("--adder=exact", "only to multiplication"),
         ("--set=rule.merge=true", "only to run-length"),
-        ("--set=data.times_table=true", "only to multiplication"),
         ("--set=quorum=0.5", "quorum must be a number from 0.501 to 1"),
         ("--strategy=best", "--strategy"),
     ],
@@ -109,9 +134,8 @@ def test_a_stored_config_keeps_its_preset_and_names_the_cut_that_agreement_needs
 
 def test_a_run_can_be_repeated_from_its_own_copy_of_the_task():
     run = Path(__file__).parent / "stored" / "format-1" / "reverse"
-    assert resolve(
-        str(run / "task.py"), read_settings(run / "config.json")[0]
-    ).config == read_config(run)
+    plan = improve(run / "task.py", config=run / "config.json", dry_run=True, trust_code=True)
+    assert plan.experiment.config == open_run(run).config
 
 
 def test_runs_past_the_codecs_lengths_are_refused(csi):
@@ -128,7 +152,7 @@ def test_the_quorum_decides_a_seed_model_only_where_it_chooses_the_checkpoint(le
 
 @pytest.mark.parametrize(
     ("toml", "message"),
-    [("data.examples = 2.000", "'2.000' is ambiguous"), ("seed_sizes = [3, 7]", 'as in "4..8"')],
+    [("data.examples = 2.000", "'2.000' is ambiguous"), ("seed_sizes = [3, 7]", "as in 4..8")],
 )
 def test_a_slip_in_a_config_file_is_named(csi, tmp_path, toml, message):
     (tmp_path / "mine.toml").write_text(toml)
@@ -137,7 +161,6 @@ def test_a_slip_in_a_config_file_is_named(csi, tmp_path, toml, message):
 
 
 def test_steps_that_are_asked_for_are_taken_and_others_are_a_cap():
-    reverse = str(Path(__file__).parents[2] / "examples" / "reverse.py")
-    assert resolve(reverse, {}).config.train.patience
-    fixed = resolve(reverse, {"train.steps": 7}).config.train
+    assert resolve(REVERSE, {}).config.train.patience
+    fixed = resolve(REVERSE, {"train.steps": 7}).config.train
     assert (fixed.patience, fixed.steps, fixed.seed_steps, fixed.rate) == (0, 7, 800, 0.02)

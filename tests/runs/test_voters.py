@@ -34,7 +34,7 @@ def test_voters_are_trained_apart_and_all_their_work_is_counted(run, tmp_path):
 
 
 def test_a_vote_answers_only_with_a_quorum(run, csi, tmp_path):
-    run(tmp_path, "--set=voters=3", "--set=train.seed_steps=60", "--rounds=0", "--set=quorum=1")
+    run(tmp_path, "--set=voters=3", "--set=train.seed_steps=150", "--rounds=0", "--set=quorum=1")
     opened, rng = open_run(tmp_path), Random(0)
     problems = [RunLength().sample(8, rng) for _ in range(200)]
     ballots = zip(*(voter.predict(problems) for voter in opened.model.voters), strict=True)
@@ -46,7 +46,7 @@ def test_a_vote_answers_only_with_a_quorum(run, csi, tmp_path):
 
 
 def test_a_vote_goes_on_from_a_checkpoint(run, tmp_path, monkeypatch):
-    flags = ["--set=voters=3", "--set=train.seed_steps=30"]
+    flags = ["--set=voters=3", "--set=train.seed_steps=100"]
     save = RunDirectory.save_checkpoint
 
     def save_and_copy(self, number, step, files):

@@ -4,11 +4,9 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from csi_theory.config.keys import Config, DataOptions
 from csi_theory.core.composing import compose_one
-from csi_theory.core.holdout import Holdout
+from csi_theory.targets.load import load_target
 from csi_theory.tasks import (
-    BUILT_IN,
     Addition,
     LongRuns,
     MergedRun,
@@ -86,7 +84,8 @@ def test_the_rule_passes_its_checks():
 
 
 def training_sums(size, **data):
-    task, rng = BUILT_IN["addition"].task(Config(data=DataOptions(**data))), Random(0)
+    task, _ = load_target("addition").pair({f"data.{key}": data[key] for key in data})
+    rng = Random(0)
     assert task.sample_test(size, Random(0)) == Addition().sample_test(size, Random(0))
     sums = [task.sample(size, rng) for _ in range(2000)]
     assert {len(addend) for x in sums for addend in x} == {size}
@@ -122,13 +121,11 @@ def test_shifted_sums_are_those_that_long_multiplication_asks():
         compose_one(rule, x, Random(0), task.solve)
     assert Sum("000", "000") in asked and Sum("00", "10") in asked
     assert {*asked} <= {*training_sums(2, shifted_sums=True), *training_sums(3, shifted_sums=True)}
-    settings = BUILT_IN["multiplication"].helper.settings(
-        Config(data=DataOptions(shifted_sums=True))
-    )
+    target = load_target("multiplication")
+    settings = target.helper_settings(target.config({"data.shifted_sums": True}))
     assert settings["data.shifted_sums"] and settings["seed_sizes"].startswith("2..")
 
 
-def test_the_times_table_is_trained_whole_and_larger_shapes_are_not():
-    holdout = Holdout(BUILT_IN["multiplication"].task(Config(data=DataOptions(times_table=True))))
-    assert [holdout.trained_whole(size) for size in [(2, 1), (2, 2), (3, 1)]] == [True, True, False]
-    assert not any(holdout.reserved(Product(str(a), "47"), (2, 2)) for a in range(10, 100))
+def test_the_merging_rule_by_name_trains_on_long_runs():
+    task, rule = load_target("run-length:MergedRun").pair()
+    assert (type(task), type(rule)) == (LongRuns, MergedRun)

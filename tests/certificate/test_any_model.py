@@ -1,0 +1,155 @@
+"""A rule certifies models that csi did not train, and labels other trainers' problems."""
+
+import csv
+import json
+import re
+from random import Random
+
+import pytest
+
+from csi_theory import InputError, Rule, Task, certify, compose
+from csi_theory.tasks import Addition, Blocks, Carry, Sum, exact_adder
+
+SOURCE = """
+import re
+from csi_theory import Rule, Task
+
+class ChainSum(Task):
+    def sample(self, size, rng):
+        return "".join(rng.choice("+-") + str(rng.randint(1, 9)) for _ in range(size))
+    def size(self, x): return len(x) // 2
+    def solve(self, x): return sum(map(int, re.findall(r"[+-]\\d", x))) if len(x) < 17 else None
+
+class Halves(Rule):
+    def split(self, x, rng): return x[: len(x) // 4 * 2], x[len(x) // 4 * 2 :]
+    def combine(self, parts, labels): return labels[0] + labels[1]
+"""
+exec(SOURCE, CELLS := {"__name__": "__main__"})
+TASK, RULE = CELLS["ChainSum"](), CELLS["Halves"]()
+
+
+def truth(x):
+    return sum(map(int, re.findall(r"[+-]\d", x)))
+
+
+def problems(count, size=20):
+    rng = Random(0)
+    return [TASK.sample(size, rng) for _ in range(count)]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    (tmp_path / "chain.py").write_text(SOURCE)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_every_row_of_a_file_is_judged_and_the_wrong_ones_get_their_labels(csi, folder):
+    rows = [{"q": x, "a": truth(x)} for x in problems(200)]
+    rows += [rows[0] | {"a": "I think so"}, rows[0] | {"a": None}, rows[1] | {"a": 1000}]
+    rows += [rows[2] | {"a": f"{rows[2]['a']}.0"}]
+    (folder / "p.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    result = csi("certify", "chain.py", "--predictions=p.jsonl", "--columns=q,a", "--json")
+    found = json.loads(result.out)
+    counts = [found["all"][key] for key in ("problems", "unanswered", "proved", "refuted")]
+    assert (result.status, counts) == (0, [204, 1, 201 / 204, 3 / 204])
+    listed = [(row["line"], int(row["composed"])) for row in found["contradictions"]]
+    assert listed == [(201, rows[0]["a"]), (202, rows[0]["a"]), (203, rows[1]["a"])]
+
+
+def test_without_a_solver_the_user_is_asked_for_leaves_and_for_tests(csi, folder):
+    source = re.sub(r"    def (sample|solve).*?\n(?=    def|\n)", "", SOURCE, flags=re.S)
+    (folder / "chain.py").write_text(
+        source.replace("labels[0] + labels[1]", "str(sum(map(int, labels)))")
+    )
+    rows = [f"{x},{truth(x) + (i % 5 == 0)}\n" for i, x in enumerate(problems(300))]
+    (folder / "p.csv").write_text("problem,prediction\n" + "".join(rows))
+    command = ["certify", "chain.py", "--predictions=p.csv"]
+    assert "--out DIR" in csi(*command).out and not [*folder.glob("leaves*")]
+    assert csi(*command, "--out=c").status == 1
+    with (folder / "c/leaves.csv").open() as file:
+        asked = [row["problem"] for row in csv.DictReader(file)]
+    assert len(asked) == 18 + 100 and {len(x.lstrip("'")) for x in asked[:18]} == {2}
+    (folder / "c/leaves.csv").write_text(
+        "problem,label\n" + "".join(f"{x},{truth(x)}\n" for x in asked)
+    )
+    result = csi(*command, "--out=c")
+    assert (result.status, "240 are right and 60 are wrong" in result.out) == (0, True)
+    assert len((folder / "c/refuted.csv").read_text().splitlines()) == 61
+    assert (folder / "c/certificate.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_function_is_certified_by_size_and_a_dict_as_it_stands():
+    def model(xs):
+        return [f"{truth(x) + (len(x) > 20)}" for x in xs]
+
+    by_size = {row["size"]: row for row in certify(TASK, RULE, model, sizes="9..12").rows()}
+    assert by_size["10"]["certified"] > 0.99 and by_size["11"]["upper"] < 0.01
+    found = certify(TASK, RULE, {x: truth(x) for x in problems(100)})
+    assert (found.withheld, found.refuted, found.certified > 0.95) == (None, [], True)
+
+
+def test_a_wrong_rule_certifies_no_model():
+    class Minus(type(RULE)):
+        def combine(self, parts, labels):
+            return labels[0] - labels[1]
+
+    found = certify(TASK, Minus(), dict.fromkeys(problems(50), 0), assume_exact=True)
+    assert ("contradicts" in found.withheld, found.certified, found.upper) == (True, 0, 1)
+
+
+def test_a_served_model_is_asked_each_problem_once_over_two_commands(csi, folder, server):
+    server.respond = lambda prompt: str(truth(prompt))
+    (folder / "long.txt").write_text("\n".join(problems(40) * 2))
+    command = ["certify", "chain.py", "--model=openai:m", "--unlabelled=long.txt", "--json"]
+    for _ in range(2):
+        found = json.loads(csi(*command).out)["all"]
+        assert (found["problems"], found["proved"], len(server.prompts)) == (80, 1, 40)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ([], "--predictions"),
+        (["--model=openai:m"], "--sizes"),
+        (["--model=openai:m", "--predictions=p.csv"], "either"),
+        (["--predictions=p.csv"], "prediction"),
+        (["--predictions=p.csv", "--columns=problem,label", "--sizes=9"], "no problem"),
+        (["--predictions=p.csv", "--out=leaves.csv"], "folder"),
+    ],
+)
+def test_a_mistake_is_one_line(csi, folder, words, cause):
+    (folder / "p.csv").write_text("problem,label\n+1+2,3\n")
+    result = csi("certify", "chain.py", *words)
+    assert (result.status, result.err.count("\n"), cause in result.err) == (2, 1, True)
+
+
+def test_compose_asks_for_all_leaves_in_one_batch_and_each_once():
+    batches = []
+
+    def predict(parts):
+        batches.append(parts)
+        return [truth(x) for x in parts]
+
+    large = problems(50, 200)
+    assert compose(RULE, predict, large, task=TASK, leaf_size=3) == [truth(x) for x in large]
+    (asked,) = batches
+    assert len(asked) == len(set(asked)) and max(map(TASK.size, asked)) == 3
+
+
+def test_compose_gives_none_for_a_rejection_a_missing_label_or_an_atom_that_is_too_large():
+    sums = [Sum("1199", "2211"), Sum("1122", "2211")]
+    assert compose(Blocks(), exact_adder, sums, task=Addition(), leaf_size=2) == [None, 3333]
+    assert compose(Carry(), exact_adder, sums, task=Addition(), leaf_size=2) == [3410, 3333]
+    assert compose(RULE, lambda xs: [None] * len(xs), ["+1+2"], task=TASK, leaf_size=1) == [None]
+
+    class Whole(Rule):
+        def split(self, x, rng):
+            return [x]
+
+        def combine(self, parts, labels):
+            return labels[0]
+
+    assert compose(Whole(), list, ["ab", "abc"], task=Task(), leaf_size=2) == ["ab", None]
+    with pytest.raises(InputError, match="leaf_size"):
+        compose(Whole(), list, ["ab"], leaf_size=0)
