@@ -16,16 +16,22 @@ if TYPE_CHECKING:
     from csi_theory.checks.check import check
     from csi_theory.discovery.discover import discover
     from csi_theory.runs.predict import predict
+    from csi_theory.sweeps.compare import compare
+    from csi_theory.sweeps.reproduce import reproduce
+    from csi_theory.sweeps.sweep import sweep
 
 # These are imported when they are first asked for, so that `csi bounds` starts at once.
 _MODULES = {
     "certify": "api.rules",
     "check": "checks.check",
+    "compare": "sweeps.compare",
     "compose": "api.rules",
     "discover": "discovery.discover",
     "improve": "api.training",
     "open_run": "api.training",
     "predict": "runs.predict",
+    "reproduce": "sweeps.reproduce",
+    "sweep": "sweeps.sweep",
 }
 
 __all__ = [
@@ -40,12 +46,15 @@ __all__ = [
     "Vote",
     "certify",
     "check",
+    "compare",
     "compose",
     "discover",
     "improve",
     "open_run",
     "predict",
+    "reproduce",
     "self_improve",
+    "sweep",
 ]
 
 

@@ -1,8 +1,10 @@
 """Round 0: the seed examples, and the model that is trained on them or borrowed."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from csi_theory.core.contract import Example
@@ -23,10 +25,12 @@ from csi_theory.store.directory import (
     model_in,
     read_examples,
 )
+from csi_theory.store.results import Results, total
 from csi_theory.store.storage import Files
 
 NEAREST = "nearest.safetensors"
 VALIDATION_PROBLEMS = 400
+MARGIN = 1.02  # on the steps that are expected to match a run's FLOPs
 NOISE_TRIES = 100  # to find a label that differs
 
 
@@ -49,6 +53,8 @@ def ask_teacher(experiment: Experiment, directory: RunDirectory) -> None:
 
 def train_seed_model(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
     config, dataset = experiment.config, experiment.dataset
+    if config.matched_rounds:
+        return _matched(experiment, recorder)
     if borrowed := recorder.directory.kept(SEED_MODEL):
         return _borrowed(experiment, recorder, borrowed)
     examples = _with_noise(dataset.seed_examples(), dataset)
@@ -95,6 +101,37 @@ def _borrowed(
     if EXAMPLES not in files:
         return learner, dataset.seed_examples()
     return learner, read_examples(files[EXAMPLES], dataset.formatter)
+
+
+def _matched(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
+    """The borrowed seed model, trained on the seed for the FLOPs that its run's rounds took.
+
+    A learner that reports no FLOPs gets a call of `fit` for each round.
+    """
+    config, formatter = experiment.config, experiment.dataset.formatter
+    lender = experiment.spec.seed_model
+    if lender is None:
+        raise InputError("matched_rounds needs --seed-model, the run whose training it matches")
+    rounds = Results.read(lender).rounds[: config.matched_rounds + 1]
+    learner, examples = _borrowed(experiment, recorder, recorder.directory.kept(SEED_MODEL))
+    work, history, flops = learner.work, list(learner.history), total(rounds, "flops")
+    usual = experiment.learner.cost(config, formatter, [[examples]]).total.flops
+    fits = 0
+    while (work.flops < flops) if flops else (fits < len(rounds) - 1):
+        fits += 1
+        if flops:  # batches differ in length, so the steps may fall short and need another call
+            steps = math.ceil(MARGIN * config.train.seed_steps * (flops - work.flops) / usual)
+            longer = replace(config, train=replace(config.train, seed_steps=steps, patience=0))
+            learner = experiment.learner.load(longer, formatter, learner.save())
+        if fits == 1:
+            recorder.resume(learner)
+        for progress in learner.fit([examples]):
+            if fits == 1:  # a checkpoint does not hold the work of earlier calls
+                recorder.after_step(learner, progress)
+        history += [row | {"step": work.steps + row["step"]} for row in learner.history]
+        work += learner.work
+    learner.work, learner.history = work, history
+    return learner, examples
 
 
 def _weak_model(

@@ -1,77 +1,95 @@
-"""Workers on this machine: one process a job, on its cores or its GPUs."""
+"""Workers on this machine. Each stays for the next job, since importing torch takes seconds."""
 
+import json
 import os
-import re
+import pickle
+import select
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
 from csi_theory.learners.protocol import Machine
-from csi_theory.sweeps.directory import SweepDirectory
-from csi_theory.sweeps.guard import guard
-from csi_theory.sweeps.jobs import Job, environment
+from csi_theory.log import logger
+from csi_theory.sweeps.job import Job, Outcome, environment
 
 TRY_DEVICE = "import sys, neural.hardware; neural.hardware.choose_hardware(sys.argv[1])"
 
 
-class Local:
-    pause = 0.05
+@contextmanager
+def guard(script: str) -> Iterator[int]:
+    """Run the shell `script` when the context or this process ends, even by SIGKILL.
 
+    The shell waits on a pipe that only we hold. Ctrl-C does not reach its group, which is yielded.
+    """
+    command = ["/bin/sh", "-c", f"trap '' HUP INT TERM; read -r _; {script}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as shell:
+        yield shell.pid
+
+
+class Local(ExitStack):
     def __init__(self, devices: Sequence[str], jobs: int | None, machine: Machine) -> None:
         """By default, one job for each GPU, or as many as the cores allow."""
-        if jobs is None:
-            jobs = max(1, _cores() // machine.threads) if [*devices] == ["cpu"] else len(devices)
-        self.capacity, self._machine = jobs, machine
-        self._free = [devices[slot % len(devices)] for slot in range(jobs)]
-        self._running: dict[Job, tuple[subprocess.Popen[bytes], str]] = {}
+        super().__init__()
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        usual = max(1, cores // machine.threads) if [*devices] == ["cpu"] else len(devices)
+        self.capacity, self._machine = jobs or usual, machine
+        self._devices = devices
+        self._workers: dict[int, Any] = {}  # by slot
+        self._running: dict[int, Job] = {}
+        self.callback(lambda: [self._stop(slot) for slot in list(self._workers)])
+        self._group = self.enter_context(guard("kill -s KILL 0"))
 
-    @contextmanager
-    def open(self, directory: SweepDirectory) -> Iterator[None]:
-        self._directory = directory
-        try:
-            # Jobs join the guard's process group. A run may be killed at any point.
-            with guard("kill -s KILL 0") as self._group:
-                yield
-        finally:
-            for process, _ in self._running.values():
-                process.kill()
-                process.wait()
+    def start(self, job: Job) -> bool:
+        slot = next(slot for slot in range(self.capacity) if slot not in self._running)
+        order = job.order(replace(self._machine, device=self._devices[slot % len(self._devices)]))
+        if slot not in self._workers:
+            with job.log.open("ab") as log:
+                self._workers[slot] = subprocess.Popen(
+                    [sys.executable, "-m", "csi_theory.sweeps.job"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env=os.environ | environment(self._machine.threads),
+                    process_group=self._group,
+                )
+        with suppress(BrokenPipeError):  # `ended` reports a worker that has died
+            pickle.dump(order, self._workers[slot].stdin)
+            self._workers[slot].stdin.flush()
+        self._running[slot] = job
+        return True
 
-    def start(self, job: Job) -> Path:
-        device, log = self._free.pop(0), self._directory.log(job)
-        machine = replace(self._machine, device=device)
-        arguments = job.arguments(self._directory.prepare(job), machine)
-        with log.open("ab") as output:
-            process = subprocess.Popen(
-                [sys.executable, "-m", "csi_theory", *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                env=os.environ | environment(machine.threads),
-                process_group=self._group,
-            )
-        self._running[job] = process, device
-        return log
+    def ended(self) -> Iterator[tuple[Job, Outcome]]:
+        pipes = [self._workers[slot].stdout for slot in self._running]
+        ready, _, _ = select.select(pipes, [], [], 1)
+        for slot, job in list(self._running.items()):
+            worker = self._workers[slot]
+            if worker.stdout not in ready and worker.poll() is None:
+                continue
+            if line := worker.stdout in ready and worker.stdout.readline():
+                state, reason = json.loads(line)
+            else:
+                status = worker.wait()
+                state = "failed"
+                reason = f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+            # A CUDA error spoils a process, and torch compiles only so many models in one.
+            if state == "failed" or self._machine.compile:
+                self._stop(slot)
+            del self._running[slot]
+            yield job, (state, reason)
 
-    def ended(self) -> dict[Job, str]:
-        faults = {}
-        for job, (process, device) in list(self._running.items()):
-            status = process.poll()
-            if status is not None:
-                del self._running[job]
-                self._free.append(device)
-                fault = f"exit status {status}" if status > 0 else f"killed by signal {-status}"
-                faults[job] = fault if status else ""
-        return faults
+    def _stop(self, slot: int) -> None:
+        worker = self._workers.pop(slot)
+        with suppress(BrokenPipeError), worker:
+            worker.kill()
 
 
-def find_devices(names: Sequence[str], say: Callable[[str], None]) -> list[str]:
+def find_devices(names: Sequence[str]) -> list[str]:
     """The named devices, each tried. 'cuda' is every usable GPU, and the default if any exists."""
     if {*names} == {"cpu"}:
         return [*names]
@@ -85,22 +103,20 @@ def find_devices(names: Sequence[str], say: Callable[[str], None]) -> list[str]:
     gpus = [f"cuda:{index}" for index in range(count_gpus())]
     found = []
     for name in names or ["cuda" if gpus else "cpu"]:
-        if name == "cuda" and gpus:
-            found += _usable(gpus, say)
-        elif name in gpus:
-            found += _usable([name], say)
+        if meant := gpus if name == "cuda" else [gpu for gpu in gpus if gpu == name]:
+            found += _usable(meant)
         else:
             found.append(str(choose_hardware(name).device))
     return found
 
 
-def _usable(gpus: Sequence[str], say: Callable[[str], None]) -> list[str]:
+def _usable(gpus: Sequence[str]) -> list[str]:
     with ThreadPoolExecutor() as pool:
         faults = dict(zip(gpus, pool.map(_fault, gpus), strict=True))
     if all(faults.values()):
         raise InputError(faults[gpus[0]])
     for fault in filter(None, faults.values()):
-        say(f"warning: {fault.partition(';')[0]}; the sweep continues without it")
+        logger.warning(f"{fault.partition(';')[0]}; the sweep continues without it")
     return [name for name in gpus if not faults[name]]
 
 
@@ -108,11 +124,5 @@ def _fault(gpu: str) -> str:
     """Tried in a process of its own, since a CUDA context holds memory until that ends."""
     command, variables = [sys.executable, "-c", TRY_DEVICE, gpu], os.environ | environment(1)
     tried = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
-    if not tried.returncode:
-        return ""
-    ours = re.search("InputError: (.*)", tried.stderr)
-    return ours[1] if ours else f"device {gpu!r} cannot be used here: status {tried.returncode}"
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cause = tried.stderr.partition("InputError: ")[2].strip()
+    return (cause or f"device {gpu!r} cannot be used here") if tried.returncode else ""

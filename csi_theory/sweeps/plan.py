@@ -1,119 +1,179 @@
-"""From a sweep's cells to jobs: each distinct run once, after the models that it borrows."""
+"""From named runs to jobs: each distinct run once, after the models that it borrows."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
-from csi_theory.config.comparison import describe
-from csi_theory.config.keys import Config
-from csi_theory.config.schema import build, settings_of
+from csi_theory.config.comparison import differences
+from csi_theory.config.keys import Config, settings_in_use
+from csi_theory.config.settings import Settings
 from csi_theory.errors import InputError
-from csi_theory.learners.protocol import Work
-from csi_theory.runs.cost import estimate_cost
-from csi_theory.runs.experiment import Experiment, build_experiment
-from csi_theory.store.borrowing import ADDER, FLAGS, SEED_MODEL
-from csi_theory.store.directory import RunDirectory
+from csi_theory.learners.identity import identify
+from csi_theory.learners.protocol import Machine
+from csi_theory.runs import behaviour, helpers
+from csi_theory.runs.build import build
+from csi_theory.runs.experiment import Experiment
+from csi_theory.runs.resuming import ALWAYS_CHOSEN
+from csi_theory.runs.spec import MODELS, PathLike, RunSpec
+from csi_theory.store.directory import REPLIES, SEED_MODEL, RunDirectory
+from csi_theory.store.manifest import Manifest
 from csi_theory.store.storage import digest
-from csi_theory.sweeps.cells import ADDERS, SEED_MODELS, Cell, slug
 from csi_theory.sweeps.directory import SweepDirectory
-from csi_theory.sweeps.jobs import Job
-from csi_theory.sweeps.resume import StoredRuns, obstacles
-from csi_theory.targets.load import Target
+from csi_theory.sweeps.file import HELPERS, SEED_MODELS, run_name
+from csi_theory.sweeps.job import Job, objects_in
+from csi_theory.tasks import BUILT_IN
 
-SEED_TESTS = 100  # only for a shared seed model's own log: each borrower scores it in full
-TEACHER_KEYS = ("teaching.", "rule.", "test.rare_sizes")  # how it is asked, and about what
-
-
-def plan(cells: Sequence[Cell], directory: SweepDirectory) -> list[Job]:
-    """The cells' jobs, then those of the shared models that they still need."""
-    stored_runs = StoredRuns(directory.stored(), cells)
-    jobs: list[Job] = []
-    by_config: dict[Config, Job] = {}
-
-    def job_for(cell: Cell) -> Job:
-        if cell.config not in by_config:
-            job = Job(cell.name, directory.runs / cell.name, cell.command, cell.experiment)
-            _refuse_if_taken(RunDirectory(job.folder), cell.config)
-            by_config[cell.config] = job
-            jobs.append(job)
-        return by_config[cell.config]
-
-    for cell in cells:
-        job_for(stored_runs.place(cell))
-    for job in jobs:  # the list grows: an adder needs a seed model too
-        if job.experiment is None or not job.experiment.config.rounds or job.finished():
-            continue
-        config, helper = job.experiment.config, job.experiment.target.spec.helper
-        if _must_borrow(job, SEED_MODEL, "seed_model_hash"):
-            seed_model = _seed_model(job.command, job.experiment)
-            job.needs[FLAGS[SEED_MODEL]] = job_for(stored_runs.rename(seed_model))
-        if helper and helper.learned(config) and _must_borrow(job, ADDER, "adder_hash"):
-            adder = build_experiment(Target(helper.spec), helper.settings(config))
-            name = f"{ADDERS}/preset={adder.config.preset},seed={adder.config.seed}"
-            cell = Cell(name, ["run", helper.spec.name], adder)
-            job.needs[FLAGS[ADDER]] = job_for(stored_runs.place(cell))
-    return jobs
+# A shared seed model is scored only for its log, since each run scores it again.
+SEED_RUN = {"rounds": 0, "test.problems": 100, "test.slice_problems": 0, "test.sizes": ()}
 
 
-def estimate(jobs: Iterable[Job]) -> None:
-    """Give each job the cost of the rounds that it has yet to train."""
-    costs: dict[Config, list[Work]] = {}
-    for job in jobs:
-        if job.experiment is not None and not job.finished():
-            alike = replace(job.experiment.config, seed=0, strategy="filtered", seed_accuracy=0)
-            if alike not in costs:
-                costs[alike] = estimate_cost(job.experiment.with_config(alike)).rounds
-            first = 0 if job.trains_seed_model else max(len(job.found.rounds), 1)
-            left = sum(costs[alike][first:], Work())
-            job.steps, job.flops = left.steps, left.flops
+class Plan:
+    def __init__(self, directory: SweepDirectory, machine: Machine) -> None:
+        self.directory, self.machine = directory, machine
+        self.jobs: dict[str, Job] = {}
+        self._by_identity: dict[object, Job] = {}
+        self._asked: dict[str, object] = {}  # the identity that each name stands for
+        self._older: dict[object, Settings] = {}  # what has changed in a preset since the first run
+        self._stored: dict[str, Manifest] = {}
+        for name in directory.names():
+            with suppress(InputError):  # a damaged run matters only to a sweep that asks for it
+                self._stored[name] = RunDirectory(directory.runs / name).manifest()
+
+    def load(self, spec: RunSpec) -> Experiment:
+        return build(replace(spec, replies=self.directory.runs / REPLIES), self.machine)
+
+    def add(self, runs: Iterable[tuple[str, Experiment]]) -> list[Job]:
+        """A job for each. The stored runs are found first, since new ones take their presets."""
+        named = [(name, run, _identity(run)) for name, run in runs]
+        for name, _, identity in named:
+            if self._asked.setdefault(name.lower(), identity) != identity:
+                raise InputError(f"two different runs would be called {name}; name each block")
+        for name, run, identity in sorted(named, key=lambda each: each[0] not in self._stored):
+            if identity not in self._by_identity and (job := self._find(name, run)):
+                self._by_identity[identity] = job
+        for name, run, identity in named:
+            if identity not in self._by_identity:
+                self._by_identity[identity] = self.new(name, self._under_older_preset(run))
+        jobs = [self._by_identity[identity] for _, _, identity in named]
+        others = {name: job for name, job in self.jobs.items() if job not in jobs}
+        self.jobs = others | {job.name: job for job in jobs}
+        return jobs
+
+    def new(self, name: str, work: Any) -> Job:
+        folder = self.directory.runs / name
+        self.jobs[name] = Job(name, folder, self.directory.logs / f"{name}.log", work)
+        return self.jobs[name]
+
+    def share_models(self) -> None:
+        """Have the runs borrow their seed models and helpers from jobs of their own."""
+        done: set[Job] = set()
+        while waiting := [job for job in self.jobs.values() if job not in done]:
+            for job in waiting:
+                if isinstance(job.work, Experiment) and job.state in ("new", "begun"):
+                    job.work = replace(job.work, spec=self._borrowing(job, job.work))
+            done.update(waiting)
+
+    def _borrowing(self, job: Job, run: Experiment) -> RunSpec:
+        def lacks(folder: str, hash_name: str) -> bool:
+            """Not if the user lends it, the run has its copy, or it began by training its own."""
+            borrows = run.stored is None or hash_name in run.stored.record.hashes
+            return borrows and folder not in run.borrowed and not (job.folder / folder).exists()
+
+        spec, helper = run.spec, helpers.learned_helper(run.dataset)
+        if run.config.rounds and lacks(SEED_MODEL, "seed_model"):
+            seed_run = self.load(_seed_spec(run))
+            mark = digest(repr(_identity(seed_run)).encode())[:8]
+            name = run_name(SEED_MODELS, {run.config.target: mark, "seed": run.config.seed})
+            job.needs += self.add([(name, seed_run)])
+            spec = replace(spec, seed_model=job.needs[-1].folder)
+        if helper and lacks(helpers.borrowed_folder(helper), "helper"):
+            theirs = self.load(helpers.helper_spec(run.dataset, helper))
+            job.needs += self.add([(run_name(f"{helper.name}s", {**theirs.spec.settings}), theirs)])
+            spec = replace(spec, settings={**spec.settings, helper.name: job.needs[-1].folder})
+        return spec
+
+    def _find(self, name: str, run: Experiment) -> Job | None:
+        """In the run's own folder, or else in any that no other run has asked for."""
+        directory = RunDirectory(self.directory.runs / name)
+        if directory.exists() and name not in self.jobs:
+            return self._resume(name, run)
+        directory.require_free_or_a_run()
+        for other, stored in self._stored.items():
+            is_free = other.lower() not in self._asked and other not in self.jobs
+            if is_free and _may_be(other, stored, name, run):
+                with suppress(InputError):
+                    return self._resume(other, run)
+        return None
+
+    def _resume(self, name: str, asked: Experiment) -> Job:
+        directory = RunDirectory(self.directory.runs / name)
+        try:
+            directory.verify()
+        except InputError as error:
+            job = self.new(name, asked)
+            job.state, job.reason = "damaged", str(error)
+            return job
+        try:
+            run = build(asked.spec, self.machine, directory.path)
+        except InputError as error:
+            if behaviour.MEMBERS["sample"] not in str(error):
+                raise
+            run = asked  # the order of a set differs from the workers', so one of them must judge
+        old, new = settings_in_use(run.config), settings_in_use(asked.config)
+        changed = differences(old, new).keys() - ({"rounds"} if run.dataset.data.unlabelled else {})
+        self._older.setdefault(_preset(run.config), {}).update({key: old[key] for key in changed})
+        last = (run.config.rounds, run.stored.record.last_round) if run.stored else ()
+        job = self.new(name, run)
+        job.state = "finished" if directory.rounds() - 1 in last else "begun"
+        return job
+
+    def _under_older_preset(self, run: Experiment) -> Experiment:
+        """Otherwise a new run could not be compared with the stored ones."""
+        if not (older := self._older.get(_preset(run.config))):
+            return run
+        settings = {**settings_in_use(run.config), **older, **run.spec.settings}
+        repeated = settings.keys() - run.given
+        return self.load(replace(run.spec, settings=settings, repeated=repeated))
 
 
-def longest_chains_first(jobs: Sequence[Job]) -> list[Job]:
-    """By the work from a job's start to the end of all that waits for it.
-
-    Short jobs are thus left for last, where they even out the workers' finishing times.
-    """
-    dependants: dict[Job, list[Job]] = {job: [] for job in jobs}
-    for job in jobs:
-        for lender in job.needs.values():
-            dependants.setdefault(lender, []).append(job)
-
-    def chain(job: Job) -> int:
-        return job.flops + max(map(chain, dependants[job]), default=0)
-
-    return sorted(jobs, key=chain, reverse=True)
+def _preset(config: Config) -> object:
+    return config.target, config.preset, config.learner
 
 
-def _refuse_if_taken(directory: RunDirectory, config: Config) -> None:
-    stored = directory.stored()
-    if not stored:
-        return directory.refuse_unless_for(config)
-    differences = obstacles(stored.config, config)
-    if differences:
-        raise InputError(
-            f"{directory.path} holds another run ({describe(differences)}); move it away, or choose"
-            " another --out"
-        )
+def _identity(run: Experiment) -> object:
+    """The config, and all that it does not say."""
+    spec = run.spec
+    task = "" if run.config.target in BUILT_IN else spec.task
+    given = (task, spec.seed_model, *map(spec.settings.get, (*MODELS, *HELPERS)))
+    named = [str(each) for each in given if each and isinstance(each, PathLike)]
+    sources = tuple(each for each in named if each not in settings_in_use(run.config).values())
+    return run.config, sources, repr((spec.files, spec.format)), identify(objects_in(spec))
 
 
-def _must_borrow(job: Job, model: str, hash_key: str) -> bool:
-    """Not if the user lends the model, the run has its copy, or it began by training its own."""
-    if FLAGS[model] in job.command or (job.folder / model).exists():
-        return False
-    stored = RunDirectory(job.folder).stored()
-    return not stored or bool(getattr(stored.config, hash_key))
+def _may_be(old_name: str, stored: Manifest, name: str, run: Experiment) -> bool:
+    """A run keeps its config under any name. Within its group, the preset may have changed too."""
+    found = differences(settings_in_use(stored.config), settings_in_use(run.config)).keys()
+    old_group, *old_axes = re.split("[/,]", old_name.removesuffix("/base"))
+    group, *axes = re.split("[/,]", name)
+    models = [run.spec.settings.get(key, "") for key in MODELS]
+    if not all(isinstance(model, str) for model in models) or ".py:" in models[1]:
+        # A config does not say which object or file it was, so the name has to.
+        return old_group == group and {*old_axes} <= {*axes}
+    if old_group == group:
+        found &= {*ALWAYS_CHOSEN, *run.spec.settings, *stored.given}
+    return found <= {"rounds"} and bool(stored.config.rounds) == bool(run.config.rounds)
 
 
-def _seed_model(command: list[str], experiment: Experiment) -> Cell:
+def _seed_spec(run: Experiment) -> RunSpec:
     """The run of no rounds that serves every config with these seed settings."""
-    config, usual = experiment.config, settings_of(Config())
-    settings = {k: v for k, v in experiment.seed_settings().items() if v != usual[k]}
-    settings["preset"] = config.preset
-    if config.model.codec == "words":  # whatever the learner is, this says how problems are read
-        settings["model.codec"] = "words"
-    if config.teacher:
-        settings |= {k: v for k, v in settings_of(config).items() if k.startswith(TEACHER_KEYS)}
-    mark = digest(repr(sorted(settings.items())).encode())[:8]
-    settings |= {"rounds": 0, "train.batch": config.train.seed_batch, "test.problems": SEED_TESTS}
-    name = f"{SEED_MODELS}/{slug(config.target)[:100]}-{mark},seed={config.seed}"
-    seed_model = experiment.with_config(build(Config, settings))
-    return Cell(name, command, replace(seed_model, given=(), inherited={}))
+    settings = run.seed_settings() | SEED_RUN
+    kept = ("preset", "rule.", "teaching.") if run.config.teacher else ("preset",)
+    settings |= {k: v for k, v in settings_in_use(run.config).items() if k.startswith(kept)}
+    settings |= {key: run.spec.settings[key] for key in MODELS if key in run.spec.settings}
+    if "train.seed_batch" in settings:  # both must be multiples of train.groups
+        settings["train.batch"] = settings["train.seed_batch"]
+    task = run.config.target if run.config.target in BUILT_IN else run.spec.task
+    rule = None if isinstance(task, PathLike) else run.spec.rule
+    return replace(run.spec, task=task, rule=rule, settings=settings, repeated=())
