@@ -12,7 +12,7 @@ from matplotlib.ticker import ScalarFormatter
 from csi_theory.store.results import Results
 from paper_figs import style
 from paper_figs.comparison import MEANINGS, Method
-from paper_figs.estimates import fresh_scores, label_noise, last_scores
+from paper_figs.estimates import label_noise
 from paper_figs.grids import final_by_size, frontier
 from paper_figs.heatmaps import UNITS
 from paper_figs.lines import LOOKS, accuracy_axes, draw_lines, line_key, zoom
@@ -76,8 +76,8 @@ PANELS = {
         Panel("subtraction", _in_block("subtract", AGREEMENT)),
     ],
     "long-runs": [
-        Panel("new sizes, all rounds", LONG_RUNS, EXCESS, partial(by_excess, select=fresh_scores)),
-        Panel("all sizes, last round", LONG_RUNS, EXCESS, partial(by_excess, select=last_scores)),
+        Panel("new sizes, all rounds", LONG_RUNS, EXCESS, by_excess),
+        Panel("all sizes, last round", LONG_RUNS, EXCESS, partial(by_excess, fresh=False)),
         Panel("uniform strings, last round", LONG_RUNS, "string length"),
     ],
     "cut": [

@@ -186,8 +186,12 @@ def _draw_trial(name: str, trials: Path) -> Drawing:
     table = trials / ("many_rounds.csv" if name == "roundwise" else "one_round.csv")
     rows = list(csv.DictReader(table.read_text("utf-8").splitlines()))
     if name == "roundwise":
-        return theory.roundwise(rows)
-    return theory.sample_sizes(json.loads((trials / "settings.json").read_bytes()), rows)
+        drawing = theory.roundwise(rows)
+    else:
+        drawing = theory.sample_sizes(json.loads((trials / "settings.json").read_bytes()), rows)
+    for axes in drawing.figure.axes:
+        axes.minorticks_off()  # hundreds of them take long to draw, and say nothing
+    return drawing
 
 
 def _read_name(name: int | str) -> str:

@@ -95,7 +95,7 @@ def add_key(figure: Figure, panels: Sequence[Axes], groups: Iterable[Sequence[Re
     estimated = any(grid.estimated for grid in grids)
     label = "accuracy, or its estimate" if estimated else "accuracy"
     bar = figure.colorbar(scale, ax=panels, label=label, pad=0.015, aspect=aspect)
-    bar.set_ticks([0, 0.5, SOLVED] if figure.get_figheight() < 2.6 else [0, 0.3, 0.6, SOLVED, 1])
+    bar.set_ticks([0, 0.5, SOLVED])
     bar.ax.axhline(SOLVED, **SOLVED_LINE)
     bar.ax.spines[:].set_visible(False)
     marks: list[Artist] = [

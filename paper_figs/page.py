@@ -15,7 +15,6 @@ from paper_figs.claims import DIFFERS, EXCEEDED, NOT_JUDGED, NOT_RUN, REPRODUCED
 from paper_figs.estimates import (
     Interval,
     final_accuracy,
-    fresh_scores,
     label_noise,
     last_scores,
     solved_size,
@@ -156,7 +155,7 @@ def _final_and_noise(run: Results) -> str:
 
 
 def _on_long_runs(run: Results) -> str:
-    scores = [value for excess, value in by_excess(run, fresh_scores).items() if excess]
+    scores = [value for excess, value in by_excess(run).items() if excess]
     return f"{fmean(scores):.3f}" if scores else "not scored"
 
 

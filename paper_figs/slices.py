@@ -2,13 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from functools import partial
 from statistics import fmean
 
-from csi_theory.store.results import Results, Row
+from csi_theory.store.results import Results
 from paper_figs import style
-from paper_figs.grids import final_by_size, scores
+from paper_figs.grids import final_by_size
 from paper_figs.lines import accuracy_axes, draw_lines, line_key, zoom
 from paper_figs.study import Study
 from paper_figs.style import Drawing
@@ -101,13 +100,14 @@ def longest_in_seed(run: Results) -> int:
     return max((n for n in range(1, max(sizes) + 1) if expected(n) >= 1), default=0)
 
 
-def by_excess(run: Results, select: Callable[[Results, str], list[Row]]) -> dict[int, float]:
-    """By a run's excess over the longer half: the mean over rounds of the selected sizes' mean."""
-    series = {}
-    for excess in EXCESSES:
-        by_round, name = defaultdict(list), f"excess-{excess}"
-        for (number, _), value in scores(select(run, name), name).items():
-            by_round[number].append(value)
-        if by_round:
-            series[excess] = fmean(map(fmean, by_round.values()))
-    return series
+def by_excess(run: Results, fresh: bool = True) -> dict[int, float]:
+    """By a run's excess over the longer half: the mean over rounds, of the mean over the round's
+    new sizes, or else the last round's mean over all sizes."""
+    new = {(row["round"], row["size"]) for row in run.sizes if row["round"]}
+    found: dict[int, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for row in run.metrics:
+        counts = (row["round"], row["size"]) in new if fresh else row["round"] == run.last_round
+        if counts and row["slice"].startswith("excess-"):
+            excess = int(row["slice"].removeprefix("excess-"))
+            found[excess][row["round"]].append(row["correct"] / row["total"])
+    return {excess: fmean(map(fmean, by_round.values())) for excess, by_round in found.items()}

@@ -87,8 +87,8 @@ class Study:
         """The runs whose place matches, also unfinished ones, but none of another paper preset."""
         found = [each for each in self.experiments if fnmatchcase(each.place, pattern)]
         found = [each for each in found if each.config.preset not in PAPER_PRESETS[1:]]
-        same = [each for each in found if identity(each.runs[0]) == identity(found[0].runs[0])]
-        return one_per_seed(on_unseen(run) for each in same for run in each.runs)
+        same = [each for each in found[1:] if identity(each.runs[0]) == identity(found[0].runs[0])]
+        return one_per_seed(on_unseen(run) for each in found[:1] + same for run in each.runs)
 
     def ablation_axes(self, target: str) -> tuple[list[float], list[int]]:
         """The seed strengths and amounts of `csi reproduce`, unless the runs use others."""

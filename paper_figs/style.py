@@ -85,7 +85,7 @@ class StyledFigure(Figure):
     """It is saved in our style wherever it goes, and a notebook shows it without pyplot."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with styled():
+        with style.context(_SETTINGS):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:

@@ -1,5 +1,6 @@
 """`csi figures`, which draws results, and `csi recorded`, which hands out recorded runs."""
 
+import atexit
 import gc
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,7 +36,9 @@ def figures(numbers: Sequence[str], out: Path, runs: Path | None, preset: str | 
     """
     with importing("paper_figs"):
         from paper_figs import draw_figures
-    gc.set_threshold(50_000)  # the usual 700 spends a tenth of the time looking for garbage
+    # Looking for garbage among the tables' rows, now and at exit, would take a tenth of the time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     return draw_figures(words(numbers), out, runs, preset)
 
 
