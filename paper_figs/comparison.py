@@ -169,10 +169,11 @@ def _named_by_settings(runs: Runs) -> list[tuple[str, Results]]:
 
 def _without_seed(name: str, seed: int) -> str:
     """
-    >>> _without_seed("t5-1", 1), _without_seed("step=2,seed=2/a", 2)
-    ('t5', 'step=2/a')
+    >>> _without_seed("t5-1", 1), _without_seed("try-2,seed=2/a", 2)
+    ('t5', 'try-2/a')
     """
-    return re.sub(rf"(^|[-_,/ ])(seed[-_= ]?|s)?{seed}(?=$|[,/])", "", name).strip(",/") or name
+    word = "seed[-_= ]?" if "seed" in name else "s?"
+    return re.sub(rf"(^|[-_,/ ]){word}{seed}(?=$|[,/])", "", name).strip(",/") or name
 
 
 class SizeBin(NamedTuple):

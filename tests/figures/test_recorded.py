@@ -2,12 +2,13 @@
 
 import fnmatch
 import runpy
+import tomllib
 from itertools import chain
 from pathlib import Path
 
 from csi_theory.store.manifest import Manifest
 from csi_theory.store.results import Results
-from csi_theory.sweeps.file import read_sweep
+from csi_theory.sweeps.file import expand
 from paper_figs import beyond
 from paper_figs.claims import NOT_RUN, claims
 from paper_figs.records import RECORDED, read_runs, record, unpack
@@ -32,8 +33,8 @@ def test_they_are_small_and_hold_no_weights():
 
 def test_each_run_of_the_sweep_past_the_paper_is_one_recorded_line(recorded_study):
     panels = [*chain(*beyond.PANELS.values()), *beyond.RIVAL_PANELS]
-    cells = read_sweep(ROOT / "examples" / "beyond.toml")
-    places = [cell.name.removesuffix("seed=0")[:-1] for cell in cells if cell.config.seed == 0]
+    cells = expand(tomllib.loads((ROOT / "examples/beyond.toml").read_text()), ROOT / "examples")
+    places = [name.removesuffix("seed=0")[:-1] for name, _ in cells if name.endswith("seed=0")]
     named = {place: fnmatch.filter(places, place) for p in panels for place in p.places.values()}
     assert {len(found) for found in named.values()} == {1}
     assert {found for (found,) in named.values()} == {*places}
