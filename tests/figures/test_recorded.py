@@ -34,10 +34,10 @@ def test_they_are_small_and_hold_no_weights():
 def test_each_run_of_the_sweep_past_the_paper_is_one_recorded_line(recorded_study):
     panels = [*chain(*beyond.PANELS.values()), *beyond.RIVAL_PANELS]
     cells = expand(tomllib.loads((ROOT / "examples/beyond.toml").read_text()), ROOT / "examples")
-    places = [name.removesuffix("seed=0")[:-1] for name, _ in cells if name.endswith("seed=0")]
+    places = {name.removesuffix("seed=0")[:-1] for name, _ in cells if name.endswith("seed=0")}
     named = {place: fnmatch.filter(places, place) for p in panels for place in p.places.values()}
     assert {len(found) for found in named.values()} == {1}
-    assert {found for (found,) in named.values()} == {*places}
+    assert {found for (found,) in named.values()} == places
     assert {len(recorded_study.at(place)) for place in named} == {3}
 
 
