@@ -57,6 +57,14 @@ class TokenTables:
         return F.linear(x, self.head) + F.linear(block.mlp.hidden(x), self.hidden_head)
 
 
+def gains_from_tables(model: Decoder, prompts: Tensor) -> bool:
+    """On a CPU, with many more rows than there are tokens in the vocabulary."""
+    vocabulary = model.token.num_embeddings
+    has_tables = model.config.layers == 1 and model.convolution is None
+    repays = vocabulary <= TABLE_VOCABULARY and len(prompts) >= 2 * vocabulary
+    return has_tables and repays and prompts.is_cpu
+
+
 def decode(
     model: Decoder, prompts: Tensor, layout: Layout, end: int, tokens_at_once: int
 ) -> Tensor:
@@ -66,10 +74,9 @@ def decode(
     tables = None
     # Decoding takes one token of a row at a time, so it needs more rows to keep busy.
     rows = max(3 * tokens_at_once // tokens.shape[1], FEWEST_ROWS)
-    few_tokens = model.token.num_embeddings <= TABLE_VOCABULARY
-    if model.config.layers == 1 and few_tokens and model.gains_from_tables(prompts):
+    if gains_from_tables(model, prompts):
         tables, rows = TokenTables(model, layout), TABLE_ROWS
-    for chunk in tokens.split(rows):
+    for chunk in tokens.chunk(math.ceil(len(tokens) / rows)):
         cache = KVCache(tokens.shape[1] - 1)
         live = torch.arange(len(chunk), device=chunk.device)
         ended = torch.zeros_like(live, dtype=torch.bool)

@@ -11,7 +11,6 @@
 Shapes: B rows, T tokens, W width, H heads, D = W / H.
 """
 
-import math
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
@@ -21,10 +20,8 @@ from torch import Tensor, nn
 
 from csi_theory.config.learners import Model
 from neural.codecs.base import Layout
-from neural.ops import relu_squared, rms_norm
 
 SEGMENTS = 4
-SHORT = 128  # up to this many queries, plain products beat a CPU's fused attention
 
 
 class Inputs(NamedTuple):
@@ -56,10 +53,8 @@ class KVCache:
     def extend(self, block: nn.Module, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         if block not in self.blocks:
             rows, heads, _, depth = keys.shape
-            both = keys.new_empty(2, rows, heads, self.capacity, depth)
-            if keys.is_cpu:  # one query is answered twice as fast with the tokens innermost
-                both = both.view(2, rows, heads, depth, self.capacity).mT
-            self.blocks[block] = both[0], both[1]
+            shape = rows, heads, self.capacity, depth
+            self.blocks[block] = keys.new_empty(shape), values.new_empty(shape)
         all_keys, all_values = self.blocks[block]
         end = self.length + keys.shape[2]
         all_keys[:, :, self.length : end], all_values[:, :, self.length : end] = keys, values
@@ -74,6 +69,15 @@ def linear(inputs: int, outputs: int, zero: bool = False) -> nn.Linear:
     if zero:
         nn.init.zeros_(layer.weight)
     return layer
+
+
+def rms_norm(x: Tensor) -> Tensor:
+    return F.rms_norm(x, x.shape[-1:], eps=1e-6)
+
+
+def relu_squared(x: Tensor) -> Tensor:
+    positive = F.relu(x)
+    return positive * positive  # on a CPU, the gradient of `square` is slower
 
 
 class Norm(nn.Module):
@@ -113,7 +117,13 @@ class TransformerBlock(nn.Module):
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
         """(B, T, W) to (B, queries, W)."""
-        return self.mix(*self.project(x, context), context=context)
+        x, q, k, v = self.project(x, context)
+        q, k, v = (t.unflatten(-1, (self.heads, -1)).transpose(1, 2) for t in (q, k, v))
+        if context.cache is not None:
+            k, v = context.cache.extend(self, k, v)
+        x = x + self.out(attend(q, k, v, context.penalty).transpose(1, 2).flatten(2))
+        out: Tensor = x + self.mlp(x)
+        return out
 
     def project(self, x: Tensor, context: Context) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The residual, queries, keys and values. Each token is worked on its own."""
@@ -122,14 +132,6 @@ class TransformerBlock(nn.Module):
         if context.queries < x.shape[1]:
             x, h = x[:, -context.queries :], h[:, -context.queries :]
         return x, apply_rotary(self.query(h), context.freqs_cis), k, v
-
-    def mix(self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, *, context: Context) -> Tensor:
-        q, k, v = (t.unflatten(-1, (self.heads, -1)).transpose(1, 2) for t in (q, k, v))
-        if context.cache is not None:
-            k, v = context.cache.extend(self, k, v)
-        x = x + self.out(attend(q, k, v, context.penalty).transpose(1, 2).flatten(2))
-        out: Tensor = x + self.mlp(x)
-        return out
 
 
 def apply_rotary(x: Tensor, freqs_cis: Tensor | None) -> Tensor:
@@ -140,27 +142,15 @@ def apply_rotary(x: Tensor, freqs_cis: Tensor | None) -> Tensor:
     return torch.view_as_real(pairs).flatten(-2).to(x.dtype)
 
 
-def look_up(table: Tensor, tokens: Tensor) -> Tensor:
-    """(vocabulary, T, W) to (B, T, W), by the last T of `tokens`."""
-    length = table.shape[1]
-    rows = tokens[:, -length:] * length + torch.arange(length, device=tokens.device)
-    return table.flatten(0, 1).index_select(0, rows.flatten()).view(*rows.shape, -1)
-
-
 def attend(queries: Tensor, keys: Tensor, values: Tensor, penalty: Tensor | None = None) -> Tensor:
     """Causal attention whose queries are the *last* tokens; `is_causal` takes them as the first."""
     count, length = queries.shape[2], keys.shape[2]
-    fused = not queries.is_cpu or count > SHORT
-    if fused and count in (1, length) and penalty is None:
+    if count in (1, length) and penalty is None:
         return F.scaled_dot_product_attention(queries, keys, values, is_causal=count > 1)
     mask = queries.new_full((count, length), -torch.inf).triu_(length - count + 1)
     if penalty is not None:
         mask -= penalty
-    if fused:
-        return F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
-    q, k, v = (t.flatten(0, 1) for t in (queries, keys, values))
-    weights = torch.baddbmm(mask, q, k.mT, alpha=1 / math.sqrt(q.shape[2])).softmax(-1)
-    return (weights @ v).view(queries.shape)
+    return F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
 
 
 class Convolution(nn.Module):
@@ -216,21 +206,13 @@ class Decoder(nn.Module):
         start = cache.length if cache else 0
         end = tokens.shape[1]
         freqs_cis = None if inputs.freqs_cis is None else inputs.freqs_cis[start:end]
-        first, *later = (
-            Context(queries, freqs_cis, self.penalty(inputs.positions[:end], queries), cache)
-            for queries in [end - start] * (self.config.layers - 1) + [outputs]
-        )
-        where = self._embed_positions(inputs, slice(start, end))
-        if self.gains_from_tables(tokens):
-            tables = self.first_block.project(self.token.weight[:, None] + where, first)
-            x = self.first_block.mix(*(look_up(table, tokens) for table in tables), context=first)
-        else:
-            x = self.token(tokens[:, start:]) + where
-            if self.convolution is not None:
-                x = x + self.convolution(tokens, self.token.weight, start)
-            x = self.first_block(x, first)
-        for block, context in zip(list(self.blocks)[1:], later, strict=True):
-            x = block(x, context)
+        x = self.token(tokens[:, start:]) + self._embed_positions(inputs, slice(start, end))
+        if self.convolution is not None:
+            x = x + self.convolution(tokens, self.token.weight, start)
+        for block in self.blocks:
+            queries = outputs if block is self.blocks[-1] else end - start
+            penalty = self.penalty(inputs.positions[:end], queries)
+            x = block(x, Context(queries, freqs_cis, penalty, cache))
         if cache:
             cache.length = end
         logits: Tensor = self.head(self.norm(x))
@@ -239,12 +221,6 @@ class Decoder(nn.Module):
     @property
     def first_block(self) -> TransformerBlock:
         return cast(TransformerBlock, self.blocks[0])
-
-    def gains_from_tables(self, tokens: Tensor) -> bool:
-        """The first block's input depends on token and position alone. With many more rows than
-        tokens in the vocabulary, a CPU saves time by projecting each such pair only once."""
-        many_rows = len(tokens) >= 2 * self.token.num_embeddings
-        return self.convolution is None and many_rows and tokens.is_cpu
 
     def token_tables(self, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The first block's residuals, queries, keys and values: (vocabulary, T, W) each."""
