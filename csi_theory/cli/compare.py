@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import csi_theory
-from csi_theory.cli.options import option
+from csi_theory.cli.options import option, prints_result
 from csi_theory.cli.run import experiment_options, keywords
 from csi_theory.cli.sweep import sweep_options
 from csi_theory.result import Result
@@ -21,6 +21,7 @@ from csi_theory.result import Result
     multiple=True,
 )
 @sweep_options
+@prints_result
 def compare(target: str, pairs: dict[str, Any], **flags: Any) -> Result:
     """Compare the method with every baseline, and write the table for a paper.
 

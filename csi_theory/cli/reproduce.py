@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import csi_theory
-from csi_theory.cli.options import option
+from csi_theory.cli.options import option, prints_result
 from csi_theory.cli.run import keywords
 from csi_theory.cli.sweep import sweep_options
 from csi_theory.config.presets import PAPER_PRESETS
@@ -22,6 +22,7 @@ from csi_theory.result import Result
     type=click.Choice(PAPER_PRESETS),
 )
 @sweep_options
+@prints_result
 def reproduce(**flags: Any) -> Result:
     """Train the paper's runs, then draw its figures and judge its claims.
 

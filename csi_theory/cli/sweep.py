@@ -36,7 +36,6 @@ sweep_options = options.together(
     option("--dry-run", "Print the runs and their estimated cost, and train nothing."),
     option("--status", "Print how far each run has got, and train nothing."),
     options.as_json,
-    options.prints_result,
 )
 
 
@@ -44,6 +43,7 @@ sweep_options = options.together(
 @click.argument("file", type=UserPath())
 @option("--only TAG,...", "Train only the blocks that have one of these tags.", multiple=True)
 @sweep_options
+@options.prints_result
 def sweep(**flags: Any) -> Result:
     """Train many runs from one file, on this machine or on Slurm.
 

@@ -76,7 +76,7 @@ class Options:
 
     def execute(self, plan: Plan, write: Callable[[], Sequence[Path]] = list) -> Sweep:
         """Run the jobs, and then `write` further files into the sweep's folder."""
-        jobs = list(plan.jobs.values())
+        jobs = list(plan.jobs)
         if self.dry_run:
             return cost_report(jobs)
         if self.status:

@@ -1,13 +1,15 @@
-"""A job fills one folder of a sweep. As a program, this file is a worker that does jobs."""
+"""A job fills one folder of a sweep. A worker process gets it as a pickled order."""
 
 import gc
 import json
 import logging
 import os
 import pickle
+import pkgutil
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +24,7 @@ from csi_theory.runs.spec import MODELS, RunSpec
 from csi_theory.runs.stalls import score_last_round
 from csi_theory.targets.pickling import pickled
 
+Order = tuple[Path, list[str], bytes]  # a log, import paths, and a call that may hold a user's keys
 Outcome = tuple[str, str]  # a job's state, and the reason for it
 
 
@@ -44,20 +47,17 @@ class Job:
     def has_result(self) -> bool:
         return self.state in ("finished", "stalled")
 
-    def order(self, machine: Machine) -> bytes:
-        """All that a worker needs. It may hold a user's keys."""
+    def order(self, machine: Machine) -> Order:
         if not isinstance(self.work, Experiment):
-            return pickle.dumps(
-                (str(self.log), [], pickle.dumps([partial(self.work, self.folder)]))
-            )
-        spec = self.work.spec
+            return self.log, [], pickle.dumps([partial(self.work, self.folder)])
         # The sweep has checked the stored runs, and a node may not know what this user trusts.
-        call = partial(train, spec, self.folder, replace(machine, trust_code=True))
+        call = partial(train, self.work.spec, self.folder, replace(machine, trust_code=True))
+        if not (objects := objects_in(self.work.spec)):
+            return self.log, [], pickle.dumps([call])
         try:
-            data = pickled(call, *objects_in(spec)) if objects_in(spec) else pickle.dumps([call])
+            return self.log, sys.path, pickled(call, *objects)
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(f"{self.name} cannot be sent to a worker: {error}") from None
-        return pickle.dumps((str(self.log), sys.path, data))
 
 
 def objects_in(spec: RunSpec) -> list[object]:
@@ -86,10 +86,10 @@ def environment(threads: int) -> dict[str, str]:
     }
 
 
-def carry_out(order: bytes) -> Outcome:
+def carry_out(order: Order) -> Outcome:
     """In a worker, whose output goes to the job's log from now on."""
-    log, paths, data = pickle.loads(order)
-    with Path(log).open("ab") as output:
+    log, paths, data = order
+    with log.open("ab") as output:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
     sys.path += [path for path in paths if path not in sys.path]
@@ -99,22 +99,35 @@ def carry_out(order: bytes) -> Outcome:
     logger.handlers[0].setFormatter(MessageFormatter())
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    return attempt(data)
+
+
+def attempt(data: bytes) -> Outcome:
     try:
-        pickle.loads(data)[0]()
+        call, *objects = pickle.loads(data)
+        _restore_names([getattr(each, "__module__", "builtins") for each in objects])
+        call()
     except (InputError, RunError) as error:
         logger.info(f"error: {error}")
         return "stalled" if isinstance(error, Stalled) else "failed", str(error)
     except Exception as error:
-        traceback.print_exc()
+        logger.info(traceback.format_exc())
         return "failed", f"{type(error).__name__}: {error}".splitlines()[0]
     return "finished", ""
 
 
-if __name__ == "__main__":
-    # The pipes get descriptors of their own, so that a user's code cannot read or write them.
-    with os.fdopen(os.dup(0), "rb") as orders, os.fdopen(os.dup(1), "w") as outcomes:
+def _restore_names(modules: list[str]) -> None:
+    """A class that came with its code is in no module, where a learner's `save` may pickle it."""
+    for cls in gc.get_objects() if modules else ():
+        if issubclass(type(cls), type) and getattr(cls, "__module__", "") in modules:
+            with suppress(ImportError):
+                setattr(pkgutil.resolve_name(cls.__module__), cls.__qualname__, cls)
+
+
+def serve() -> None:
+    """A local worker. Its pipes get descriptors of their own, which a user's code cannot reach."""
+    with os.fdopen(os.dup(0), "rb") as orders, os.fdopen(os.dup(1), "w", buffering=1) as outcomes:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        while orders.peek():
+        while True:
             outcomes.write(json.dumps(carry_out(pickle.load(orders))) + "\n")
-            outcomes.flush()
             gc.collect()

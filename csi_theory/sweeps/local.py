@@ -18,6 +18,7 @@ from csi_theory.learners.protocol import Machine
 from csi_theory.log import logger
 from csi_theory.sweeps.job import Job, Outcome, environment
 
+SERVE = "import csi_theory.sweeps.job as job; job.serve()"
 TRY_DEVICE = "import sys, neural.hardware; neural.hardware.choose_hardware(sys.argv[1])"
 
 
@@ -42,7 +43,6 @@ class Local(ExitStack):
         self._devices = devices
         self._workers: dict[int, Any] = {}  # by slot
         self._running: dict[int, Job] = {}
-        self.callback(lambda: [self._stop(slot) for slot in list(self._workers)])
         self._group = self.enter_context(guard("kill -s KILL 0"))
 
     def start(self, job: Job) -> bool:
@@ -51,13 +51,14 @@ class Local(ExitStack):
         if slot not in self._workers:
             with job.log.open("ab") as log:
                 self._workers[slot] = subprocess.Popen(
-                    [sys.executable, "-m", "csi_theory.sweeps.job"],
+                    [sys.executable, "-c", SERVE],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
                     env=os.environ | environment(self._machine.threads),
                     process_group=self._group,
                 )
+            self.callback(self._stop, slot)
         with suppress(BrokenPipeError):  # `ended` reports a worker that has died
             pickle.dump(order, self._workers[slot].stdin)
             self._workers[slot].stdin.flush()
@@ -84,9 +85,9 @@ class Local(ExitStack):
             yield job, (state, reason)
 
     def _stop(self, slot: int) -> None:
-        worker = self._workers.pop(slot)
-        with suppress(BrokenPipeError), worker:
-            worker.kill()
+        if worker := self._workers.pop(slot, None):
+            with suppress(BrokenPipeError), worker:
+                worker.kill()
 
 
 def find_devices(names: Sequence[str]) -> list[str]:

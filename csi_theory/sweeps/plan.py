@@ -32,7 +32,8 @@ SEED_RUN = {"rounds": 0, "test.problems": 100, "test.slice_problems": 0, "test.s
 class Plan:
     def __init__(self, directory: SweepDirectory, machine: Machine) -> None:
         self.directory, self.machine = directory, machine
-        self.jobs: dict[str, Job] = {}
+        self.jobs: dict[Job, None] = {}  # in the order in which they were asked for
+        self._taken: set[str] = set()
         self._by_identity: dict[object, Job] = {}
         self._asked: dict[str, object] = {}  # the identity that each name stands for
         self._older: dict[object, Settings] = {}  # what has changed in a preset since the first run
@@ -57,19 +58,17 @@ class Plan:
             if identity not in self._by_identity:
                 self._by_identity[identity] = self.new(name, self._under_older_preset(run))
         jobs = [self._by_identity[identity] for _, _, identity in named]
-        others = {name: job for name, job in self.jobs.items() if job not in jobs}
-        self.jobs = others | {job.name: job for job in jobs}
+        self.jobs |= dict.fromkeys(jobs)
         return jobs
 
     def new(self, name: str, work: Any) -> Job:
-        folder = self.directory.runs / name
-        self.jobs[name] = Job(name, folder, self.directory.logs / f"{name}.log", work)
-        return self.jobs[name]
+        self._taken.add(name)
+        return Job(name, self.directory.runs / name, self.directory.logs / f"{name}.log", work)
 
     def share_models(self) -> None:
         """Have the runs borrow their seed models and helpers from jobs of their own."""
         done: set[Job] = set()
-        while waiting := [job for job in self.jobs.values() if job not in done]:
+        while waiting := [job for job in self.jobs if job not in done]:
             for job in waiting:
                 if isinstance(job.work, Experiment) and job.state in ("new", "begun"):
                     job.work = replace(job.work, spec=self._borrowing(job, job.work))
@@ -97,11 +96,11 @@ class Plan:
     def _find(self, name: str, run: Experiment) -> Job | None:
         """In the run's own folder, or else in any that no other run has asked for."""
         directory = RunDirectory(self.directory.runs / name)
-        if directory.exists() and name not in self.jobs:
+        if directory.exists() and name not in self._taken:
             return self._resume(name, run)
         directory.require_free_or_a_run()
         for other, stored in self._stored.items():
-            is_free = other.lower() not in self._asked and other not in self.jobs
+            is_free = other.lower() not in self._asked and other not in self._taken
             if is_free and _may_be(other, stored, name, run):
                 with suppress(InputError):
                     return self._resume(other, run)
@@ -121,9 +120,12 @@ class Plan:
             if behaviour.MEMBERS["sample"] not in str(error):
                 raise
             run = asked  # the order of a set differs from the workers', so one of them must judge
-        old, new = settings_in_use(run.config), settings_in_use(asked.config)
-        changed = differences(old, new).keys() - ({"rounds"} if run.dataset.data.unlabelled else {})
-        self._older.setdefault(_preset(run.config), {}).update({key: old[key] for key in changed})
+        if run.config.rounds:  # a shared seed model holds only a part of its preset
+            changed = differences(settings_in_use(run.config), settings_in_use(asked.config))
+            if run.dataset.data.unlabelled:  # the data decided them
+                changed.pop("rounds", None)
+            older = self._older.setdefault(_preset(run.config), {})
+            older |= {key: old for key, (old, _) in changed.items()}
         last = (run.config.rounds, run.stored.record.last_round) if run.stored else ()
         job = self.new(name, run)
         job.state = "finished" if directory.rounds() - 1 in last else "begun"
@@ -153,17 +155,17 @@ def _identity(run: Experiment) -> object:
 
 
 def _may_be(old_name: str, stored: Manifest, name: str, run: Experiment) -> bool:
-    """A run keeps its config under any name. Within its group, the preset may have changed too."""
-    found = differences(settings_in_use(stored.config), settings_in_use(run.config)).keys()
+    """A run is known by its config. Within its group, its preset may have changed since."""
+    found = {*differences(settings_in_use(stored.config), settings_in_use(run.config))}
     old_group, *old_axes = re.split("[/,]", old_name.removesuffix("/base"))
     group, *axes = re.split("[/,]", name)
-    models = [run.spec.settings.get(key, "") for key in MODELS]
-    if not all(isinstance(model, str) for model in models) or ".py:" in models[1]:
-        # A config does not say which object or file it was, so the name has to.
+    teacher = run.spec.settings.get("teacher", "")
+    if run.config.learner.startswith("python:") or teacher != run.config.teacher:
+        # A config does not say which object or file this was, so the name has to.
         return old_group == group and {*old_axes} <= {*axes}
     if old_group == group:
-        found &= {*ALWAYS_CHOSEN, *run.spec.settings, *stored.given}
-    return found <= {"rounds"} and bool(stored.config.rounds) == bool(run.config.rounds)
+        found &= {*ALWAYS_CHOSEN, *run.spec.settings, *stored.given} - {"rounds"}
+    return not found
 
 
 def _seed_spec(run: Experiment) -> RunSpec:
@@ -174,6 +176,6 @@ def _seed_spec(run: Experiment) -> RunSpec:
     settings |= {key: run.spec.settings[key] for key in MODELS if key in run.spec.settings}
     if "train.seed_batch" in settings:  # both must be multiples of train.groups
         settings["train.batch"] = settings["train.seed_batch"]
-    task = run.config.target if run.config.target in BUILT_IN else run.spec.task
-    rule = None if isinstance(task, PathLike) else run.spec.rule
-    return replace(run.spec, task=task, rule=rule, settings=settings, repeated=())
+    if run.config.target in BUILT_IN:  # whichever of its rules the run has
+        return replace(run.spec, task=run.config.target, rule=None, settings=settings, repeated=())
+    return replace(run.spec, settings=settings, repeated=())

@@ -18,6 +18,10 @@ with importing("paper_figs"), importing("simulations"):
     import simulations
 
 FIGURES = range(1, 10)
+SIMULATED = {  # by folder: what fills it, the figure that it is for, and its last file
+    "figure5": (simulations.simulate, 5, "figure5.png"),
+    "trials": (simulations.trials, None, "roundwise.png"),
+}
 
 
 def reproduce(*, seeds: Any = 0, only: Any = (), preset: str = "laptop", **options: Any) -> Sweep:
@@ -44,14 +48,11 @@ def reproduce(*, seeds: Any = 0, only: Any = (), preset: str = "laptop", **optio
     table["base"]["preset"], table["axes"]["seed"] = preset, read_numbers(seeds, "--seeds")
     with how.planning(["figures"]) as plan:
         add_checked(plan, expand(table, tags=words(figures or FIGURES)))
-    simulated = (
-        [("figure5", simulations.simulate, "figure5.png")] if 5 in (figures or FIGURES) else []
-    )
-    if not figures:
-        simulated.append(("trials", simulations.trials, "roundwise.png"))
-    for name, function, last_file in simulated:
-        job = plan.new(name, function)
-        job.state = "finished" if (job.folder / last_file).exists() else "new"
+    for name, (function, figure, last_file) in SIMULATED.items():
+        if not figures or figure in figures:
+            job = plan.new(name, function)
+            job.state = "finished" if (job.folder / last_file).exists() else "new"
+            plan.jobs[job] = None
 
     def draw() -> list[Path]:
         from paper_figs.draw import draw_all

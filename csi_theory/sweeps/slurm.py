@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import pickle
 import re
 import shlex
 import shutil
@@ -42,7 +43,7 @@ class NodeJob(submitit.helpers.Checkpointable):
     order: Path  # submitit leaves this object on disk, and an order may hold a user's keys
 
     def __call__(self) -> None:
-        outcome = carry_out(self.order.read_bytes())
+        outcome = carry_out(pickle.loads(self.order.read_bytes()))
         storage.write_file(self.order.with_suffix(".json"), json.dumps(outcome).encode())
 
 
@@ -90,7 +91,7 @@ class Slurm(ExitStack):
         if time.monotonic() < self._retry_at:
             return False
         order = self._orders / uuid.uuid4().hex
-        order.write_bytes(job.order(self._machine))
+        order.write_bytes(pickle.dumps(job.order(self._machine)))
         try:
             with redirect_stderr(io.StringIO()):  # submitit prints the refusal that it raises
                 self._running[job] = self._executor.submit(NodeJob(order)), order
