@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -53,6 +54,8 @@ class Options:
     @contextmanager
     def planning(self, outputs: Collection[str] = ()) -> Iterator[Plan]:
         """A plan to add runs to. What several of them would log is logged once."""
+        if sys.platform == "win32":
+            raise InputError("training many runs needs Linux or macOS; on Windows, use WSL")
         if self.out is None and not self.dry_run:
             raise InputError("--out DIR is needed, to hold the runs")
         if self.partition is None and (self.sbatch or self.minutes or self.gpus is not None):
@@ -94,8 +97,6 @@ class Options:
 
     def _workers(self, plan: Plan) -> Callable[[], Any]:
         """The options are checked now, before anything is written."""
-        if os.name != "posix":
-            raise InputError("sweeps need Linux or macOS; on Windows, use WSL or csi run")
         devices, jobs = words(self.device), self.jobs and read_whole(self.jobs, "jobs", 1)
         if self.partition is None:
             usable = find_devices(devices)

@@ -1,19 +1,17 @@
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import time
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from csi_theory.cli.main import csi as group
-from csi_theory.errors import InputError, RunError
-from csi_theory.sweeps.local import Local
+from csi_theory.sweeps.job import attempt
 
 ROOT = Path(__file__).parents[2]
 
@@ -25,22 +23,23 @@ from types import SimpleNamespace
 from csi_theory import Rule, Task
 
 HERE = Path(__file__).parent
-if "pytest" not in sys.modules:  # drawing would take longer than such a run
+IN_JOB = "job.serve()" in " ".join(sys.orig_argv) or "submitit.core._submit" in sys.orig_argv
+if IN_JOB:  # drawing would take longer than such a run
     sys.modules["paper_figs.one_run"] = SimpleNamespace(draw_run=lambda *_: None)
 
 class Reverse(Task):
     def sample(self, size, rng):
         return "".join(rng.choices("abcdefghij", k=size))
     def solve(self, x):
-        if "run" in sys.argv and (HERE / "break").exists():
+        if IN_JOB and (HERE / "break").exists():
             raise RuntimeError("broken on purpose")
-        if "run" in sys.argv and (HERE / "hold-at-once").exists():
+        if IN_JOB and (HERE / "hold-at-once").exists():
             park("hold-at-once")
         return x[::-1]
 
 class Halves(Rule):
     def split(self, x, rng):
-        if len(x) == 6:
+        if IN_JOB and len(x) == 6:
             park("hold")
         return x[: len(x) // 2], x[len(x) // 2 :]
     def combine(self, parts, labels):
@@ -151,27 +150,29 @@ def project(tmp_path):
 
 @pytest.fixture
 def inline(monkeypatch):
-    """Jobs run in this process, one by one, and draw nothing. Returns their arguments."""
-    given = []
+    """Jobs run in this process, one by one, and draw nothing. Returns their calls."""
+    calls = []
 
-    def start(self, job):
-        given.append(job.arguments(self._directory.prepare(job), self._machine))
-        with (log := self._directory.log(job)).open("w") as output, redirect_stdout(output):
-            try:
-                with redirect_stderr(output):
-                    group.main(given[-1], standalone_mode=False)
-                status = 0
-            except (InputError, RunError) as error:
-                print(error)
-                status = 2
-        self._running[job] = SimpleNamespace(poll=lambda: status), self._free.pop()
-        return log
+    class Inline(ExitStack):
+        capacity = 1
 
-    monkeypatch.setattr(Local, "start", start)
-    monkeypatch.setattr(Local, "pause", 0)
-    monkeypatch.setattr("csi_theory.cli.sweep.find_devices", lambda *_: ["cpu"])  # needs no torch
+        def __init__(self, devices, jobs, machine):
+            super().__init__()
+            self.machine = machine
+
+        def start(self, job):
+            _, _, data = job.order(self.machine)
+            calls.append(pickle.loads(data)[0])
+            self.outcome = job, attempt(data)
+            return True
+
+        def ended(self):
+            return [self.outcome]
+
+    monkeypatch.setattr("csi_theory.sweeps.execution.Local", Inline)
+    monkeypatch.setattr("csi_theory.sweeps.execution.find_devices", list)  # needs no torch
     monkeypatch.setattr("paper_figs.one_run.draw_run", lambda *_: None)
-    return given
+    return calls
 
 
 @pytest.fixture(autouse=True)

@@ -1,16 +1,25 @@
+from pathlib import Path
+
 import pytest
 
+from csi_theory.config.settings import read_toml
 from csi_theory.errors import InputError
-from csi_theory.sweeps.file import read_sweep
+from csi_theory.learners.protocol import Machine
+from csi_theory.sweeps.directory import SweepDirectory
+from csi_theory.sweeps.file import expand
+from csi_theory.sweeps.plan import Plan
+from csi_theory.sweeps.sweep import add_checked
 
 BASE = '[base]\ntarget = "addition"\npreset = "smoke"\n'
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, encoding="utf-8", **options):
+    def read(text, encoding="utf-8", tags=()):
         (tmp_path / "sweep.toml").write_text(text, encoding=encoding)
-        return {c.name: c.config for c in read_sweep(tmp_path / "sweep.toml", **options)}
+        plan = Plan(SweepDirectory(tmp_path / "out"), Machine())
+        add_checked(plan, expand(read_toml(tmp_path / "sweep.toml"), tmp_path, tags))
+        return {job.name: job.run.config for job in plan.jobs}
 
     return read
 
@@ -37,7 +46,6 @@ def test_a_block_overrides_the_top_level_and_tags_select_blocks(read):
     text += '[[block]]\ntags = "b"\nbase = { target = "run-length", seed = 7 }'
     assert list(read(text)) == ["addition/seed=0", "addition/seed=1", "run-length/base"]
     assert [config.seed for config in read(text, tags=["b"]).values()] == [7]
-    assert [config.seed for config in read(text, tags=["1"], axes={"seed": [5]}).values()] == [5]
 
 
 def test_a_setting_can_belong_to_one_preset(read):
@@ -57,9 +65,9 @@ def test_a_file_saved_on_windows(read, encoding):
 
 def test_a_task_and_a_learner_are_found_beside_the_sweep_file(project, monkeypatch):
     monkeypatch.chdir(project.path.parent)
-    (cell,) = read_sweep(project.file.relative_to(project.path.parent))
+    ((name, spec),) = expand(read_toml(project.file), Path(project.path.name))
     task, learner = f"{project.path}/reverse.py", f"{project.path}/learners/reverser.py:Reverser"
-    assert (cell.name, cell.command) == ("reverse/base", ["run", task, "--learner", learner])
+    assert (name, spec.task, spec.settings["learner"]) == ("reverse/base", task, learner)
 
 
 def test_tasks_in_files_of_one_name_are_told_apart_by_their_paths(project):
@@ -68,7 +76,7 @@ def test_tasks_in_files_of_one_name_are_told_apart_by_their_paths(project):
         text = (project.path / "reverse.py").read_text().replace("abcdefghij", folder + "xyz")
         (project.path / folder / "task.py").write_text(text)
     project.write('target = ["a/task.py", "b/task.py"]')
-    assert [cell.name for cell in read_sweep(project.file)] == ["a-task/base", "b-task/base"]
+    assert [name for name, _ in expand(read_toml(project.file))] == ["a-task/base", "b-task/base"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +96,7 @@ def test_tasks_in_files_of_one_name_are_told_apart_by_their_paths(project):
         (BASE + "[axes]\nseed = [0]\nmore = [{ seed = 1 }]", "two axes both set seed"),
         (BASE + "if.laptpo.rounds = 1", "no preset 'laptpo'"),
         (BASE + "if.paper.ruonds = 1", "did you mean rounds"),
-        (BASE + "[[block]]\n[[block]]\nbase.rounds = 1", "give each block a name"),
+        (BASE + "[[block]]\n[[block]]\nbase.rounds = 1", "name each block"),
         (BASE + '[[block]]\nname = "seed-models"', "kept for shared models"),
         (BASE + f"[axes]\nseed = {[*range(101)]}\nrounds = {[*range(100)]}", "limit is 10,000"),
         (BASE + 'strategy = "agreement"\nrule.cut = "middle"', "always cuts a problem the same"),

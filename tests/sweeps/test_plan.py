@@ -1,109 +1,100 @@
+import pickle
 import sys
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from csi_theory.config.presets import preset
-from csi_theory.config.settings import StoredConfig, read_settings
 from csi_theory.errors import InputError
-from csi_theory.learners.custom import CustomFactory, factory_in_file
 from csi_theory.learners.protocol import Machine
-from csi_theory.runs.experiment import build_experiment
+from csi_theory.runs.spec import RunSpec
+from csi_theory.store.directory import RunDirectory
 from csi_theory.sweeps import local
-from csi_theory.sweeps.cells import Cell
 from csi_theory.sweeps.directory import SweepDirectory
-from csi_theory.sweeps.file import read_sweep
-from csi_theory.sweeps.jobs import Job
+from csi_theory.sweeps.execution import Options, _schedule
 from csi_theory.sweeps.local import Local, find_devices
-from csi_theory.sweeps.plan import longest_chains_first, plan
-from csi_theory.sweeps.scheduler import execute
-from csi_theory.targets.load import load_target
-from paper_figs import PAPER_SWEEP
+from csi_theory.sweeps.plan import Plan
 
 
-def cell(name, target="addition", **settings):
-    experiment = build_experiment(load_target(target), {"preset": "smoke", **settings})
-    return Cell(f"x/{name}", ["run", target], experiment)
-
-
-def begin(folder, config, given=()):
-    folder.mkdir(parents=True)
-    (folder / "config.json").write_bytes(StoredConfig(config, given).json())
+def spec(target="addition", **settings):
+    return RunSpec(target, settings={"preset": "smoke", **settings})
 
 
 @pytest.fixture
-def directory(tmp_path):
-    directory = SweepDirectory(tmp_path / "out")
-    with directory.claim():
-        yield directory
+def plan(tmp_path):
+    """The jobs for specs by name, and then those of the models that they share."""
+
+    def plan(**specs):
+        with Options(out=tmp_path).planning() as plan:
+            plan.add((f"x/{name}", plan.load(spec)) for name, spec in specs.items())
+        return list(plan.jobs)
+
+    return plan
 
 
-def test_runs_share_a_seed_model_only_if_it_suits_both(directory):
-    cells = [cell("a"), cell("b", strategy="direct"), cell("c", seed=1), cell("copy-of-a")]
-    a, b, c, *shared = plan(cells, directory)
-    assert [job.needs["--seed-model"] for job in (a, b, c)] == [shared[0], shared[0], shared[1]]
-    assert len(shared) == 2 and all(job.experiment.config.rounds == 0 for job in shared)
+@pytest.fixture
+def begin(tmp_path):
+    def begin(name, spec, hashes=()):
+        directory = SweepDirectory(tmp_path)
+        manifest = Plan(directory, Machine()).load(spec).manifest
+        record = replace(manifest.record, hashes=dict(hashes))
+        with directory.claim(), (run := RunDirectory(directory.runs / name)).claim():
+            run.write_manifest(manifest._replace(record=record))
+        return manifest.config
+
+    return begin
 
 
-def test_the_adder_is_the_sweeps_own_addition_run_if_there_is_one(directory):
-    product, addition, *_ = plan([cell("m", "multiplication"), cell("a")], directory)
-    assert product.needs["--adder"] is addition
-    cells = [cell("m", "multiplication"), cell("n", "multiplication", rounds=1), cell("a", seed=1)]
-    first, second, *_ = plan(cells, directory)
-    assert first.needs["--adder"] is second.needs["--adder"]
-    assert first.needs["--adder"].name == "adders/preset=smoke,seed=0"
-    assert "--adder" not in plan([cell("m", "multiplication", adder="exact")], directory)[0].needs
+def test_runs_share_a_seed_model_only_if_it_suits_both(plan):
+    a, b, c, *shared = plan(a=spec(), b=spec("addition:Carry"), c=spec(seed=1), copy=spec())
+    assert [job.needs for job in (a, b, c)] == [shared[:1], shared[:1], shared[1:]]
+    assert len(shared) == 2 and all(job.run.config.rounds == 0 for job in shared)
 
 
-@pytest.mark.parametrize("preset", ["laptop", "paper", "smoke"])
-def test_csi_run_would_arrive_at_each_planned_config(directory, preset):
-    for job in plan(read_sweep(PAPER_SWEEP, base={"preset": preset}), directory):
-        settings, _ = read_settings(directory.prepare(job))
-        again = build_experiment(load_target(job.command[1]), settings)
-        assert again.config == job.experiment.config
-        if lender := job.needs.get("--seed-model"):
-            assert lender.experiment.seed_settings() == job.experiment.seed_settings()
+@pytest.mark.parametrize("name", ["laptop", "unaided", "paper"])
+@pytest.mark.parametrize("target", ["addition", "run-length", "multiplication"])
+def test_a_shared_seed_model_has_the_seed_settings_of_its_runs(plan, target, name):
+    job = plan(a=spec(target, preset=name))[0]
+    assert job.needs[0].run.seed_settings() == job.run.seed_settings()
 
 
-def test_different_learners_never_share_a_seed_model(project, directory):
+def test_the_adder_is_the_sweeps_own_addition_run_if_there_is_one(plan):
+    product, addition, *_ = plan(m=spec("multiplication"), a=spec())
+    assert product.needs[1] is addition and product.run.spec.settings["adder"] == addition.folder
+    first, second, *_ = plan(m=spec("multiplication"), n=spec("multiplication", rounds=1))
+    assert first.needs[1] is second.needs[1]
+    assert first.needs[1].name == "adders/preset=smoke,seed=0"
+    assert len(plan(m=spec("multiplication", adder="exact"))[0].needs) == 1
+
+
+def test_different_adders_get_different_folders(plan):
+    a, b, *_ = plan(
+        a=spec("multiplication"), b=spec("multiplication", **{"data.shifted_sums": True})
+    )
+    assert a.needs[1].folder != b.needs[1].folder
+    assert [job.needs[1].run.config.data.shifted_sums for job in (a, b)] == [False, True]
+
+
+def test_different_learners_never_share_a_seed_model(project, plan):
     text = (project.path / "learners/reverser.py").read_text()
     (project.path / "reverser.py").write_text(f"{text}\nclass Other(Reverser): ...")
     files = ["learners/reverser.py:Reverser", "reverser.py:Reverser", "reverser.py:Other"]
-    project.write(f"learner = {[*files, 'transformer']}")
-    jobs = plan(read_sweep(project.file), directory)
-    assert len({job.needs["--seed-model"].folder for job in jobs[:4]}) == 4
-    assert all(job.needs["--seed-model"].command == job.command for job in jobs[:4])
+    learners = [*(str(project.path / file) for file in files), "transformer"]
+    learners += [SimpleNamespace(rate=1), SimpleNamespace(rate=2)]
+    jobs = plan(**{str(n): spec(learner=learner) for n, learner in enumerate(learners)})
+    assert len({job.needs[0].folder for job in jobs[:6]}) == 6
 
 
-def test_a_pretrained_model_and_the_trust_in_it_reach_the_jobs(project, directory, monkeypatch):
-    trusted, machine = [], Machine(trust_remote_code=True)
-    maker = factory_in_file(machine, str(project.path / "learners/reverser.py"), "Reverser").make
-
-    def make_factory(name, machine):
-        trusted.append(machine.trust_remote_code)
-        return CustomFactory(maker)
-
-    monkeypatch.setattr("csi_theory.runs.experiment.make_factory", make_factory)
-    (project.path / "mine").mkdir()
-    project.write('learner = ["hf:lab/model", "hf:mine"]')
-    jobs = plan(read_sweep(project.file, machine=machine), directory)
-    given = [job.arguments(Path(), machine) for job in jobs]
-    names = ["hf:lab/model", f"hf:{project.path.resolve()}/mine"]
-    assert [words[words.index("--learner") + 1] for words in given] == names * 2
-    assert trusted == [True, True] and all("--trust-remote-code" in words for words in given)
+def test_a_run_begun_under_another_name_is_taken_up(plan, begin):
+    begin("old/name", spec(), {"seed_model": "1"})
+    job = plan(a=spec())[0]
+    assert job.name == "old/name" and len(job.needs) == 1
 
 
-def test_a_run_begun_under_another_name_is_taken_up(directory):
-    begin(directory.runs / "old/name", replace(cell("a").config, seed_model_hash="1"))
-    job = plan([cell("a")], directory)[0]
-    assert job.name == "old/name" and "--seed-model" in job.needs
-
-
-def test_a_run_that_began_with_its_own_seed_model_borrows_none(directory):
-    begin(directory.runs / "x/a", cell("a").config)
-    assert [job.needs for job in plan([cell("a")], directory)] == [{}]
+def test_a_run_that_began_with_its_own_seed_model_borrows_none(plan, begin):
+    begin("x/a", spec())
+    assert [job.needs for job in plan(a=spec())] == [[]]
 
 
 @pytest.mark.parametrize(
@@ -114,87 +105,59 @@ def test_a_run_that_began_with_its_own_seed_model_borrows_none(directory):
         ({"rounds": 3}, "step is 3, not 2"),
     ],
 )
-def test_a_changed_setting_is_refused_by_name(directory, change, message):
-    begin(directory.runs / "x/a", cell("a", rounds=3, step=3).config, ["rounds", "step"])
+def test_a_changed_setting_is_refused_by_name(plan, begin, change, message):
+    begin("x/a", spec(rounds=3, step=3))
     with pytest.raises(InputError, match=message):
-        plan([cell("a", **change)], directory)
+        plan(a=spec(**change))
 
 
-@pytest.mark.parametrize("old", ["seed=0", "base"])
-def test_more_rounds_extend_a_run_even_under_its_name_of_fewer_axes(directory, old):
-    begin(directory.runs / f"x/{old}", cell("a", rounds=1).config, ["rounds"])
-    short = cell("a", rounds=1)._replace(name="y/short")
-    cells = [short, cell("seed=1", seed=1, rounds=3), cell("seed=0", rounds=3)]
-    jobs = plan(cells, directory)[:3]
-    found = [(job.name, job.experiment.config.rounds) for job in jobs]
-    assert found == [("y/short", 1), ("x/seed=1", 3), (f"x/{old}", 3)]
+@pytest.mark.parametrize("old", ["seed=0", "base", "data.examples=900"])
+def test_more_rounds_extend_a_run_even_under_an_earlier_name(plan, begin, old):
+    begin(f"x/{old}", spec(rounds=1))
+    jobs = plan(**{"seed=1": spec(seed=1, rounds=3), "seed=0": spec(rounds=3)})[:2]
+    assert [(job.name, job.run.config.rounds) for job in jobs] == [("x/seed=1", 3), (f"x/{old}", 3)]
 
 
-def test_a_run_is_found_under_a_name_that_gives_another_value_of_its_axis(directory):
-    begin(directory.runs / "x/data.examples=900", cell("a", rounds=1).config, ["rounds"])
-    first = plan([cell("data.examples=500", rounds=3)], directory)[0]
-    assert (first.name, first.experiment.config.rounds) == ("x/data.examples=900", 3)
-
-
-def test_a_sweep_of_an_older_preset_keeps_it_for_new_runs_and_the_adder(directory, monkeypatch):
+def test_a_sweep_of_an_older_preset_keeps_it_for_new_runs_and_the_adder(plan, begin, monkeypatch):
     with monkeypatch.context() as patch:
         older = {"train.steps": 7, "model.width": 8}
-        patch.setattr("csi_theory.runs.experiment.preset", lambda *names: preset(*names) | older)
-        begun = cell("a")
-    begin(directory.runs / "x/a", begun.config, begun.experiment.given)
-    cells = [cell("b", seed=1), cell("c", **{"train.steps": 9}), cell("m", "multiplication")]
-    b, c, m, a, *_ = plan([*cells, cell("a")], directory)
-    assert a.experiment.config == begun.config
-    assert b.experiment.config == replace(begun.config, seed=1)
-    assert c.experiment.config.train.steps == 9
-    assert c.needs["--seed-model"].experiment.config.model.width == 8
-    assert m.experiment.config == cells[2].config and m.needs["--adder"] is a
+        patch.setattr("csi_theory.targets.load.preset", lambda *names: preset(*names) | older)
+        begun = begin("x/a", spec())
+    specs = {"b": spec(seed=1), "c": spec(**{"train.steps": 9}), "m": spec("multiplication")}
+    b, c, m, a, *_ = plan(**specs, a=spec())
+    assert (a.run.config, b.run.config) == (begun, replace(begun, seed=1))
+    assert (c.run.config.train.steps, c.needs[0].run.config.model.width) == (9, 8)
+    assert m.run.config.model.width == 64 and m.needs[1] is a
 
 
-class Clockwork:
-    """Workers on which a job lasts as many ticks as it has FLOPs."""
+class Serial:
+    """A worker on which the jobs of one group fail."""
 
-    capacity, pause = 2, 0
+    capacity = 1
 
-    def __init__(self, failing=()):
-        self.failing, self.now, self.due, self.spans = failing, 0, {}, {}
+    def __init__(self, failing="none"):
+        self.failing, self.started = failing, []
 
     def start(self, job):
-        self.due[job] = self.now + job.flops
-        self.spans[job.name] = self.now, self.due[job]
-        assert len(self.due) <= self.capacity
-        return Path("absent.log")
+        self.started.append(job)
+        return True
 
     def ended(self):
-        self.now += 1
-        over = [job for job, due in self.due.items() if due <= self.now]
-        self.due = {job: due for job, due in self.due.items() if job not in over}
-        return {job: "crashed" * (job.name in self.failing) for job in over}
+        job = self.started[-1]
+        return [(job, ("failed" if self.failing in job.name else "finished", ""))]
 
 
-def chain_and_singles():
-    def job(name, flops, **needs):
-        return Job(name, Path(name), [], flops=flops, needs=needs)
-
-    seed = job("seed", 1)
-    adder = job("adder", 1, seed=seed)
-    return [job("a", 4), job("b", 3), job("c", 3), job("product", 8, adder=adder), adder, seed]
+def test_the_longest_chain_starts_first(plan):
+    jobs, workers = plan(r=spec("run-length"), m=spec("multiplication")), Serial()
+    _schedule(jobs, workers)
+    assert workers.started[0] is jobs[1].needs[1].needs[0]  # the adder's seed model
 
 
-def test_long_chains_start_first_so_that_both_workers_finish_together():
-    in_order, sorted_ = Clockwork(), Clockwork()
-    execute(chain_and_singles(), in_order, print)
-    execute(longest_chains_first(chain_and_singles()), sorted_, print)
-    assert (in_order.now, sorted_.now) == (14, 10)
-    assert sorted_.spans["product"][0] >= sorted_.spans["adder"][1] > sorted_.spans["seed"][1]
-
-
-def test_a_failure_blocks_its_dependants_and_nothing_else():
-    workers = Clockwork(failing=["seed"])
-    setbacks = execute(longest_chains_first(chain_and_singles()), workers, print)
-    states = {job.name: setback.state for job, setback in setbacks.items()}
-    assert states == {"seed": "failed", "adder": "blocked", "product": "blocked"}
-    assert set(workers.spans) == {"seed", "a", "b", "c"}
+def test_a_failure_blocks_its_dependants_and_nothing_else(plan):
+    jobs = plan(r=spec("run-length"), m=spec("multiplication"))
+    _schedule(jobs, Serial(failing="seed-models/addition"))
+    assert [job.state for job in jobs[:2]] == ["finished", "blocked"]
+    assert sorted(job.state for job in jobs[2:]) == ["blocked", "failed", "finished", "finished"]
 
 
 @pytest.fixture
@@ -206,12 +169,11 @@ def four_gpus(monkeypatch):
     monkeypatch.setattr(local, "_fault", lambda name: full * (name == "cuda:1"))
 
 
-def test_a_full_gpu_is_named_and_the_others_are_used(four_gpus):
-    said = []
-    assert find_devices([], said.append) == ["cuda:0", "cuda:2", "cuda:3"]
-    assert len(said) == 1 and "'cuda:1' cannot be used here: out of memory" in said[0]
+def test_a_full_gpu_is_named_and_the_others_are_used(four_gpus, caplog):
+    assert find_devices([]) == ["cuda:0", "cuda:2", "cuda:3"]
+    assert "'cuda:1' cannot be used here: out of memory" in caplog.text
     with pytest.raises(InputError, match="out of memory"):
-        find_devices(["cuda:0", "cuda:1"], said.append)
+        find_devices(["cuda:0", "cuda:1"])
 
 
 def test_a_gpu_that_is_not_there_fails_its_trial():
@@ -221,23 +183,28 @@ def test_a_gpu_that_is_not_there_fails_its_trial():
 def test_without_torch_a_users_learner_gets_the_cpu(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.delitem(sys.modules, "neural.hardware", raising=False)
-    assert find_devices([], print) == ["cpu"]
+    assert find_devices([]) == ["cpu"]
 
 
-def test_each_of_three_pretended_gpus_gets_one_job(monkeypatch, directory, four_gpus):
-    jobs = plan([cell(n, seed=n, rounds=0) for n in range(4)], directory)
-    given = []
-
-    def popen(command, **_):
-        given.append(command[command.index("--device") + 1])
-        status = 0 if given[-1] == "cuda:2" else None
-        return SimpleNamespace(poll=lambda: status, kill=int, wait=int)
-
-    workers = Local(find_devices([], print), None, Machine())
-    with workers.open(directory):
-        monkeypatch.setattr("subprocess.Popen", popen)
+def test_each_of_three_pretended_gpus_gets_one_job(monkeypatch, plan, four_gpus, tmp_path):
+    jobs = plan(**{str(n): spec(seed=n, rounds=0) for n in range(4)})
+    # This worker notes its order's device, and only the one on cuda:2 ever answers.
+    serve = """import pickle, sys
+while True:
+    log, _, data = pickle.load(sys.stdin.buffer)
+    log.write_bytes(data)
+    if b"cuda:2" in data:
+        print('["finished", ""]', flush=True)"""
+    monkeypatch.setattr(local, "SERVE", serve)
+    (tmp_path / "logs/x").mkdir(parents=True)
+    with Local(find_devices([]), None, Machine()) as workers:
         for job in jobs[: workers.capacity]:
             workers.start(job)
-        assert workers.ended() == {jobs[1]: ""}
+        while not (ended := list(workers.ended())):
+            pass
+        assert ended == [(jobs[1], ("finished", ""))]
         workers.start(jobs[3])
-    assert given == ["cuda:0", "cuda:2", "cuda:3", "cuda:2"]
+        while not all(job.log.exists() and job.log.stat().st_size for job in jobs):
+            list(workers.ended())
+    devices = [pickle.loads(job.log.read_bytes())[0].args[-1].device for job in jobs]
+    assert devices == ["cuda:0", "cuda:2", "cuda:3", "cuda:2"]

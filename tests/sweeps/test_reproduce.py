@@ -5,7 +5,9 @@ from itertools import product
 import pytest
 
 from csi_theory.config import presets
-from csi_theory.sweeps.file import read_sweep
+from csi_theory.config.settings import read_toml
+from csi_theory.runs.build import build
+from csi_theory.sweeps.file import expand
 from paper_figs import PAPER_SWEEP
 from paper_figs.study import Study, _usual, departures
 
@@ -27,8 +29,9 @@ def planned(csi, tmp_path):
 
 @cache
 def configs(preset, *tags):
-    cells = read_sweep(PAPER_SWEEP, tags, {"preset": preset})
-    return [cell.config for cell in cells]
+    table = read_toml(PAPER_SWEEP)
+    table["base"]["preset"] = preset
+    return [build(spec).config for spec in dict(expand(table, tags=tags)).values()]
 
 
 def test_the_whole_paper_has_25_runs_and_9_seed_models(planned):
@@ -91,7 +94,7 @@ def test_a_users_figures_are_left_alone(csi, tmp_path):
 def test_a_figure_from_nothing(csi, tmp_path, inline, monkeypatch):
     brief = {"data.seed_examples": 300, "data.examples": 30, "train.steps": 8, "rounds": 1}
     brief |= {"train.seed_steps": 60, "test.problems": 10, "test.slice_problems": 10}
-    monkeypatch.setattr("csi_theory.runs.experiment.preset", lambda *n: presets.preset(*n) | brief)
+    monkeypatch.setattr("csi_theory.targets.load.preset", lambda *n: presets.preset(*n) | brief)
     monkeypatch.setattr("paper_figs.study._usual", _usual.__wrapped__)  # the cache has the real one
     result = csi("reproduce", "--out", tmp_path, "--only", "4", "--preset", "smoke")
     assert result.status == 0 and "lacks" not in result.err

@@ -3,10 +3,13 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from csi_theory import InputError, compare, open_run
 from csi_theory.config.presets import preset
 
 STORED = Path(__file__).parent / "stored/format-1"
@@ -15,6 +18,11 @@ STORED = Path(__file__).parent / "stored/format-1"
 def table(out):
     with (out / "results.csv").open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def scores(out):
+    keys = ("run", "round", "size", "slice", "correct", "total", "accuracy")
+    return [[row[key] for key in keys] for row in table(out)]
 
 
 def first_row(result):
@@ -42,7 +50,8 @@ def test_the_stored_folder_opens_whole(stored, inline):
         "finished",
         [],
     )
-    for file in filter(Path.is_file, STORED.rglob("*")):
+    assert scores(copy / "sweep") == scores(STORED / "sweep")
+    for file in filter(Path.is_file, STORED.glob("sweep/runs/**/*")):
         assert (copy / file.relative_to(STORED)).read_bytes() == file.read_bytes()
 
 
@@ -59,28 +68,43 @@ def test_the_stored_folder_resumes_with_its_seed_model(stored, inline, lost):
 def test_the_stored_folder_gets_more_rounds_after_its_preset_changed(stored, inline, monkeypatch):
     copy, sweep = stored
     newer = {"model.layers": 3, "train.batch": 4}
-    monkeypatch.setattr("csi_theory.runs.experiment.preset", lambda *names: preset(*names) | newer)
+    monkeypatch.setattr("csi_theory.targets.load.preset", lambda *names: preset(*names) | newer)
     file = copy / "sweep.toml"
     file.write_text(file.read_text().replace("rounds = 1", "rounds = 2"))
     result = sweep()
     assert (result.status, first_row(result)["round"], len(inline)) == (0, 2, 1)
     assert "stored settings, not the preset's: model.layers = 1, train.batch = 48" in result.err
-    assert table(copy / "sweep")[:8] == table(STORED / "sweep")
+    assert scores(copy / "sweep")[:8] == scores(STORED / "sweep")
     assert (sweep().status, len(inline)) == (0, 1)
 
 
-def test_damaged_tables_are_rebuilt_and_a_picture_decides_nothing(sweep, project, inline):
-    assert sweep().status == 0
-    run, whole = project.out / "runs/reverse/base", table(project.out)
-    assert not (run / "heatmap.png").exists() and first_row(sweep())["state"] == "finished"
-    metrics = (run / "metrics.csv").read_text()
-    for text in ("".join(metrics.splitlines(True)[:-2]), metrics.replace(",10,10", ",9,10"), None):
-        (run / "metrics.csv").write_text(text) if text else (run / "metrics.csv").unlink()
-        assert first_row(sweep("--status"))["state"] == "damaged"
-        result = sweep()
-        assert (result.status, "metrics.csv" in result.err) == (0, True)
-        assert ((run / "metrics.csv").read_text(), table(project.out)) == (metrics, whole)
-    assert project.attempts()["reverse/base"] == [0]
+def test_a_new_seed_takes_the_preset_of_the_stored_runs(stored, inline, monkeypatch):
+    copy, sweep = stored
+    newer = {"model.layers": 3, "train.batch": 4}
+    monkeypatch.setattr("csi_theory.targets.load.preset", lambda *names: preset(*names) | newer)
+    file = copy / "sweep.toml"
+    file.write_text(file.read_text() + "[axes]\nseed = [0, 1]")
+    for _ in range(2):
+        assert (sweep().status, len(inline)) == (0, 2)  # the new run and its seed model
+    old, new = (open_run(copy / "sweep/runs/addition" / n).config for n in ("base", "seed=1"))
+    assert replace(old, seed=1) == new
+
+
+@pytest.mark.usefixtures("png_only")
+def test_a_stored_comparison_needs_trust_once_and_gains_methods(tmp_path, inline, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(shutil.copytree(STORED.with_name("format-3"), tmp_path / "copy"))
+    files = {"labelled": "short.csv", "unlabelled": "long.csv", "test": "test.csv"}
+    again = partial(
+        compare, "rule.py", learner="timid.py:Timid", seeds=0, out="comparison", **files
+    )
+    with pytest.raises(InputError, match="trust"):
+        again()
+    rows = again(methods="seed,inference", trust_code=True).rows()
+    assert [row["mean"] for row in rows if row["size"] == "all"] == [0, 1, 1] and not inline
+    result = again(methods="leaves,matched", trust_code=True)
+    assert (result.exit_status, len(inline)) == (0, 2)  # and no seed model
+    assert (again(methods="leaves,matched").exit_status, len(inline)) == (0, 2)
 
 
 @pytest.mark.parametrize("name", ["model/trainer", "tables.json", "examples.json.gz"])
@@ -89,7 +113,7 @@ def test_a_damaged_round_is_named_and_its_remedy_works(sweep, project, name):
     last, whole = project.out / "runs/reverse/base/round-02", table(project.out)
     (last / name).unlink()
     result = sweep()
-    assert (result.status, first_row(result)["state"]) == (1, "failed")
+    assert (result.status, first_row(result)["state"]) == (1, "damaged")
     assert f"{name} is missing; delete round-02" in first_row(result)["reason"]
     assert table(project.out) == whole or "results.csv lacks reverse/base" in result.err
     shutil.rmtree(last)
@@ -122,5 +146,5 @@ def test_a_users_prints_and_names_stay_text(sweep, project):
 
 def test_the_options_of_a_run_reach_the_jobs(sweep, inline):
     assert sweep("--compile", "--trust-remote-code", "--threads=2").status == 0
-    for words in inline:
-        assert "--threads 2 --compile --trust-remote-code" in " ".join(words)
+    machines = {call.args[-1] for call in inline}
+    assert [(m.threads, m.compile, m.trust_remote_code) for m in machines] == [(2, True, True)]

@@ -138,10 +138,11 @@ def test_a_cancelled_job_is_a_failure_and_a_killed_sweep_leaves_no_job(project):
     project.wait(project.parked)
     ask("scancel", *ask("squeue", "--noheader", "--states=RUNNING", "--format=%i"))
     project.wait(lambda: "blocked" in project.output())
-    assert "CANCELLED" in project.output()  # from the end of its log
+    assert "Slurm ended it unfinished" in project.output()
     assert len(ask("squeue", "--noheader", "--format=%i")) == 2
     sweep.kill()
     project.wait(lambda: not ask("squeue", "--noheader") and not project.alive(), 30)
+    assert not (project.out / "logs/slurm/orders").exists()
 
 
 def test_a_controller_that_does_not_answer_is_waited_for(csi, project, cluster, monkeypatch):
@@ -152,9 +153,9 @@ def test_a_controller_that_does_not_answer_is_waited_for(csi, project, cluster, 
         if "squeue fails" in line:
             os.kill(controller, signal.SIGCONT)
 
-    monkeypatch.setattr("csi_theory.cli.sweep.say", say)
+    monkeypatch.setattr("csi_theory.log.logger.warning", say)
     monkeypatch.setattr("csi_theory.sweeps.slurm.RETRY_SECONDS", 0)
-    monkeypatch.setattr("csi_theory.sweeps.slurm.Slurm.pause", 0.5)
+    monkeypatch.setattr("csi_theory.sweeps.slurm.PAUSE_SECONDS", 0.5)
     project.write("rounds = [0]")
     os.kill(controller, signal.SIGSTOP)
     try:

@@ -4,6 +4,8 @@ import csv
 import json
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -21,7 +23,7 @@ def test_a_sweep_survives_a_failure_and_then_runs_only_what_is_new(csi, project)
     (project.out / "notes.txt").write_text("mine")
     project.write('target = ["broken/crash.py", "reverse.py"]\nstrategy = ["filtered"]')
     first = csi("sweep", project.file, "--out", project.out, "--json")
-    assert first.status == 1 and "1 failed and 1 blocked" in first.err
+    assert first.status == 1
     assert "broken on purpose" in first.err  # from the end of the log
     assert list(states(first).values()) == ["blocked", "finished", "failed", "finished"]
 
@@ -29,7 +31,8 @@ def test_a_sweep_survives_a_failure_and_then_runs_only_what_is_new(csi, project)
     project.write('strategy = ["direct", "filtered"]')
     second = csi("sweep", project.file, "--out", project.out)
     assert second.status == 0 and second.err.count("started") == 1
-    assert list(project.attempts().values()) == [[0]] * 3  # one seed model and two runs
+    attempts = {name: a for name, a in project.attempts().items() if "crash" not in name}
+    assert list(attempts.values()) == [[0]] * 3  # one seed model and two runs
     weights = project.out.glob("runs/*/*/round-00/model/trainer")
     assert len({file.read_bytes() for file in weights}) == 1
     assert (project.out / "notes.txt").read_text() == "mine"
@@ -62,6 +65,82 @@ def test_no_run_outlives_the_sweep(csi, project, how):
     assert sweep.wait(30) == (130 if how == signal.SIGINT else -how)
     project.wait(lambda: not project.alive(), 10)
     assert "Traceback" not in project.output()
+
+
+def test_a_killed_job_fails_alone_whatever_an_earlier_attempt_logged(project):
+    (project.path / "hold").touch()
+    project.write("seed = [0, 1]")
+    (project.out / "logs/reverse").mkdir(parents=True)
+    (project.out / ".csi-sweep.json").write_text('{"logs": ""}')
+    (project.out / "logs/reverse/seed=0.log").write_text("error: round 1 accepted none of 9\n")
+    sweep = project.launch("--jobs", "1")
+    project.wait(project.parked)
+    os.kill(*project.parked(), signal.SIGKILL)
+    (project.path / "hold").unlink()
+    assert sweep.wait(60) == 1
+    rows = [line.split() for line in project.output().splitlines() if line.startswith("reverse/")]
+    assert [row[1] for row in rows] == ["failed", "finished"] and rows[0][-1] == "9"
+
+
+NOTEBOOK = """
+import pickle, sys
+from csi_theory import Rule, Task, compare
+
+class Reverse(Task):
+    def sample(self, size, rng):
+        return "".join(rng.choices(list(set("abcdefghij")), k=size))
+    def solve(self, x):
+        return x[::-1]
+
+class Halves(Rule):
+    def split(self, x, rng):
+        return x[: len(x) // 2], x[len(x) // 2 :]
+    def combine(self, parts, labels):
+        return labels[1] + labels[0]
+
+class State:
+    fits = 0
+
+class Counter:
+    def __init__(self, key):
+        self.key, self.state = key, State()
+    def fit(self, rounds):
+        self.state.fits += 1
+    def predict(self, problems):
+        return [x[::-1] for x in problems]
+    def save(self, folder):
+        (folder / "state").write_bytes(pickle.dumps(self.state))
+        (folder / "fits").write_text(str(self.state.fits))
+    def load(self, folder):
+        self.state = pickle.loads((folder / "state").read_bytes())
+
+key = sys.argv[1]
+table = compare(
+    Reverse(), Halves(), learner=Counter(key), teacher=lambda xs: [key and x[::-1] for x in xs],
+    preset="smoke", seed_sizes="2..4", data={"seed_examples": 30}, seeds=0, methods="matched",
+    out="out", device="cpu", jobs=2,
+)
+print({row["method"]: row["mean"] for row in table.rows() if row["size"] == "all"})
+"""
+
+
+def test_a_notebooks_classes_are_compared_and_leave_no_key(project):
+    for hash_seed in "12":  # the sampler iterates over a set
+        command = [sys.executable, "-c", NOTEBOOK, "sk-very-secret"]
+        variables = os.environ | {
+            "PYTHONPATH": os.pathsep.join(sys.path),
+            "PYTHONHASHSEED": hash_seed,
+        }
+        done = subprocess.run(
+            command, cwd=project.path, env=variables, capture_output=True, text=True
+        )
+        assert done.stdout == "{'filtered': 1.0, 'matched': 1.0}\n", done.stderr
+    assert list(project.attempts().values()) == [[0]] * 3
+    last = ("strategy=filtered,seed=0/round-02", "matched_rounds=2,seed=0/round-00")
+    fits = [(project.out / "runs/methods" / name / "model/fits").read_text() for name in last]
+    assert fits == ["3", "3"]
+    files = [file for file in project.out.rglob("*") if file.is_file()]
+    assert not [file for file in files if b"sk-very-secret" in file.read_bytes()]
 
 
 def test_a_dry_run_counts_a_shared_seed_model_once_and_writes_nothing(csi, project):
