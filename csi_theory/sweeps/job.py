@@ -128,6 +128,6 @@ def serve() -> None:
     """A local worker. Its pipes get descriptors of their own, which a user's code cannot reach."""
     with os.fdopen(os.dup(0), "rb") as orders, os.fdopen(os.dup(1), "w", buffering=1) as outcomes:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        while True:
+        while orders.peek():
             outcomes.write(json.dumps(carry_out(pickle.load(orders))) + "\n")
             gc.collect()

@@ -78,15 +78,17 @@ class Local(ExitStack):
                 status = worker.wait()
                 state = "failed"
                 reason = f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+            del self._running[slot]
             # A CUDA error spoils a process, and torch compiles only so many models in one.
             if state == "failed" or self._machine.compile:
                 self._stop(slot)
-            del self._running[slot]
             yield job, (state, reason)
 
     def _stop(self, slot: int) -> None:
         if worker := self._workers.pop(slot, None):
             with suppress(BrokenPipeError), worker:
+                with suppress(subprocess.TimeoutExpired):  # an idle one ends by itself
+                    worker.communicate(timeout=0 if slot in self._running else 10)
                 worker.kill()
 
 

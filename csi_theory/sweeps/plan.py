@@ -151,7 +151,8 @@ def _identity(run: Experiment) -> object:
     given = (task, spec.seed_model, *map(spec.settings.get, (*MODELS, *HELPERS)))
     named = [str(each) for each in given if each and isinstance(each, PathLike)]
     sources = tuple(each for each in named if each not in settings_in_use(run.config).values())
-    return run.config, sources, repr((spec.files, spec.format)), identify(objects_in(spec))
+    files = repr([*map(list, spec.files.values()), spec.format])
+    return run.config, sources, files, identify(objects_in(spec))
 
 
 def _may_be(old_name: str, stored: Manifest, name: str, run: Experiment) -> bool:

@@ -60,7 +60,7 @@ def test_a_shared_seed_model_has_the_seed_settings_of_its_runs(plan, target, nam
 
 
 def test_the_adder_is_the_sweeps_own_addition_run_if_there_is_one(plan):
-    product, addition, *_ = plan(m=spec("multiplication"), a=spec())
+    product, addition, *_ = plan(m=spec("multiplication"), a=RunSpec.of("addition", preset="smoke"))
     assert product.needs[1] is addition and product.run.spec.settings["adder"] == addition.folder
     first, second, *_ = plan(m=spec("multiplication"), n=spec("multiplication", rounds=1))
     assert first.needs[1] is second.needs[1]
