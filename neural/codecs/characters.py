@@ -19,14 +19,14 @@ class CharacterCodec(Codec):
     """`seen` holds the seed data's tokens; `stretch` is its largest ratio of a label's length to
     its problem's."""
 
-    bare = False  # leave out a label's scratchpad and every hint of position
+    bare = False  # leave out every hint of position
     unit, separator = "characters", ""
 
     def __init__(
         self, model: Model, formatter: Formatter, seen: Sequence[str], stretch: float
     ) -> None:
         self.seen, self.stretch = set(seen), stretch
-        self.write = formatter.write_answer if self.bare else formatter.write_label
+        self.write = formatter.write_label
         self.alphabet = START + EQUALS + END + PAD + UNKNOWN + self._characters()
         super().__init__(model, formatter)
 
@@ -111,7 +111,33 @@ class CharacterCodec(Codec):
 
 
 class AnswerCodec(CharacterCodec):
+    """It leaves out a label's scratchpad, where the task reads an answer alone as a label."""
+
     bare = True
+
+    def __init__(
+        self, model: Model, formatter: Formatter, whole_labels: bool = False, **state: Any
+    ) -> None:
+        super().__init__(model, formatter, **state)
+        self.write = formatter.write_label if whole_labels else formatter.write_answer
+
+    @classmethod
+    def survey(cls, formatter: Formatter, examples: Sequence[Example]) -> dict[str, Any]:
+        suffices = all(_answer_is_a_label(formatter, label) for _, label in examples)
+        return {**super().survey(formatter, examples), "whole_labels": not suffices}
+
+
+def _answer_is_a_label(formatter: Formatter, label: Any) -> bool:
+    answer = formatter.write_answer(label)
+    if answer == formatter.write_label(label):
+        return True
+    if isinstance(label, str):  # any text reads as one, whether or not the rule can use it
+        return False
+    try:
+        read = formatter.read_label(answer)
+    except (ValueError, LookupError):
+        return False
+    return type(read) is type(label) and formatter.write_answer(read) == answer
 
 
 class WordCodec(CharacterCodec):
