@@ -17,9 +17,9 @@ from random import Random
 import torch
 from timing import spread
 
-from csi_theory.runs.experiment import build_experiment
+from csi_theory.runs.build import build
+from csi_theory.runs.spec import RunSpec
 from csi_theory.store.provenance import processor
-from csi_theory.targets.load import load_target
 from neural.hardware import Hardware, choose_hardware
 from neural.learner import Transformer
 
@@ -31,7 +31,7 @@ class Ours:
 
     def __init__(self, preset: str, digits: int, batch: int, hardware: Hardware) -> None:
         settings = {"preset": preset, "train.seed_batch": batch, "train.seed_steps": 10**6}
-        experiment, rng = build_experiment(load_target("addition"), settings), Random(0)
+        experiment, rng = build(RunSpec("addition", settings=settings)), Random(0)
         task, text = experiment.dataset.task, experiment.dataset.formatter
         self.problems = [task.sample(digits, rng) for _ in range(1000)]
         self.examples = [(x, task.solve(x)) for x in self.problems]
@@ -133,6 +133,7 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true", help="the paper model compiled, too")
     options = parser.parse_args()
     hardware = choose_hardware(options.device, options.threads)
+    torch.set_num_threads(options.threads)  # for the rivals too
     cuda, has_llama = hardware.device.type == "cuda", find_spec("transformers") is not None
     print(f"{hardware}, {processor()}; median (least to most) of {options.repeats} turns")
     precision = torch.bfloat16 if hardware.bf16 else torch.float32

@@ -1,9 +1,8 @@
 """Examples as tensors, encoded once, and the batches that a round draws from them."""
 
 import math
-import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from typing import Any
@@ -18,10 +17,12 @@ from csi_theory.core.contract import Example, Formatter
 from csi_theory.core.sizes import dimensions
 from csi_theory.core.streams import stream
 from csi_theory.errors import RunError
+from csi_theory.log import logger
 from neural.codecs.base import Codec, Layout
 
 MOST_REPEATS = 60
-MOST_HELD_OUT = 400
+HELD_OUT = 0.05  # the share of a round's examples that decide when it stops
+FEWEST_HELD_OUT, MOST_HELD_OUT = 20, 400
 HARD_ROWS = 0.1  # the share of a group that counts as hard
 BLOCK = 100  # steps whose row numbers go to the device in one copy
 
@@ -35,6 +36,7 @@ class Group:
     size: tuple[int, ...]
     layout: Layout
     tokens: Tensor  # (examples, prompt and answer), on the device
+    prompts: Sequence[Hashable]  # one for each example; equal for copies of a problem
     indices: npt.NDArray[np.intp]  # row numbers to draw from; a rare label's rows are repeated
     share: float  # of its size's examples
     count: int  # the distinct rows among `indices`
@@ -70,20 +72,22 @@ def encode(
     for size, same_size in by_size.items():
         for layout, prompts in codec.group([x for x, _ in same_size]).items():
             answers = {i: codec.answer(*same_size[i]) for i in prompts}
-            rows = [prompts[i] + a for i, a in answers.items() if len(a) <= layout.answer_length]
-            if not rows:
+            fitting = [i for i in prompts if len(answers[i]) <= layout.answer_length]
+            if not fitting:
                 continue
+            rows = [prompts[i] + answers[i] for i in fitting]
             tokens = codec.encode(rows)
             labels = tokens[:, layout.prompt_length :][:, codec.label_class]
             indices = _repeated(labels, rebalance)
             on_device = torch.from_numpy(tokens).to(device)
             share = len(rows) / len(same_size)
-            groups.append(Group(size, layout, on_device, indices, share, len(rows)))
+            kept = [prompts[i] for i in fitting]
+            groups.append(Group(size, layout, on_device, kept, indices, share, len(rows)))
     if dropped := len(examples) - sum(group.count for group in groups):
         reason = "are too long for the model: labels may grow only in proportion to their problems"
         if not groups:
             raise RunError(f"all {dropped:,} new labels {reason}")
-        warnings.warn(f"{dropped:,} new labels, now left out, {reason}", stacklevel=1)
+        logger.warning(f"{dropped:,} new labels, now left out, {reason}")
     return groups
 
 
@@ -98,14 +102,25 @@ def _repeated(labels: npt.NDArray[np.int16], power: float) -> npt.NDArray[np.int
     return np.repeat(np.arange(len(labels)), repeats.round().astype(int))
 
 
-def _hold_out(groups: Sequence[Group]) -> tuple[list[Group], Batch]:
-    """The groups to train on, and every twentieth row or so of those that can spare any."""
-    total = sum(group.count for group in groups)
-    every = max(20, total // MOST_HELD_OUT)
-    fewest = max(2, min(100, total // 50))
-    large = [group for group in groups if group.count >= fewest]
-    kept = [g.only(np.arange(g.count) % every > 0) if g.count >= fewest else g for g in groups]
-    return kept, [(group.tokens[::every].long(), group.layout) for group in large or groups]
+def _hold_out(rounds: Sequence[Sequence[Group]]) -> tuple[list[Group], list[Group]]:
+    """The last round's groups to train on, and to validate on.
+
+    A validation row is of a problem that occurs only once. Where there are hardly any, the
+    examples cover nearly all that can be asked, and some of the training rows serve.
+    """
+    groups = rounds[-1]
+    copies = Counter(prompt for group in chain(*rounds) for prompt in group.prompts)
+    is_single = np.array([copies[prompt] == 1 for group in groups for prompt in group.prompts])
+    wanted = min(math.ceil(HELD_OUT * len(is_single)), MOST_HELD_OUT)
+    can_spare = len(is_single) > 1 and is_single.sum() >= min(wanted, FEWEST_HELD_OUT)
+    candidates = np.flatnonzero(is_single) if can_spare else np.arange(len(is_single))
+    chosen = np.zeros_like(is_single)
+    chosen[candidates[np.linspace(0, len(candidates) - 1, wanted).astype(int)]] = True
+    masks = np.split(chosen, np.cumsum([group.count for group in groups])[:-1])
+    pairs = list(zip(groups, masks, strict=True))
+    training = [group.only(~mask) for group, mask in pairs if not mask.all()]
+    validation = [group.only(mask) for group, mask in pairs if mask.any()]
+    return training if can_spare else list(groups), validation
 
 
 def _novelty(rounds: Sequence[Sequence[Group]]) -> float:
@@ -137,7 +152,9 @@ def _chances(rounds: Sequence[Sequence[Group]], config: Train) -> npt.NDArray[np
 class BatchSampler:
     """One round's batches. Any step can be drawn again without the steps before it."""
 
-    def __init__(self, rounds: Sequence[Sequence[Group]], config: Train, seed: int) -> None:
+    def __init__(
+        self, rounds: Sequence[Sequence[Group]], config: Train, seed: int, validates: bool = False
+    ) -> None:
         self.config, self.seed, self.round = config, seed, len(rounds) - 1
         batch = config.batch if self.round else config.seed_batch
         self._group_rows = max(batch // config.groups, 1)
@@ -145,18 +162,25 @@ class BatchSampler:
         if self.round and config.replay:
             rounds[0] = [g.only(np.arange(g.count) < config.replay * g.share) for g in rounds[0]]
         self.held_out: Batch = []
-        if config.patience:
-            rounds[-1], self.held_out = _hold_out(rounds[-1])
+        if validates:
+            rounds[-1], validation = _hold_out(rounds)
+            self.held_out = [
+                (tokens.long(), group.layout)
+                for group in validation
+                for tokens in group.tokens[np.unique(group.indices)].split(self.rows(group))
+            ]
         self.groups = [group for groups in rounds for group in groups]
         self._old_groups = len(self.groups) - len(rounds[-1])
         self.chances = _chances(rounds, config)
         # A token budget shrinks the batch, and a smaller batch needs a smaller learning rate.
         self.lr_scale: float = (min(map(self.rows, self.groups)) / self._group_rows) ** 0.5
 
-    def favour_hard_rows(self, losses: Callable[[Group], Tensor]) -> None:
+    def favour_hard_rows(self, losses: Callable[[Tensor, Layout], Tensor]) -> None:
         """Only in earlier rounds' groups: at a new size, every row has a high loss."""
         for i, group in enumerate(self.groups[: self._old_groups]):
-            self.groups[i] = group.with_hard_rows(losses(group), self.config.hard_share)
+            pieces = group.tokens[group.indices].split(self.rows(group) * self.config.groups)
+            by_row = torch.cat([losses(tokens.long(), group.layout) for tokens in pieces])
+            self.groups[i] = group.with_hard_rows(by_row, self.config.hard_share)
 
     def rows(self, group: Group) -> int:
         """How many rows the group adds to a batch that it is chosen for."""

@@ -20,6 +20,20 @@ class Hardware:
     device: torch.device
     bf16: bool = False
     compile: bool = False
+    threads: int = 1
+
+    @contextmanager
+    def using_threads(self) -> Iterator[None]:
+        """The count is the whole process's, so the caller gets its own back."""
+        callers = torch.get_num_threads()
+        if callers == self.threads:  # as for voters, whose turns overlap
+            yield
+            return
+        torch.set_num_threads(self.threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(callers)
 
     def autocast(self) -> torch.autocast:
         kind = self.device.type if self.bf16 else "cpu"
@@ -42,8 +56,7 @@ class Hardware:
         if self.device.type == "cuda":
             detail = torch.cuda.get_device_name(self.device)
         else:
-            threads = torch.get_num_threads()
-            detail = "1 thread" if threads == 1 else f"{threads} threads"
+            detail = "1 thread" if self.threads == 1 else f"{self.threads} threads"
         return f"{self.device} ({detail}, {'bf16' if self.bf16 else 'float32'})"
 
 
@@ -77,7 +90,6 @@ def release_freed_memory() -> None:
 
 def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = False) -> Hardware:
     """The named device or an error, never another one. Unnamed, CUDA where there is one."""
-    torch.set_num_threads(threads)
     _reuse_freed_memory()
     _limit_kernel_caches()
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
@@ -90,8 +102,9 @@ def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = F
             f"device {name!r} cannot be used here: {reason}; try --device cpu"
         ) from None
     if device.type != "cuda":
-        return Hardware(device, compile=compile)
+        return Hardware(device, compile=compile, threads=threads)
     # cuDNN's attention is compiled for each length, and decoding has a new one at every token.
     torch.backends.cuda.enable_cudnn_sdp(False)
     with torch.cuda.device(device):
-        return Hardware(device, torch.cuda.is_bf16_supported(including_emulation=False), compile)
+        bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+    return Hardware(device, bf16, compile, threads)

@@ -124,7 +124,7 @@ class Transformer(Trainer):
         for layout, prompts in self.codec.group(problems).items():
             distinct = list(dict.fromkeys(prompts.values()))
             tokens = torch.from_numpy(self.codec.encode(distinct)).to(hardware.device).long()
-            with hardware.autocast():
+            with hardware.using_threads(), hardware.autocast():
                 tokens = decode(self.model, tokens, layout, end, hardware.tokens_at_once)
             answers = self.codec.decode(tokens.cpu().numpy())
             answer_to = dict(zip(distinct, answers, strict=True))

@@ -1,6 +1,8 @@
 """Muon on the blocks' matrices and AdamW on the rest, or AdamW on everything.
 
 `torch.optim.Muon` works in bf16, which is very slow on most CPUs, and one matrix at a time.
+`torch.optim.AdamW` imports torch's compiler, which takes over a tenth of a short run, so its step
+is called as a function.
 """
 
 from collections import defaultdict
@@ -36,11 +38,11 @@ class Muon:
 
     def __init__(self, parameters: Sequence[Tensor], decay: float) -> None:
         self.parameters, self.decay = parameters, decay
-        self.state = [torch.zeros_like(torch.stack([_wide(p.detach()) for p in parameters]))]
+        self.momentum = torch.zeros_like(torch.stack([_wide(p.detach()) for p in parameters]))
 
     def step(self, lr: float) -> None:
         grads = torch.stack([_wide(p.grad) for p in self.parameters if p.grad is not None])
-        momentum = self.state[0].mul_(MOMENTUM).add_(grads)
+        momentum = self.momentum.mul_(MOMENTUM).add_(grads)
         updates = orthogonalise(grads.add_(momentum, alpha=MOMENTUM))
         for p, update in zip(self.parameters, updates, strict=True):
             if self.decay:
@@ -59,7 +61,6 @@ class AdamW:
         self.squares = [torch.zeros_like(p) for p in parameters]
         self.fused = parameters[0].device.type in ("cpu", "cuda", "meta")
         self.steps = [torch.zeros((), device=p.device if self.fused else "cpu") for p in parameters]
-        self.state = self.means + self.squares + self.steps
 
     def step(self, lr: float) -> None:
         # An expert that no token was routed to has no gradient.
@@ -85,15 +86,26 @@ class AdamW:
 @dataclass
 class Optimiser:
     parameters: Sequence[Tensor]
-    groups: Sequence[Muon | AdamW]
-    state: dict[str, Tensor]  # by the names that checkpoints give it
+    adams: Sequence[AdamW]
+    muons: Sequence[Muon] = ()
+
+    def state(self) -> dict[str, Tensor]:
+        """By the names that checkpoints give it."""
+        means = [mean for adam in self.adams for mean in adam.means]
+        squares = [square for adam in self.adams for square in adam.squares]
+        steps = [step for adam in self.adams for step in adam.steps]
+        momenta = [muon.momentum for muon in self.muons]
+        kinds = {"exp_avg": means, "exp_avg_sq": squares, "step": steps, "momentum": momenta}
+        return {f"optimiser.{i}.{kind}": t for kind in kinds for i, t in enumerate(kinds[kind])}
 
     @torch.no_grad()
     def step(self, lr: float) -> None:
         """Clip the gradients at 1, step, and clear them."""
         nn.utils.clip_grad_norm_(self.parameters, 1.0)
-        for group in self.groups:
-            group.step(lr)
+        for muon in self.muons:
+            muon.step(lr)
+        for adam in self.adams:
+            adam.step(lr)
         for p in self.parameters:
             p.grad = None
 
@@ -103,22 +115,13 @@ def transformer_optimiser(model: nn.Module, config: Train) -> Optimiser:
     parameters = list(model.parameters())
     matrices = [m.weight for m in model.modules() if isinstance(m, nn.Linear)]
     others = [p for p in parameters if all(p is not matrix for matrix in matrices)]
-    groups: list[Muon | AdamW]
     if config.optimiser == "adamw":
-        groups = [AdamW(matrices, 1, config.weight_decay, config), AdamW(others, 1, 0, config)]
-    else:
-        *inner, head = matrices
-        by_shape = defaultdict(list)
-        for matrix in inner:
-            by_shape[_wide(matrix).shape].append(matrix)
-        groups = [Muon(same, config.weight_decay) for same in by_shape.values()]
-        groups += [AdamW(others, EMBEDDING_LR, 0, config), AdamW([head], HEAD_LR, 0, config)]
-    state = [tensor for group in groups for tensor in group.state]
-    return Optimiser(parameters, groups, {str(i): tensor for i, tensor in enumerate(state)})
-
-
-def fine_tuning_optimiser(parameters: Sequence[Tensor], config: Train) -> Optimiser:
-    adam = AdamW(parameters, 1, config.weight_decay, config)
-    kinds = {"exp_avg": adam.means, "exp_avg_sq": adam.squares, "step": adam.steps}
-    state = {f"{i}.{kind}": t for kind, tensors in kinds.items() for i, t in enumerate(tensors)}
-    return Optimiser(parameters, [adam], state)
+        adams = [AdamW(matrices, 1, config.weight_decay, config), AdamW(others, 1, 0, config)]
+        return Optimiser(parameters, adams)
+    *inner, head = matrices
+    by_shape = defaultdict(list)
+    for matrix in inner:
+        by_shape[_wide(matrix).shape].append(matrix)
+    muons = [Muon(same, config.weight_decay) for same in by_shape.values()]
+    adams = [AdamW(others, EMBEDDING_LR, 0, config), AdamW([head], HEAD_LR, 0, config)]
+    return Optimiser(parameters, adams, muons)

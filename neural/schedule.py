@@ -37,6 +37,15 @@ class TrainingSchedule:
     def done(self) -> bool:
         return self.step >= self.steps
 
+    @property
+    def decaying(self) -> bool:
+        return self.step >= self._hold * self.steps
+
+    @property
+    def _hold(self) -> float:
+        """The share of a round that comes before its decay."""
+        return max(1 - self.config.decay_share, 0.1)
+
     def lr(self, scale: float = 1) -> float:
         config = self.config
         if self.round:
@@ -58,8 +67,7 @@ class TrainingSchedule:
         # A model often sits on a plateau before it learns at all, so one that fails gets longer.
         patience = self.config.patience * (1 if validation.accuracy > 0.5 else 4)
         if validation.accuracy >= FITTED or self.step - self.best[1] >= patience:
-            hold = max(1 - self.config.decay_share, 0.1)
-            self.steps = min(self.steps, math.ceil(self.step / hold))
+            self.steps = min(self.steps, math.ceil(self.step / self._hold))
 
     def state(self) -> dict[str, Any]:
         return {"step": self.step, "steps": self.steps, "best": self.best, "history": self.history}

@@ -15,9 +15,10 @@ from csi_theory.core.contract import Example, Progress
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import RunError
 from csi_theory.learners.protocol import Trainable, Work
+from csi_theory.store import migrate
 from neural.batches import Batch, BatchSampler, Group
 from neural.codecs.base import Layout
-from neural.hardware import release_freed_memory
+from neural.hardware import Hardware, release_freed_memory
 from neural.optimiser import Optimiser
 from neural.packing import pack, unpack
 from neural.schedule import TrainingSchedule, Validation
@@ -34,9 +35,9 @@ class Output(NamedTuple):
 class Trainer(Trainable):
     """A subclass encodes examples and runs its model. This class trains `weights` on them."""
 
+    hardware: Hardware
     padding: int  # the target that the loss leaves out
     record_every = 100  # steps between records of the loss, unless `train.patience` decides
-    validation_rows = 2**16  # in one pass
 
     def __init__(self, config: Config, weights: Mapping[str, Tensor]) -> None:
         self.config, self.weights = config, weights
@@ -60,13 +61,22 @@ class Trainer(Trainable):
         return self.forward(tokens, layout).loss
 
     def fit(self, rounds: Rounds) -> Iterator[Progress]:
-        sampler = self.sampler(rounds)
-        if self.config.train.hard_share:  # before a checkpoint replaces the round's first weights
+        with self.hardware.using_threads():
+            yield from self._fit(self.encode_rounds(rounds))
+
+    def _fit(self, rounds: Sequence[Sequence[Group]]) -> Iterator[Progress]:
+        train, seed = self.config.train, self.config.seed
+        sampler = BatchSampler(rounds, train, seed, validates=train.patience > 0)
+        if train.hard_share:  # before a checkpoint replaces the round's first weights
             sampler.favour_hard_rows(self._losses)
         schedule = self._begin_round(sampler.round)
         batches = sampler.batches(schedule.step)
-        every = math.ceil(self.config.train.patience / 4) or self.record_every
+        every = math.ceil(train.patience / 4) or self.record_every
         while not schedule.done:
+            if sampler.held_out and schedule.decaying and sampler.round == 0:
+                # The round's length is settled, and a seed example may teach what no other does.
+                sampler = BatchSampler(rounds, train, seed)
+                batches = sampler.batches(schedule.step)
             loss = self._step(next(batches), schedule.lr(sampler.lr_scale))
             schedule.step += 1
             if schedule.step % every == 0 or schedule.done:  # reading a value waits for the device
@@ -76,21 +86,20 @@ class Trainer(Trainable):
 
     def estimate(self, rounds: Rounds) -> Work:
         """The expected work of `fit` on examples like these, if it takes all of its steps."""
-        sampler = self.sampler(rounds)
+        sampler = BatchSampler(self.encode_rounds(rounds), self.config.train, self.config.seed)
         work = Work(steps=TrainingSchedule.of(self.config.train, sampler.round).steps)
         for group, rows in sampler.expected_rows(work.steps):
             whole = self.work_of(group.tokens, group.layout)
             work += Work(*(amount * rows // len(group.tokens) for amount in whole))
         return work
 
-    def sampler(self, rounds: Rounds) -> BatchSampler:
+    def encode_rounds(self, rounds: Rounds) -> list[list[Group]]:
         self.encoded = {
             number: self.encoded.get(number) or self.encode(examples, number)
             for number, examples in enumerate(rounds)
             if examples
         }
-        by_round = [self.encoded.get(number, []) for number in range(len(rounds))]
-        return BatchSampler(by_round, self.config.train, self.config.seed)
+        return [self.encoded.get(number, []) for number in range(len(rounds))]
 
     def checkpoint(self) -> bytes:
         self._check_finite()
@@ -101,8 +110,7 @@ class Trainer(Trainable):
         self._interrupted = checkpoint
 
     def _state(self) -> dict[str, Tensor]:
-        optimiser = {f"optimiser.{name}": t for name, t in self.optimiser.state.items()}
-        return {**self.weights, **optimiser}
+        return {**self.weights, **self.optimiser.state()}
 
     @torch.no_grad()
     def _begin_round(self, number: int) -> TrainingSchedule:
@@ -111,6 +119,9 @@ class Trainer(Trainable):
         self._schedule, self.work = TrainingSchedule.of(train, number), Work()
         if self._interrupted is not None:
             tensors, notes = unpack(self._interrupted)
+            adam_groups = [len(adam.parameters) for adam in self.optimiser.adams]
+            renamed = migrate.optimiser_names(len(self.optimiser.muons), adam_groups)
+            tensors = {renamed.get(name, name): tensor for name, tensor in tensors.items()}
             for name, tensor in self._state().items():
                 tensor.copy_(tensors[name])
             self.work = Work(*notes.pop("work"))
@@ -132,15 +143,11 @@ class Trainer(Trainable):
         return torch.stack(losses).sum()
 
     @torch.no_grad()
-    def _losses(self, group: Group) -> Tensor:
-        """The loss on each row that the group draws from."""
-        losses = []
-        for rows in group.tokens[group.indices].split(self.config.train.batch):
-            _, logits, targets = self.forward(rows.long(), group.layout)
-            scores = logits.mT.float()
-            by_token = F.cross_entropy(scores, targets, ignore_index=self.padding, reduction="none")
-            losses.append(by_token.sum(1))
-        return torch.cat(losses)
+    def _losses(self, tokens: Tensor, layout: Layout) -> Tensor:
+        """The loss on each row."""
+        _, logits, targets = self.forward(tokens, layout)
+        scores = logits.mT.float()
+        return F.cross_entropy(scores, targets, ignore_index=self.padding, reduction="none").sum(1)
 
     @torch.no_grad()
     def _validate(self, held_out: Batch) -> Validation | None:
@@ -149,12 +156,11 @@ class Trainer(Trainable):
             return None
         total_loss = right = count = 0.0
         for tokens, layout in held_out:
-            for rows in tokens.split(self.validation_rows):
-                loss, logits, targets = self.forward(rows, layout)
-                matches = (logits.argmax(-1) == targets) | (targets == self.padding)
-                total_loss += loss.item() * len(rows)
-                right += matches.all(1).sum().item()
-                count += len(rows)
+            loss, logits, targets = self.forward(tokens, layout)
+            matches = (logits.argmax(-1) == targets) | (targets == self.padding)
+            total_loss += loss.item() * len(tokens)
+            right += matches.all(1).sum().item()
+            count += len(tokens)
         return Validation(total_loss / count, right / count)
 
     def _check_finite(self) -> None:

@@ -1,7 +1,7 @@
 """Formats 1 to 3 as format 4. No other code knows of them, and reading changes no file."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from csi_theory.config.keys import Config
@@ -71,6 +71,20 @@ def tables(merged: Tables) -> Tables:
             row["unseen_correct"] = 0 if row["size"] in whole else row["correct"]
             row["unseen_total"] = 0 if row["size"] in whole else row["total"]
     return merged
+
+
+def optimiser_names(muon_stacks: int, adam_groups: Sequence[int]) -> dict[str, str]:
+    """Today's name for each old one. The transformer's checkpoints used to number these tensors.
+
+    `adam_groups` holds the number of parameters in each of AdamW's groups.
+    """
+    names = [f"{i}.momentum" for i in range(muon_stacks)]
+    first = 0
+    for count in adam_groups:
+        for kind in ("exp_avg", "exp_avg_sq", "step"):
+            names += [f"{first + i}.{kind}" for i in range(count)]
+        first += count
+    return {f"optimiser.{number}": f"optimiser.{name}" for number, name in enumerate(names)}
 
 
 def changed_data(kept: Files, new: Files, first_format: int) -> list[str]:

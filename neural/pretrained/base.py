@@ -105,7 +105,7 @@ class BaseModel:
 
     @property
     def chats(self) -> bool:
-        return self.causal and bool(self.tokenizer.chat_template)
+        return bool(self.tokenizer.chat_template)
 
     @cached_property
     def context(self) -> int:
@@ -155,8 +155,9 @@ class BaseModel:
         if pad is None or pad >= self.vocabulary:
             pad = self.end
         start = model.generation_config.decoder_start_token_id
-        if start is None and not self.causal:
-            start = pad
+        if start is None and not self.causal:  # as transformers chooses it
+            bos = model.generation_config.bos_token_id
+            start = pad if bos is None else bos
         model.generation_config = transformers.GenerationConfig(
             eos_token_id=ends, pad_token_id=pad, decoder_start_token_id=start, use_cache=True
         )

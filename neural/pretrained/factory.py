@@ -80,7 +80,8 @@ class PretrainedFactory(TorchFactory):
         return replace(config, learner=f"hf:{base.name}")
 
     def decides_seed_model(self, key: str) -> bool:
-        return key.startswith(("pretrained.", "train.")) and key not in AFTER_THE_SEED
+        ours = key == "learner" or key.startswith(("pretrained.", "train."))
+        return ours and key not in AFTER_THE_SEED
 
     def check_examples(
         self, config: Config, formatter: Formatter, examples: Sequence[Example]

@@ -42,7 +42,7 @@ def generate(
             batch = [i for i in batch if len(prompts[i]) == len(longest)]
         inputs = model_inputs([prompts[i] for i in batch], hardware.device)
         try:
-            with hardware.autocast(), quiet():
+            with hardware.using_threads(), hardware.autocast(), quiet():
                 output = model.generate(**inputs, max_new_tokens=limit(longest))
         except torch.OutOfMemoryError:
             if len(batch) == 1:

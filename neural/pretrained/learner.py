@@ -2,10 +2,10 @@
 
 import inspect
 import json
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,12 @@ from csi_theory.core.contract import Example, Formatter, Progress
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import WEIGHTS, Work
+from csi_theory.log import logger
 from csi_theory.store.storage import Files
 from neural.batches import Group, size_class
 from neural.codecs.base import Layout
 from neural.hardware import Hardware
-from neural.optimiser import Optimiser, fine_tuning_optimiser
+from neural.optimiser import AdamW, Optimiser
 from neural.packing import pack, unpack
 from neural.pretrained.base import BaseModel, quiet
 from neural.pretrained.generation import generate, model_inputs, pad
@@ -75,13 +76,16 @@ class FineTuned(Trainer):
             self.model.get_output_embeddings().requires_grad_(False).to(frozen)
         # Without dropout in training too, so that a resumed run takes the very same steps.
         self.model.to(hardware.device).eval()
+        self._has_start = self.model.generation_config.decoder_start_token_id is not None
         base.make_greedy(self.model, base.end)
         self._keeps_logits = "logits_to_keep" in inspect.signature(self.model.forward).parameters
         trained = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
         super().__init__(config, trained)
 
     def save(self) -> Files:
-        return {WEIGHTS: pack(self.weights, {"growth": self.prompts.growth})}
+        start = self.model.generation_config.decoder_start_token_id
+        notes = {"growth": self.prompts.growth, "chat": self.prompts.chat, "start": start}
+        return {WEIGHTS: pack(self.weights, notes)}
 
     def load(self, files: Files) -> None:
         tensors, notes = unpack(files[WEIGHTS])
@@ -89,6 +93,16 @@ class FineTuned(Trainer):
             if name not in tensors or tensors[name].shape != weight.shape:
                 raise InputError(f"the run's weights do not fit its base model, at {name}")
             weight.detach().copy_(tensors[name])
+        # Weights are asked as they were trained. Unless they say otherwise, an encoder-decoder's
+        # had no chat template, and began from padding for want of a start token.
+        chat = notes.get("chat", self.prompts.chat and self.base.causal)
+        generation = self.model.generation_config
+        if "start" in notes:
+            generation.decoder_start_token_id = notes["start"]
+        elif not (self._has_start or self.base.causal):
+            generation.decoder_start_token_id = generation.pad_token_id
+        options = replace(self.config.pretrained, chat=chat)
+        self.prompts = Prompts(self.base, options, self.formatter)
         self.prompts.growth = Growth(*notes["growth"])
 
     def export(self, folder: Path) -> None:
@@ -103,9 +117,7 @@ class FineTuned(Trainer):
         (folder / "prompt.json").write_text(json.dumps(how, indent=2) + "\n", encoding="utf-8")
 
     def fit(self, rounds: Rounds) -> Iterator[Progress]:
-        sampler = self.sampler(rounds)
-        self.validation_rows = sampler.rows(sampler.groups[-1])  # as many as fit in training
-        groups = [group for groups in self.encoded.values() for group in groups]
+        groups = [group for groups in self.encode_rounds(rounds) for group in groups]
         self.prompts.fit_growth([pair for g in groups for pair in _pairs(g.tokens, g.layout)])
         yield from super().fit(rounds)
         del self.optimiser  # labelling needs the memory
@@ -121,7 +133,8 @@ class FineTuned(Trainer):
             self.model.double()
 
     def new_optimiser(self) -> Optimiser:
-        return fine_tuning_optimiser(list(self.weights.values()), self.config.train)
+        weights, train = list(self.weights.values()), self.config.train
+        return Optimiser(weights, [AdamW(weights, 1, train.weight_decay, train)])
 
     def forward(self, tokens: Tensor, layout: Layout) -> Output:
         pairs, device = _pairs(tokens, layout), self.hardware.device
@@ -159,9 +172,7 @@ class FineTuned(Trainer):
         if not by_size:
             raise RunError(f"none of round {round}'s labels can be trained on: {faults[0]}")
         if faults:
-            warnings.warn(
-                f"{len(faults):,} labels of round {round} are left out: {faults[0]}", stacklevel=1
-            )
+            logger.warning(f"{len(faults):,} labels of round {round} are left out: {faults[0]}")
         return [_group(size, pairs) for size, pairs in by_size.items()]
 
     def work_of(self, tokens: Tensor, layout: Layout) -> Work:
@@ -201,8 +212,9 @@ def _group(size: tuple[int, ...], pairs: Sequence[Pair]) -> Group:
     tokens = np.full((len(pairs), start + most), IGNORED, np.int32)
     for row, (prompt, answer) in zip(tokens, pairs, strict=True):
         row[start - len(prompt) : start + len(answer)] = prompt + answer
-    rows = np.arange(len(pairs))
-    return Group(size, Layout(start, most, (), ()), torch.from_numpy(tokens), rows, 1.0, len(pairs))
+    layout, rows = Layout(start, most, (), ()), np.arange(len(pairs))
+    prompts = [tuple(prompt) for prompt, _ in pairs]
+    return Group(size, layout, torch.from_numpy(tokens), prompts, rows, 1.0, len(pairs))
 
 
 def _pairs(tokens: Tensor, layout: Layout) -> list[Pair]:

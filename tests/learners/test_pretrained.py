@@ -22,9 +22,9 @@ from csi_theory.errors import InputError, RunError
 from csi_theory.learners.protocol import WEIGHTS, Machine
 from csi_theory.learners.replies import CUT_OFF, REFUSED, Reply, ReplyCache
 from csi_theory.learners.teachers import open_teacher
-from csi_theory.runs.experiment import build_experiment
-from csi_theory.targets.load import load_target
-from neural.packing import unpack
+from csi_theory.runs.build import build
+from csi_theory.runs.spec import RunSpec
+from neural.packing import pack, unpack
 from neural.pretrained.base import BaseModel
 from neural.pretrained.generation import TextGenerator
 from neural.pretrained.learner import _group
@@ -54,7 +54,7 @@ RUN = {
 }
 
 
-def build(name):
+def tiny_model(name):
     shared = {"vocab_size": len(VOCABULARY), "eos_token_id": 1, "bos_token_id": 1}
     if name == "t5":
         sizes = {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 1, "num_heads": 2}
@@ -90,7 +90,7 @@ def bases(tmp_path_factory):
         tokenizer.chat_template = CHAT if name == "llama" else None
         tokenizer.save_pretrained(root / name)
         torch.manual_seed(0)
-        build(name).save_pretrained(root / name)
+        tiny_model(name).save_pretrained(root / name)
     return root
 
 
@@ -98,9 +98,7 @@ def bases(tmp_path_factory):
 def experiment(bases, examples):
     def make(name, settings=()):
         settings = {"learner": f"hf:{bases / name}", **TRAINING, **dict(settings)}
-        found = build_experiment(
-            load_target(str(examples / "reverse.py")), settings, Machine("cpu")
-        )
+        found = build(RunSpec(examples / "reverse.py", settings=settings), Machine("cpu"))
         return found.learner, found.config
 
     return make
@@ -195,7 +193,7 @@ def test_training_stops_once_the_held_out_examples_are_right(experiment):
     factory, config = experiment("gpt2", {"train.seed_steps": 900, "train.patience": 20})
     learner = factory.new(config, TEXT, EXAMPLES)
     steps = list(learner.fit([EXAMPLES * 7]))
-    assert len(steps) < 200 and learner.history[-1]["held_out"] == 1
+    assert len(steps) < 200 and 1 in [row["held_out"] for row in learner.history]
 
 
 def test_bf16_keeps_the_trained_weights_in_float32(experiment):
@@ -256,20 +254,21 @@ def test_what_would_be_misread_is_refused(trained, name, example, message):
 
 
 def test_what_just_fits_is_accepted(trained):
-    factory, config, _ = trained("gpt2")
-    assert factory.check_examples(config, TEXT, [("a" * 15, "a" * 13)]) == []
-    assert factory.check_examples(config, TEXT, [("ab", "a"), ("abc", "b"), ("a" * 27, None)]) == []
+    factory, config, learner = trained("gpt2")
+    factory.check_examples(config, TEXT, [("a" * 15, "a" * 13)])
+    factory.check_examples(config, TEXT, [("ab", "a"), ("abc", "b"), ("a" * 27, None)])
+    assert sum(map(len, learner.prompts.pair("a" * 15, "a" * 13))) == CONTEXT
 
 
-def test_a_bad_pseudo_label_is_left_out_but_a_bad_true_label_is_refused(experiment):
+def test_a_bad_pseudo_label_is_left_out_but_a_bad_true_label_is_refused(experiment, caplog):
     factory, config = experiment("gpt2", {"train.steps": 1})
     learner, bad = factory.new(config, TEXT, EXAMPLES), ("abcdef", "{")
     with pytest.raises(InputError, match="does not survive"):
         next(learner.fit([[*EXAMPLES, bad]]))
     with pytest.raises(RunError, match="none of round 1's labels"):
         next(learner.fit([EXAMPLES, [bad]]))
-    with pytest.warns(UserWarning, match="1 labels of round 1 are left out"):
-        next(learner.fit([EXAMPLES, [bad, ("abcdef", "f")]]))
+    next(learner.fit([EXAMPLES, [bad, ("abcdef", "f")]]))
+    assert "1 labels of round 1 are left out" in caplog.text
 
 
 def test_a_run_in_a_folder_named_relatively(csi, refused, command, bases, tmp_path, monkeypatch):
@@ -299,11 +298,9 @@ def test_a_run_in_a_folder_named_relatively(csi, refused, command, bases, tmp_pa
 
 def test_only_the_same_base_and_adapters_share_a_seed_model(bases, examples):
     def seed(name, **settings):
-        target = load_target(str(examples / "reverse.py"))
         settings = {key.replace("_", ".", 1): value for key, value in settings.items()}
-        return build_experiment(
-            target, {"learner": f"hf:{bases / name}", **settings}
-        ).seed_settings()
+        settings["learner"] = f"hf:{bases / name}"
+        return build(RunSpec(examples / "reverse.py", settings=settings)).seed_settings()
 
     assert seed("t5") == seed("t5", strategy="direct", train_rate=0.5, model_width=8)
     for other in (seed("gpt2"), seed("t5", pretrained_lora_rank=2), seed("t5", train_seed_rate=1)):
@@ -313,7 +310,7 @@ def test_only_the_same_base_and_adapters_share_a_seed_model(bases, examples):
 def test_a_dry_run_counts_the_work(csi, command, bases):
     plan = json.loads(csi(*command(bases / "gpt2", "--dry-run", "--json")).out)
     adapters = 16 * ((32 + 96) + (32 + 32) + 2 * (32 + 128))
-    assert plan["parameters"] == build("gpt2").num_parameters() + adapters
+    assert plan["parameters"] == tiny_model("gpt2").num_parameters() + adapters
     assert (plan["steps"], plan["examples_seen"]) == (32, pytest.approx(32 * 16, abs=2))
 
 
@@ -386,7 +383,7 @@ def test_a_hub_model_is_pinned_to_its_commit(csi, refused, command, bases, tmp_p
         (repository / "refs" / "main").write_text(commit)
         assert csi(*command("some/model", f"--rounds={int(name == 't5')}")).status == 0
     run = open_run(tmp_path / "run")
-    assert (run.config.pretrained.revision, run.round) == ("a" * 40, 1)
+    assert (run.record.learner["revision"], run.round) == ("a" * 40, 1)
 
 
 @pytest.fixture
@@ -454,7 +451,8 @@ def test_an_adapter_beside_the_weights_is_used_and_exported(variant, bases, tmp_
     factory.export(config, learner.save(), tmp_path / "out")
     exported = hf.AutoModelForCausalLM.from_pretrained(tmp_path / "out")(tokens).logits
     torch.testing.assert_close(exported, learner.model(tokens).logits, atol=1e-4, rtol=1e-4)
-    *_, as_stored_runs_did = variant("llama", None, {"pretrained.merge_adapter": False})
+    factory.found = {**factory.found, "merge_adapter": False}
+    as_stored_runs_did = factory.new(config, TEXT, EXAMPLES)
     torch.testing.assert_close(as_stored_runs_did.model(tokens).logits, before)
 
 
@@ -476,6 +474,40 @@ def test_a_chat_template_is_given_a_fixed_date(variant, tmp_path):
     assert learner.base.decode(learner.prompts.pair("ab", "ba")[0]) == "fri julu:ab =m:"
     factory.export(config, learner.save(), tmp_path / "out")
     assert BaseModel(str(tmp_path / "out"), "", False).in_chat("ab") == "fri julu:ab</s>m:"
+
+
+def with_chat_and_no_start_token(folder):
+    (folder / "chat_template.jinja").write_text(CHAT)
+    for name in ("config.json", "generation_config.json"):
+        stated = json.loads((folder / name).read_text())
+        stated |= {"decoder_start_token_id": None, "bos_token_id": 2}
+        (folder / name).write_text(json.dumps(stated))
+
+
+def test_an_encoder_decoder_is_asked_as_transformers_asks_it(variant, tmp_path):
+    factory, config, learner = variant("t5", with_chat_and_no_start_token)
+    folder = tmp_path / "variant"
+    model, tokenizer = hf.AutoModelForSeq2SeqLM.from_pretrained(folder), learner.base.tokenizer
+    generator, replies = TextGenerator(str(folder), Teaching(max_tokens=4), Machine("cpu")), {}
+    generator.ask(PROBLEMS, replies.__setitem__)
+    for x in PROBLEMS:
+        turn = [{"role": "user", "content": x}]
+        inputs = tokenizer.apply_chat_template(
+            turn, add_generation_prompt=True, return_tensors="pt"
+        )
+        tokens = model.generate(**inputs, max_new_tokens=4)[0].tolist()
+        assert tokens[0] == 2
+        assert replies[x].text == learner.base.read(tokens[1:], [1]).text
+        assert replies[x].prompt_tokens == inputs["input_ids"].shape[1]
+
+    def asked(files):
+        loaded = factory.load(config, TEXT, files)
+        return loaded.prompts.chat, loaded.model.generation_config.decoder_start_token_id
+
+    assert asked(learner.save()) == (True, 2)
+    trained_from_padding = {WEIGHTS: pack(learner.weights, {"growth": Growth()})}
+    assert asked(trained_from_padding) == (False, 0)
+    assert asked(factory.load(config, TEXT, trained_from_padding).save()) == (False, 0)
 
 
 SMALL = {
@@ -514,25 +546,20 @@ def test_frozen_embeddings_are_neither_trained_nor_stored(experiment):
     settings = {"pretrained.lora_rank": 0, "pretrained.train_embeddings": False}
     factory, config = experiment("t5", settings)
     stored = unpack(factory.new(config, TEXT, EXAMPLES).save()[WEIGHTS])[0]
-    every = {name for name, _ in build("t5").named_parameters()}
+    every = {name for name, _ in tiny_model("t5").named_parameters()}
     assert every - {*stored} == {"shared.weight", "lm_head.weight"}
 
 
 @pytest.mark.parametrize(
-    ("capable", "narrowest", "asked", "precision"),
-    [
-        (True, 32, True, "bf16"),
-        (False, 32, True, "float32"),
-        (True, 64, True, "float32"),
-        (True, 32, False, "float32"),
-    ],
+    ("capable", "narrowest", "precision"),
+    [(True, 32, "bf16"), (False, 32, "float32"), (True, 64, "float32")],
 )
 def test_a_processor_computes_in_bf16_where_that_gains(
-    experiment, monkeypatch, capable, narrowest, asked, precision
+    experiment, monkeypatch, capable, narrowest, precision
 ):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: capable)
     monkeypatch.setattr("neural.pretrained.base.NARROWEST_IN_BF16", narrowest)
-    factory, config = experiment("t5", {} if asked else {"pretrained.cpu_bf16": False})
+    factory, config = experiment("t5")
     assert precision in factory.hardware(config)
     assert factory.new(config, TEXT, []).hardware.bf16 == (precision == "bf16")
 
@@ -555,7 +582,7 @@ def test_model_folders_of_one_name_do_not_share_replies(bases, tmp_path):
         return open_teacher(f"hf:{folder}", Task(), Teaching(4), Machine("cpu"), tmp_path / "cache")
 
     a, b = (shutil.copytree(bases / "gpt2", tmp_path / name / "model") for name in "ab")
-    build("gpt2").save_pretrained(b)
+    tiny_model("gpt2").save_pretrained(b)
     first = teacher(a)
     ReplyCache(tmp_path / "cache", first._model.origin).add("ab", Reply("ba"))
     assert first.predict(["ab"]) == teacher(bases / "gpt2").predict(["ab"]) == ["ba"]

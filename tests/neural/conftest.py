@@ -3,8 +3,8 @@ from random import Random
 import pytest
 import torch
 
-from csi_theory.runs.experiment import build_experiment
-from csi_theory.targets.load import load_target
+from csi_theory.runs.build import build
+from csi_theory.runs.spec import RunSpec
 from neural.hardware import Hardware, choose_hardware
 from neural.learner import Transformer
 
@@ -14,10 +14,9 @@ SIZES = {"addition": [3, 5], "run-length": [6, 9], "multiplication": [(2, 1), (2
 @pytest.fixture
 def untrained():
     """Makes a learner, and a few examples for it."""
-    torch.set_num_threads(1)
 
     def make(target, settings, device="cpu", count=30, sizes=None, **hardware):
-        experiment, rng = build_experiment(load_target(target), settings), Random(0)
+        experiment, rng = build(RunSpec(target, settings=settings)), Random(0)
         task = experiment.dataset.task
         sizes = sizes or SIZES.get(target, [4, 6])
         problems = [task.sample(size, rng) for size in sizes for _ in range(count)]

@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from csi_theory.errors import InputError
 from neural import decoding
-from neural.batches import encode
+from neural.batches import BatchSampler, encode
 from neural.hardware import choose_hardware
 
 TASKS = ["addition", "run-length", "multiplication"]
@@ -36,7 +36,9 @@ def test_no_tensor_strays_and_no_step_waits(untrained, task, settings):
     """On `meta`, a CPU tensor in the mix is an error, and so is reading any value."""
     learner, examples = untrained(task, settings | FEW_STEPS, device="meta")
     assert len(list(islice(learner.fit([examples]), 2))) == 2
-    ((tokens, layout),) = next(learner.sampler([examples]).batches(0))
+    ((tokens, layout),) = next(
+        BatchSampler(learner.encode_rounds([examples]), learner.config.train, 0).batches(0)
+    )
     with torch.no_grad():
         answers = decoding.decode(learner.model, tokens[:, : layout.prompt_length], layout, -1, 99)
     assert answers.is_meta

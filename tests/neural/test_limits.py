@@ -3,9 +3,9 @@ import json
 import pytest
 from torch import nn
 
+from csi_theory.runs.build import build
 from csi_theory.runs.cost import estimate_cost
-from csi_theory.runs.experiment import build_experiment
-from csi_theory.targets.load import load_target
+from csi_theory.runs.spec import RunSpec
 from neural import factory
 
 
@@ -31,9 +31,7 @@ def test_a_model_past_the_limit_is_refused(csi, settings):
     [{"preset": "paper"}, {"model.learned_positions": 5000, "model.window": 9, "voters": 3}],
 )
 def test_the_limit_is_held_against_the_true_count(csi, monkeypatch, settings):
-    count = estimate_cost(
-        build_experiment(load_target("addition"), {"rounds": 0, **settings})
-    ).parameters
+    count = estimate_cost(build(RunSpec("addition", settings={"rounds": 0, **settings}))).parameters
     for share, status in ((0.98, 2), (1.05, 0)):
         monkeypatch.setattr(factory, "MOST_PARAMETERS", share * count)
         assert csi("run", "addition", "--dry-run", "--rounds=0", *flags(settings)).status == status

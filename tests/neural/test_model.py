@@ -5,10 +5,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from csi_theory import open_run
 from csi_theory.targets.load import load_target
 from csi_theory.tasks import Product, Sum, Trace
-from neural import decoding, model, ops
+from neural import decoding
 from neural.batches import BatchSampler, encode
+from neural.model import Decoder
 from neural.optimiser import orthogonalise
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -45,20 +47,17 @@ def test_labels_survive_the_codec(untrained, target, settings):
 
 
 @each_case
-@pytest.mark.parametrize("short", [0, 256], ids=["fused", "plain"])
 @torch.no_grad()
-def test_cached_decoding_equals_plain_decoding(untrained, monkeypatch, target, settings, short):
+def test_cached_decoding_equals_plain_decoding(untrained, target, settings):
     learner, examples = untrained(target, settings)
     scramble(learner)
     for layout, prompts in learner.codec.group([x for x, _ in examples]).items():
         tokens = torch.from_numpy(learner.codec.encode(list(prompts.values()))).long()
-        plain = tokens[:3]  # few rows, so that no table of tokens is used
+        plain = tokens[:3]
         for _ in range(layout.answer_length):
             logits = learner.model(plain, layout, plain.shape[1])
             plain = torch.cat([plain, logits[:, -1:].argmax(-1)], 1)
-        with monkeypatch.context() as patch:
-            patch.setattr(model, "SHORT", short)
-            cached = decoding.decode(learner.model, tokens, layout, -1, 2**13)
+        cached = decoding.decode(learner.model, tokens, layout, -1, 2**13)
         assert cached[:3].equal(plain[:, layout.prompt_length :])
 
 
@@ -96,29 +95,6 @@ def test_padding_changes_no_loss_and_no_gradient(untrained, monkeypatch, target,
     torch.testing.assert_close(*found, rtol=1e-4, atol=1e-5)  # the loss itself is float32
 
 
-def test_the_table_of_tokens_changes_no_gradient(untrained):
-    learner, examples = untrained("multiplication", {})
-    scramble(learner)
-    group = encode(examples, learner.formatter, learner.codec, 0, torch.device("cpu"))[1]
-    tokens, parameters = group.tokens.long(), list(learner.model.parameters())
-
-    def gradients(chunks):
-        loss = sum(learner.model(chunk, group.layout, 5).square().sum() for chunk in chunks)
-        return torch.autograd.grad(loss, parameters)
-
-    torch.testing.assert_close(gradients([tokens]), gradients(tokens.split(5)))
-
-
-def test_hand_written_gradients_match_autograd():
-    torch.manual_seed(0)
-    x = torch.randn(3, 5, 8, dtype=torch.float64, requires_grad=True)
-    torch.testing.assert_close(ops.rms_norm(x), F.rms_norm(x, (8,), eps=ops.EPSILON))
-    torch.testing.assert_close(ops.relu_squared(x), x.relu().square())
-    torch.testing.assert_close(ops.relu_squared(x.detach().clone()), x.relu().square())
-    assert torch.autograd.gradcheck(ops.rms_norm, x)
-    assert torch.autograd.gradcheck(ops.relu_squared, x)
-
-
 def test_orthogonalising_evens_out_each_matrix_of_a_stack():
     torch.manual_seed(0)
     values = torch.linalg.svdvals(
@@ -149,12 +125,11 @@ def test_a_garbled_answer_is_no_label(untrained):
         assert codec.read(Sum("1", "2"), garbled) is None
 
 
-def test_a_label_too_long_for_the_model_is_counted_and_left_out(untrained):
+def test_a_label_too_long_for_the_model_is_counted_and_left_out(untrained, caplog):
     learner, _ = untrained(str(EXAMPLES / "reverse.py"), {})
     examples = [("abcd", "dcba"), ("abcd", "d" * 50)]
-    with pytest.warns(UserWarning, match="1 new labels, now left out"):
-        (group,) = encode(examples, learner.formatter, learner.codec, 0, torch.device("cpu"))
-    assert len(group.tokens) == 1
+    (group,) = encode(examples, learner.formatter, learner.codec, 0, torch.device("cpu"))
+    assert len(group.tokens) == 1 and "1 new labels" in caplog.text
 
 
 def test_new_sizes_get_their_share_and_any_step_can_be_drawn_again(untrained):
@@ -191,11 +166,11 @@ def test_a_distance_penalty_hides_far_digits_and_not_near_ones(untrained):
     assert not plain.allclose(near)
 
 
-def test_a_run_too_long_for_the_codec_is_not_trained_on(untrained):
+def test_a_run_too_long_for_the_codec_is_not_trained_on(untrained, caplog):
     learner, examples = untrained("run-length", {"train.seed_steps": 1}, count=1)
     too_long = ("7" * 105, ("7", 105))
-    with pytest.warns(UserWarning, match="1 new labels, now left out"):
-        list(learner.fit([[*examples, too_long]]))
+    list(learner.fit([[*examples, too_long]]))
+    assert "1 new labels" in caplog.text
 
 
 @torch.no_grad()
@@ -212,3 +187,33 @@ def test_dropping_the_rows_that_have_ended_changes_no_answer(untrained):
 
     assert len({len(row) for row in until_end(whole)}) > 2
     assert until_end(decoding.decode(learner.model, tokens, layout, end, 2**13)) == until_end(whole)
+
+
+@pytest.mark.parametrize("preset", ["paper", "unaided"])
+def test_a_label_that_its_answer_cannot_stand_for_is_written_whole(untrained, preset):
+    learner, examples = untrained(str(EXAMPLES / "peak.py"), {"preset": preset, "model.width": 12})
+    loaded = learner.load(
+        learner.config, learner.formatter, *learner.save().values(), learner.hardware
+    )
+    for codec in (learner.codec, loaded.codec):
+        assert all(codec.read(x, codec.answer(x, label)) == label for x, label in examples)
+
+
+def test_the_callers_thread_count_is_given_back(csi, tiny, no_pictures, tmp_path, monkeypatch):
+    inside, forward = set(), Decoder.forward
+
+    def spy(*arguments):
+        inside.add(torch.get_num_threads())
+        return forward(*arguments)
+
+    monkeypatch.setattr(Decoder, "forward", spy)
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        flags = ["--rounds=0", "--set=voters=2", "--out", tmp_path]
+        assert csi("run", "addition", *tiny, *flags).status == 0
+        assert torch.get_num_threads() == 3
+        open_run(tmp_path).predict(["123+456"])
+        assert (torch.get_num_threads(), inside) == (3, {1})
+    finally:
+        torch.set_num_threads(before)

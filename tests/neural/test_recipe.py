@@ -4,15 +4,20 @@ import json
 import math
 from dataclasses import replace
 from itertools import islice
+from random import Random
 
 import numpy as np
 import pytest
 import torch
 
-from csi_theory import open_run
-from csi_theory.config.learners import Train
+from csi_theory import Task, open_run
+from csi_theory.config.keys import Config
+from csi_theory.config.learners import Model, Train
 from csi_theory.config.presets import preset
+from csi_theory.core.contract import formatter_of
 from neural.batches import BatchSampler, encode
+from neural.hardware import Hardware
+from neural.learner import Transformer
 from neural.schedule import TrainingSchedule, Validation
 
 CPU = torch.device("cpu")
@@ -26,6 +31,10 @@ def rates(config, number):
         found.append(schedule.lr())
         schedule.step += 1
     return found
+
+
+def sampler_of(learner, rounds, **options):
+    return BatchSampler(learner.encode_rounds(rounds), learner.config.train, 0, **options)
 
 
 def weights(run):
@@ -86,9 +95,9 @@ def test_refresh_labels_all_sizes_afresh_and_resumes_alike(csi, tiny, tmp_path, 
     monkeypatch.setattr("paper_figs.one_run.draw_run", lambda *_: None)
     trained, init = [], BatchSampler.__init__
 
-    def spy(self, rounds, *rest):
+    def spy(self, rounds, *rest, **options):
         trained.append([sum(group.count for group in groups) for groups in rounds])
-        init(self, rounds, *rest)
+        init(self, rounds, *rest, **options)
 
     monkeypatch.setattr(BatchSampler, "__init__", spy)
     whole, halves = tmp_path / "whole", tmp_path / "halves"
@@ -113,7 +122,7 @@ def test_a_run_of_the_released_paper_preset_goes_on_as_it_began(csi, tmp_path, m
     flags += [f"--set={key}={value}" for key, value in settings.items()]
     released = RELEASED_PAPER | {"train.groups": 4, "train.warmup": 300}
     with monkeypatch.context() as patch:
-        patch.setattr("csi_theory.runs.experiment.preset", lambda *names: preset(*names) | released)
+        patch.setattr("csi_theory.targets.load.preset", lambda *names: preset(*names) | released)
         assert csi("run", *flags, "--rounds=0").status == 0
     first = weights(tmp_path)
     stored = json.loads((tmp_path / "config.json").read_text())
@@ -152,22 +161,64 @@ def test_the_decay_begins_once_held_out_examples_stop_improving(held_out, steps)
     assert steps_taken(held_out) == steps
 
 
-def test_held_out_examples_are_not_trained_on(untrained):
-    learner, examples = untrained("addition", {"train.patience": 8}, count=100, sizes=[9])
-    plan = BatchSampler(
-        [encode(examples, learner.formatter, learner.codec, 0, CPU)], learner.config.train, 0
-    )
+def held_and_drawn(learner, rounds):
+    plan = sampler_of(learner, rounds, validates=True)
     held = {tuple(row) for tokens, _ in plan.held_out for row in tokens.tolist()}
-    batches = islice(plan.batches(0), 50)
-    drawn = {tuple(row) for batch in batches for tokens, _ in batch for row in tokens.tolist()}
-    assert (len(held), len(drawn), held & drawn) == (5, 95, set())
+    batches = islice(plan.batches(0), 200)
+    return held, {tuple(row) for batch in batches for tokens, _ in batch for row in tokens.tolist()}
+
+
+@pytest.mark.parametrize(
+    ("count", "sizes", "repeated", "expected"),
+    [(100, [9], 0, 5), (100, [9], 60, 8), (1, range(5, 45), 0, 2)],
+    ids=["distinct", "repeats", "one-of-each-size"],
+)
+def test_held_out_examples_are_not_trained_on(untrained, count, sizes, repeated, expected):
+    learner, examples = untrained("addition", {}, count=count, sizes=sizes)
+    held, drawn = held_and_drawn(learner, [examples + examples[:repeated]])
+    assert (len(held), len(drawn), held & drawn) == (expected, len(examples) - expected, set())
+
+
+def test_a_problem_of_an_earlier_round_is_not_held_out(untrained):
+    learner, examples = untrained("addition", {}, count=100, sizes=[9])
+    held, drawn = held_and_drawn(learner, [examples[:80], examples])
+    assert len(held) == 5 and not held & drawn
+
+
+def test_a_small_space_is_trained_whole_and_validated_on_itself(untrained):
+    learner, examples = untrained("addition", {}, count=10, sizes=[9])
+    held, drawn = held_and_drawn(learner, [examples * 8])
+    assert held and held <= drawn and len(drawn) == 10
+
+
+def test_every_word_of_a_glossary_is_learned():
+    rng = Random(0)
+    glossary = [(f"w{i}", f"t{rng.randrange(1000)}") for i in range(40)]
+    train = Train(patience=8, seed_steps=300, seed_batch=32, groups=1)
+    config = Config(model=Model("words", layers=1, width=32), train=train)
+    learner = Transformer.new(config, formatter_of(Task()), glossary, Hardware(CPU))
+    list(learner.fit([glossary]))
+    assert learner.history[0]["held_out"] == 0 and learner.history[-1]["held_out"] is None
+    assert learner.predict([x for x, _ in glossary]) == [label for _, label in glossary]
+
+
+def test_no_pass_exceeds_the_token_budget(untrained, monkeypatch):
+    settings = {"train.batch_tokens": 120, "train.hard_share": 0.5, "train.patience": 4}
+    learner, examples = untrained(
+        "addition", settings | {"train.steps": 2}, count=200, sizes=[8, 9]
+    )
+    sizes, forward = [], learner.forward
+    monkeypatch.setattr(
+        learner, "forward", lambda t, *rest: sizes.append(t.numel()) or forward(t, *rest)
+    )
+    list(learner.fit([examples[:200], examples[200:]]))
+    assert 60 < max(sizes) <= 120
 
 
 @pytest.mark.parametrize("share", [0.3, 0.8], ids=["before-the-decay", "within-it"])
 def test_an_early_stop_is_the_same_across_a_checkpoint(untrained, share):
     settings = {"train.patience": 4, "train.seed_steps": 1000, "train.seed_batch": 4}
     settings |= {"model.width": 8, "model.heads": 1, "train.seed_rate": 0.001}
-    settings |= {"train.ema_decay": 0.9}
     (whole, examples), (first, _), (second, _) = (untrained("addition", settings) for _ in range(3))
     *_, last = whole.fit([examples])
     assert last.step == last.steps < 200
@@ -177,24 +228,15 @@ def test_an_early_stop_is_the_same_across_a_checkpoint(untrained, share):
     assert (second.save(), second.history, second.work) == (whole.save(), whole.history, whole.work)
 
 
-def test_a_round_ends_on_the_moving_average_of_its_weights(untrained):
-    settings = {"train.seed_steps": 4, "train.seed_batch": 4, "model.width": 8, "model.heads": 1}
-    plain, examples = untrained("addition", settings)
-    steps = [plain.model.head.weight.clone() for _ in plain.fit([examples])]
-    averaged, _ = untrained("addition", settings | {"train.ema_decay": 0.5})
-    list(averaged.fit([examples]))
-    expected = (steps[0] + steps[1]) / 8 + steps[2] / 4 + steps[3] / 2
-    torch.testing.assert_close(averaged.model.head.weight, expected)
-    assert not expected.allclose(steps[3])
-
-
 @pytest.mark.parametrize(
     ("share", "chances"), [(0.1, [0.25, 0.25, 0.5]), (0.4, [0.4, 0.2, 0.4])], ids=["met", "raised"]
 )
 def test_the_seed_gets_at_least_its_share_of_the_batches(untrained, share, chances):
     settings = {"train.new_share": 0.5, "train.seed_share": share}
     learner, examples = untrained("addition", settings, count=1, sizes=[3, 4, 5])
-    assert learner.sampler([[example] for example in examples]).chances == pytest.approx(chances)
+    assert sampler_of(learner, [[example] for example in examples]).chances == pytest.approx(
+        chances
+    )
 
 
 def test_old_examples_of_high_loss_get_their_share_of_the_draws(untrained):
@@ -203,7 +245,7 @@ def test_old_examples_of_high_loss_get_their_share_of_the_draws(untrained):
     old, new = examples[:10], examples[10:]
     list(learner.fit([old[1:]]))
     learner.encoded.clear()
-    sampler = learner.sampler([old, new])
+    sampler = sampler_of(learner, [old, new])
     sampler.favour_hard_rows(learner._losses)
     unseen, others = [31], [1] * 9  # 30 of the 40 draws are its repeats
     assert [np.bincount(g.indices).tolist() for g in sampler.groups] == [unseen + others, [1] * 10]
@@ -233,4 +275,4 @@ def test_a_few_leftovers_do_not_take_half_of_the_batches(untrained, size, share)
         "addition", {"train.new_share": 0.5}, count=10, sizes=[3, 4, size]
     )
     rounds = [examples[:10], examples[10:20], examples[20:21]]
-    assert learner.sampler(rounds).chances[-1] == pytest.approx(share)
+    assert sampler_of(learner, rounds).chances[-1] == pytest.approx(share)
