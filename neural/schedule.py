@@ -17,6 +17,10 @@ class Validation(NamedTuple):
     loss: float
     accuracy: float
 
+    @property
+    def fitted(self) -> bool:
+        return self.accuracy >= FITTED
+
 
 @dataclass
 class TrainingSchedule:
@@ -66,8 +70,11 @@ class TrainingSchedule:
             self.best = validation.loss, self.step
         # A model often sits on a plateau before it learns at all, so one that fails gets longer.
         patience = self.config.patience * (1 if validation.accuracy > 0.5 else 4)
-        if validation.accuracy >= FITTED or self.step - self.best[1] >= patience:
-            self.steps = min(self.steps, math.ceil(self.step / self._hold))
+        if validation.fitted or self.step - self.best[1] >= patience:
+            self.decay_from(self.step)
+
+    def decay_from(self, step: int) -> None:
+        self.steps = min(self.steps, math.ceil(step / self._hold))
 
     def state(self) -> dict[str, Any]:
         return {"step": self.step, "steps": self.steps, "best": self.best, "history": self.history}

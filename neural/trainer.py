@@ -23,6 +23,8 @@ from neural.optimiser import Optimiser
 from neural.packing import pack, unpack
 from neural.schedule import TrainingSchedule, Validation
 
+LONGEST_UNVALIDATED = 25  # steps, so that an easy round can be short
+
 
 class Output(NamedTuple):
     """A model's pass over some examples, with their answers as its input."""
@@ -71,7 +73,10 @@ class Trainer(Trainable):
             sampler.favour_hard_rows(self._losses)
         schedule = self._begin_round(sampler.round)
         batches = sampler.batches(schedule.step)
-        every = math.ceil(train.patience / 4) or self.record_every
+        every = min(math.ceil(train.patience / 4), LONGEST_UNVALIDATED) or self.record_every
+        before = self._validate(sampler.held_out) if schedule.step == 0 else None
+        if before and before.fitted:
+            schedule.decay_from(every)  # as when the labels are the model's own answers
         while not schedule.done:
             if sampler.held_out and schedule.decaying and sampler.round == 0:
                 # The round's length is settled, and a seed example may teach what no other does.

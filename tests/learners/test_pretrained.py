@@ -307,6 +307,15 @@ def test_only_the_same_base_and_adapters_share_a_seed_model(bases, examples):
         assert other != seed("t5")
 
 
+def test_choosing_the_steps_keeps_the_rates_of_fine_tuning(bases, examples):
+    def train(settings):
+        settings = {"learner": f"hf:{bases / 't5'}", **settings}
+        return build(RunSpec(examples / "reverse.py", settings=settings)).config.train
+
+    chosen = train({"train.seed_steps": 7, "train.steps": 5})
+    assert chosen == replace(train({}), seed_steps=7, steps=5, patience=0)
+
+
 def test_a_dry_run_counts_the_work(csi, command, bases):
     plan = json.loads(csi(*command(bases / "gpt2", "--dry-run", "--json")).out)
     adapters = 16 * ((32 + 96) + (32 + 32) + 2 * (32 + 128))

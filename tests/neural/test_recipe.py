@@ -202,6 +202,20 @@ def test_every_word_of_a_glossary_is_learned():
     assert learner.predict([x for x, _ in glossary]) == [label for _, label in glossary]
 
 
+def test_a_round_of_the_models_own_answers_is_as_short_as_any_can_be(untrained):
+    settings = {"train.patience": 8, "train.seed_steps": 30, "train.seed_batch": 16}
+    steps = []
+    for own in (True, False):
+        learner, examples = untrained("addition", settings, count=100, sizes=[3, 9])
+        list(learner.fit([examples[:100]]))
+        problems = [x for x, _ in examples[100:]]
+        answers = list(zip(problems, learner.predict(problems), strict=True))
+        assert not {*answers} & {*examples}
+        list(learner.fit([examples[:100], answers if own else examples[100:]]))
+        steps.append(learner.work.steps)
+    assert steps[0] == 4 < steps[1]
+
+
 def test_no_pass_exceeds_the_token_budget(untrained, monkeypatch):
     settings = {"train.batch_tokens": 120, "train.hard_share": 0.5, "train.patience": 4}
     learner, examples = untrained(
