@@ -6,7 +6,7 @@ VENV ?= .venv
 # Only the command line sets this: an OUT in the environment may be emptied between two calls.
 OUT = out
 MINUTES ?= 30
-COMPILE ?= auto
+COMPILE ?= no
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --no-compile --constraint constraints.txt
 ON_DEVICE := $(if $(DEVICE),--device "$(DEVICE)")

@@ -5,9 +5,9 @@ results.tar.gz, with the logs and every run's tables but no weights.
 """
 
 import argparse
-import json
 import math
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -23,9 +23,10 @@ RUNS = "reproduce --preset paper --only 2 --jobs 4"  # the three tasks, and an a
 NEEDED = ("click", "filelock", "matplotlib", "rich", "safetensors", "scipy", "torch")
 MARGIN_SECONDS = 15  # to stop the runs and to write the archive
 STEP_SHARE = 1 / 6  # of a call: the most that each step before the runs may take
-MOST_SHAPES, MOST_STEPS = 6, 39_000  # that one `paper` run compiles and takes
 ARCHIVED = (".csv", ".json", ".log", ".md", ".txt")
 ARCHIVE, SWEEP = "results.tar.gz", "sweep"
+FAILED_RUN = re.compile(r"\[\d+/\d+\] (failed|stalled) ")  # in a sweep's progress
+STOPPED = "stopped before the time limit; the same command resumes"
 TRY_DEVICE = """
 import sys, neural.hardware
 try:
@@ -106,20 +107,18 @@ class Loan:
         return partial.replace(self.out / ARCHIVE)
 
 
-def compiling_repays(loan: Loan, device: str) -> bool:
-    """Each call starts the runs afresh, so the gain must repay the compiling within one call."""
-    if loan.once("compiling", ROOT / "benchmarks/compiling.py", "--device", device) != "done":
-        return False
-    lines = (loan.out / "compiling.txt").read_text(errors="replace").splitlines()
-    seconds = json.loads(next(line for line in lines if line.startswith('{"step"')))
-    steps = min(loan.seconds / seconds["step"], MOST_STEPS)
-    gain = steps * (seconds["step"] - seconds["compiled_step"])
-    cost = MOST_SHAPES * seconds["compiling"]
-    print(f"in this call, compiling would save a run {gain:.0f} s and cost it up to {cost:.0f} s")
-    return gain > cost
+def train(loan: Loan, sweep: list[object]) -> int:
+    """The exit status. Running out of time is no failure, and hides none."""
+    log = loan.out / "runs.txt"
+    with subprocess.Popen(["tee", "-i", log], stdin=subprocess.PIPE) as tee:
+        assert tee.stdin
+        with suppress(subprocess.TimeoutExpired):
+            return loan.python(*sweep, output=tee.stdin.fileno())
+    print(STOPPED)
+    return int(bool(FAILED_RUN.search(log.read_text(errors="replace"))))
 
 
-def work(loan: Loan, device: str, runs: list[str], compile: str) -> int:
+def work(loan: Loan, device: str, runs: list[str], compile: bool) -> int:
     on_gpu, where = device.startswith("cuda"), ["--device", device]
     sweep = ["-m", "csi_theory", *runs, "--out", loan.out / SWEEP, *where]
     # A slip in the command, or a device that is not there, shows before any time is spent.
@@ -133,10 +132,11 @@ def work(loan: Loan, device: str, runs: list[str], compile: str) -> int:
         print("tests: skipped, since pytest is not installed")
     measure = ["--preset=paper", *where, f"--repeats={7 if on_gpu else 1}"]
     verdicts.append(loan.once("benchmark", ROOT / "benchmarks/throughput.py", *measure))
-    if compile == "yes" or (compile == "auto" and on_gpu and compiling_repays(loan, device)):
+    if compile:
+        verdicts.append(loan.once("compiling", ROOT / "benchmarks/compiling.py", *where))
         sweep.append("--compile")
-    print(f"runs: {'compiled' if '--compile' in sweep else 'not compiled'}", flush=True)
-    return loan.python(*sweep) or int("failed" in verdicts)
+    print(f"runs: {'compiled' if compile else 'not compiled'}", flush=True)
+    return train(loan, sweep) or int("failed" in verdicts)
 
 
 def main() -> int:
@@ -145,12 +145,7 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=30, help="the time limit; default: 30")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--runs", default=RUNS, help=f"the words after csi; default: {RUNS}")
-    parser.add_argument(
-        "--compile",
-        choices=["auto", "yes", "no"],
-        default="auto",
-        help="auto compiles the runs on a GPU if a measured gain repays it",
-    )
+    parser.add_argument("--compile", choices=["yes", "no"], default="no", help="default: no")
     options = parser.parse_args()
     if not MARGIN_SECONDS < 60 * options.minutes < 10**8:
         parser.exit(2, f"error: the time limit must be above {MARGIN_SECONDS / 60} minutes\n")
@@ -162,9 +157,9 @@ def main() -> int:
     out.mkdir(parents=True, exist_ok=True)
     loan, status = Loan(out, options.minutes), 0
     try:
-        status = work(loan, options.device, shlex.split(options.runs), options.compile)
+        status = work(loan, options.device, shlex.split(options.runs), options.compile == "yes")
     except subprocess.TimeoutExpired:
-        print("stopped before the time limit; the same command resumes")
+        print(STOPPED)
     except KeyboardInterrupt:
         status = 130
     print(f"archive: {loan.archive()}")

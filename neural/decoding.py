@@ -69,29 +69,43 @@ def decode(
     model: Decoder, prompts: Tensor, layout: Layout, end: int, tokens_at_once: int
 ) -> Tensor:
     """The answers (B, answer_length). If `end` ≥ 0, what follows it means nothing."""
-    start = layout.prompt_length
     tokens = F.pad(prompts, (0, layout.answer_length))
     tables = None
     # Decoding takes one token of a row at a time, so it needs more rows to keep busy.
     rows = max(3 * tokens_at_once // tokens.shape[1], FEWEST_ROWS)
     if gains_from_tables(model, prompts):
         tables, rows = TokenTables(model, layout), TABLE_ROWS
-    for chunk in tokens.chunk(math.ceil(len(tokens) / rows)):
-        cache = KVCache(tokens.shape[1] - 1)
-        live = torch.arange(len(chunk), device=chunk.device)
-        ended = torch.zeros_like(live, dtype=torch.bool)
-        for i in range(start, tokens.shape[1]):
-            known = chunk[:, :i] if len(live) == len(chunk) else chunk[live, :i]
-            logits = tables.next_logits(known) if tables else model(known, layout, 1, cache)[:, 0]
-            chosen = logits.argmax(-1)
-            chunk[live, i] = chosen
-            if end < 0:
-                continue
-            ended |= chosen == end
-            # One row that never ends must not keep the whole batch going.
-            if 2 * ended.sum() >= len(live):
-                if ended.all():
-                    break
-                cache.keep(~ended)
-                live, ended = live[~ended], ended[~ended]
-    return tokens[:, start:]
+    waiting = list(tokens.chunk(math.ceil(len(tokens) / rows)))
+    while waiting:
+        try:
+            _fill_in(model, tables, waiting[-1], layout, end)
+        except torch.OutOfMemoryError:
+            if len(waiting[-1]) == 1:
+                raise
+            waiting = [half for chunk in waiting for half in chunk.chunk(2)]
+        else:
+            waiting.pop()
+    return tokens[:, layout.prompt_length :]
+
+
+def _fill_in(
+    model: Decoder, tables: TokenTables | None, tokens: Tensor, layout: Layout, end: int
+) -> None:
+    """Write each row's answer behind its prompt."""
+    cache = KVCache(tokens.shape[1] - 1)
+    live = torch.arange(len(tokens), device=tokens.device)
+    ended = torch.zeros_like(live, dtype=torch.bool)
+    for i in range(layout.prompt_length, tokens.shape[1]):
+        known = tokens[:, :i] if len(live) == len(tokens) else tokens[live, :i]
+        logits = tables.next_logits(known) if tables else model(known, layout, 1, cache)[:, 0]
+        chosen = logits.argmax(-1)
+        tokens[live, i] = chosen
+        if end < 0:
+            continue
+        ended |= chosen == end
+        # One row that never ends must not keep the whole batch going.
+        if 2 * ended.sum() >= len(live):
+            if ended.all():
+                break
+            cache.keep(~ended)
+            live, ended = live[~ended], ended[~ended]

@@ -100,17 +100,26 @@ class Transformer(Trainer):
         return Output(loss, logits, answers)
 
     def training_loss(self, tokens: Tensor, layout: Layout) -> Tensor:
-        """Padding on the right changes no loss, since attention is causal."""
-        if self._compiled_loss is None:
+        if not self.hardware.compile:
             return super().training_loss(tokens, layout)
+        from torch._functorch import config as compiler
+
+        # Otherwise the compiled gradients assume that `backward` runs under autocast too.
+        with compiler.patch(backward_pass_autocast="off"):
+            if self._compiled_loss is None:
+                return super().training_loss(tokens, layout)
+            inputs = self._padded(tokens, layout)
+            torch.compiler.cudagraph_mark_step_begin()
+            with self.hardware.autocast():
+                return self._compiled_loss(self.model, *inputs, self.padding)
+
+    def _padded(self, tokens: Tensor, layout: Layout) -> tuple[Tensor, Inputs, Tensor]:
+        """Padding on the right changes no loss, since attention is causal."""
         start = layout.prompt_length
         extra = -(tokens.shape[1] - 1) % PAD_TO
         targets = F.pad(tokens[:, start:], (start - 1, extra), value=self.padding)
         tokens = F.pad(tokens[:, :-1], (0, extra))
-        inputs = self.model.inputs(layout, tokens.shape[1])
-        torch.compiler.cudagraph_mark_step_begin()
-        with self.hardware.autocast():
-            return self._compiled_loss(self.model, tokens, inputs, targets, self.padding)
+        return tokens, self.model.inputs(layout, tokens.shape[1]), targets
 
     def work_of(self, tokens: Tensor, layout: Layout) -> Work:
         rows, length = tokens.shape

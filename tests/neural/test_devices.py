@@ -123,6 +123,42 @@ def test_a_paper_step_compiles_whole_and_once_for_each_padded_length(untrained, 
     assert compiled.history[-1]["loss"] == pytest.approx(plain.history[-1]["loss"], rel=1e-3)
 
 
+@pytest.mark.parametrize("groups", [1, 2])
+def test_compiled_gradients_know_that_backward_is_outside_autocast(untrained, monkeypatch, groups):
+    assumed = set()
+
+    def backend(graph, example_inputs):
+        assumed.add(torch._functorch.config.backward_pass_autocast)
+        return graph.forward
+
+    torch.compiler.reset()
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    settings = SMALL | FEW_STEPS | {"train.groups": groups}
+    learner, examples = untrained("addition", settings, count=1, bf16=True, compile=True)
+    list(learner.fit([examples[:1]]))
+    assert assumed == {"off"}
+
+
+def test_decoding_halves_its_batch_until_it_fits_in_memory(untrained, monkeypatch):
+    learner, examples = untrained("multiplication", FEW_STEPS, count=9, sizes=[(4, 1)])
+    list(learner.fit([examples]))
+    ((layout, prompts),) = learner.codec.group([x for x, _ in examples]).items()
+    tokens = torch.from_numpy(learner.codec.encode(list(prompts.values()))).long()
+    decode = torch.no_grad()(partial(decoding.decode, learner.model, tokens, layout, -1, 2**13))
+    whole, forward, room = decode(), learner.model.forward, 2
+
+    def with_little_memory(known, *rest):
+        if len(known) > room:
+            raise torch.OutOfMemoryError
+        return forward(known, *rest)
+
+    monkeypatch.setattr(learner.model, "forward", with_little_memory)
+    assert decode().equal(whole) and whole.any()
+    room = 0
+    with pytest.raises(torch.OutOfMemoryError):
+        decode()
+
+
 def test_the_paper_preset_is_the_authors_model(csi):
     plan = json.loads(csi("run", "addition", "--preset", "paper", "--dry-run", "--json").out)
     assert round(plan["parameters"], -5) == 14_200_000

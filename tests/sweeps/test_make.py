@@ -1,6 +1,6 @@
 """The Makefile's choices, and how `make gpu` keeps to its time."""
 
-import json
+import os
 import runpy
 import shutil
 import subprocess
@@ -11,13 +11,20 @@ from pathlib import Path
 
 import pytest
 
-from csi_theory.sweeps.directory import SweepDirectory
-from csi_theory.sweeps.file import read_sweep
-from csi_theory.sweeps.plan import plan
+from csi_theory.config.settings import read_toml
+from csi_theory.sweeps.execution import Options
+from csi_theory.sweeps.file import expand
 from paper_figs import PAPER_SWEEP
 
 ROOT = Path(__file__).parents[2]
 GPU = runpy.run_path(str(ROOT / "benchmarks/gpu.py"))
+BROKEN = """
+class Broken:
+    def fit(self, rounds): raise RuntimeError
+    def predict(self, problems): return problems
+    def save(self, folder): pass
+    def load(self, folder): pass
+"""
 needs_make = pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 
 
@@ -79,34 +86,51 @@ def test_the_runs_stop_at_the_deadline(loan):
     assert time.monotonic() < loan.deadline + 15
 
 
-@pytest.mark.parametrize(
-    ("switch", "compiled_step", "compiling", "compiled"),
-    [
-        ("auto", 0.005, 20, True),
-        ("auto", 0.005, 60, False),
-        ("auto", 0.02, 1, False),
-        ("yes", 0.02, 60, True),
-        ("no", 0.005, 1, False),
-    ],
-)
-def test_runs_are_compiled_where_the_gain_repays_it(
-    loan, tmp_path, switch, compiled_step, compiling, compiled
-):
-    seconds = {"step": 0.02, "compiled_step": compiled_step, "compiling": compiling}
-    (tmp_path / "compiling.txt").write_text(f"a warning\n{json.dumps(seconds)}\n")
+@needs_make
+def test_runs_are_compiled_only_when_asked(loan):
+    assert '--compile "no"' in recipe("gpu")
     commands = []
     loan.python = lambda *arguments, **_: commands.append(arguments) or 0
-    assert GPU["work"](loan, "cuda", ["reproduce"], switch) == 0
-    assert ("--compile" in commands[-1]) == compiled
+    for compile in (False, True):
+        assert GPU["work"](loan, "cuda", ["reproduce"], compile) == 0
+        assert ("--compile" in commands[-1]) == compile
+
+
+@pytest.mark.parametrize("failure", [None, "tests", "benchmark", "run"])
+def test_the_deadline_hides_no_failure(loan, csi, tmp_path, failure):
+    progress = "[0/2] started  a run\n"
+    if failure == "run":
+        (tmp_path / "broken.py").write_text(BROKEN)
+        base = (
+            f"target = '{ROOT / 'examples/reverse.py'}'\nlearner = 'broken.py:Broken'\nrounds = 0"
+        )
+        (tmp_path / "sweep.toml").write_text(f"[base]\n{base}")
+        progress = csi(
+            "sweep", tmp_path / "sweep.toml", "--device=cpu", "--out", tmp_path / "s"
+        ).err
+    elif failure:
+        (tmp_path / f"{failure}-failed.txt").touch()
+
+    def python(*arguments, output=None, limit=None):
+        if "csi_theory" in arguments and "--status" not in arguments:
+            os.write(output, progress.encode())
+            raise subprocess.TimeoutExpired(arguments, 0)
+        return 0
+
+    loan.python = python
+    assert GPU["work"](loan, "cuda", ["reproduce"], False) == bool(failure)
 
 
 def test_all_three_paper_tasks_train_from_the_start_and_none_waits_for_another(tmp_path):
-    cells = read_sweep(PAPER_SWEEP, tags=["2"], base={"preset": "paper"})
-    jobs = plan(cells, SweepDirectory(tmp_path, ()))
-    first = sorted(job.experiment.config.target for job in jobs if not job.needs)
+    table = read_toml(PAPER_SWEEP)
+    table["base"]["preset"], table["axes"]["seed"] = "paper", [0]
+    with Options(tmp_path).planning() as plan:
+        plan.add((name, plan.load(spec)) for name, spec in expand(table, tags=["2"]))
+    jobs = list(plan.jobs)
+    first = sorted(job.run.config.target for job in jobs if not job.needs)
     assert first == ["addition", "addition", "multiplication", "run-length"]
     assert GPU["RUNS"].endswith(f"--jobs {len(first)}")
-    assert not {*jobs[:3]} & {lender for job in jobs for lender in job.needs.values()}
+    assert not {*jobs[:3]} & {lender for job in jobs for lender in job.needs}
 
 
 @pytest.mark.usefixtures("png_only")
