@@ -86,6 +86,8 @@ class Plan:
             mark = digest(repr(_identity(seed_run)).encode())[:8]
             name = run_name(SEED_MODELS, {run.config.target: mark, "seed": run.config.seed})
             job.needs += self.add([(name, seed_run)])
+            if job.needs[-1].state == "new" and (seed := job.needs[-1].run.dataset.teacher_seed):
+                _ = seed.problems  # which refuses a task that cannot use this teacher
             spec = replace(spec, seed_model=job.needs[-1].folder)
         if helper and lacks(helpers.borrowed_folder(helper), "helper"):
             theirs = self.load(helpers.helper_spec(run.dataset, helper))
@@ -151,7 +153,7 @@ def _identity(run: Experiment) -> object:
     given = (task, spec.seed_model, *map(spec.settings.get, (*MODELS, *HELPERS)))
     named = [str(each) for each in given if each and isinstance(each, PathLike)]
     sources = tuple(each for each in named if each not in settings_in_use(run.config).values())
-    files = repr([*map(list, spec.files.values()), spec.format])
+    files = repr([*map(list, (*spec.files.values(), spec.format.columns)), spec.format.encoding])
     return run.config, sources, files, identify(objects_in(spec))
 
 
