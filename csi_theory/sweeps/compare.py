@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
-from pathlib import Path
 from typing import Any
 
 from csi_theory.config.keys import settings_in_use
@@ -15,7 +14,7 @@ from csi_theory.extras import importing
 from csi_theory.log import logger
 from csi_theory.runs.experiment import Experiment
 from csi_theory.runs.open import StoredRun
-from csi_theory.runs.spec import RunSpec, to_path
+from csi_theory.runs.spec import PathLike, RunSpec, to_path
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results
 from csi_theory.sweeps.execution import Options, words
@@ -30,7 +29,8 @@ with importing("paper_figs"):
     from paper_figs.comparison import Method, methods_of
 
 METHODS = ("seed", "direct", "unfiltered", "filtered", "leaves", "inference", "matched", "oracle")
-BASELINES = {"seed": "seed", "inference": "inference", "matched": "inference"}
+MATCHED = "matched"
+BASELINES = {"seed": "seed", "inference": "inference", MATCHED: "inference"}
 # The tables use the last round alone, and no slice.
 SCORING = {
     "test.ahead": False,
@@ -43,11 +43,13 @@ SCORING = {
 class Comparison(ComparisonTable):
     """The table, with the `sweep` that trained its runs and why any method is `left_out`."""
 
-    sweep = Sweep([])
-
-    def __init__(self, methods: Sequence[Method], left_out: Mapping[str, str]) -> None:
+    def __init__(
+        self, methods: list[Method], left_out: dict[str, str], sweep: Sweep, out: PathLike | None
+    ) -> None:
         super().__init__(methods, [f"{name} is left out: {why}." for name, why in left_out.items()])
-        self.left_out = dict(left_out)
+        self.left_out = left_out
+        files = self.write(to_path(out).absolute()) if out else []
+        self.sweep = replace(sweep, files=[*sweep.files, *files])
 
     @property
     def exit_status(self) -> int:
@@ -87,7 +89,7 @@ def compare(
     if isinstance(task, list | tuple | Mapping):
         if rule or seeds or methods or keywords.keys() - {"out"}:
             raise InputError("runs that you already have are compared as they are; give only out")
-        return _compare_runs(task, keywords.get("out"))
+        return Comparison(_methods_of(task), {}, Sweep([]), keywords.get("out"))
     how = Options(**{f.name: keywords.pop(f.name) for f in fields(Options) if f.name in keywords})
     names = _read_methods(methods, keywords.pop("strategy", None))
     if seeds is not None and keywords.get("seed") is not None:
@@ -95,38 +97,35 @@ def compare(
     spec = RunSpec.of(task, rule, **keywords)
     if seeds is None:
         seeds = "0..2" if "seed" in spec.repeated else spec.settings.get("seed", "0..2")
-    seeds, left_out = read_numbers(seeds, "--seeds"), {}
     with how.planning(FILES) as plan:
-        filtered = plan.add(_runs(plan, spec, "filtered", seeds))
-        jobs = dict.fromkeys(("filtered", "seed", "inference"), filtered)
-        for name in (name for name in names if name not in jobs):
-            try:
-                runs = (
-                    _matched(plan, filtered)
-                    if name == "matched"
-                    else _runs(plan, spec, name, seeds)
-                )
-            except InputError as error:
-                left_out[name] = str(error)
-                logger.info(f"{name} is left out: {error}")
-            else:
-                jobs[name] = plan.add(runs)
-        for job, lender in zip(jobs.get("matched", ()), filtered, strict=False):
-            job.needs.append(lender)
-            job.work = replace(job.run, spec=replace(job.run.spec, seed_model=lender.folder))
-    tables = []
+        jobs, left_out = _add_methods(plan, spec, names, read_numbers(seeds, "--seeds"))
+    sweep = how.execute(plan)
+    if how.dry_run or how.status:
+        return sweep
+    found = [_method(name, jobs[name]) for name in names if name in jobs]
+    left_out |= {method.name: "its runs failed" for method in found if not method.runs}
+    scored = [method for method in found if method.runs]
+    return Comparison(scored, left_out, sweep, how.out) if scored else sweep
 
-    def write() -> list[Path]:
-        found = {name: _method(name, jobs[name]) for name in names if name in jobs}
-        failed = {name: "its runs failed" for name, method in found.items() if not method.runs}
-        if scored := [method for method in found.values() if method.runs]:
-            tables.append(Comparison(scored, left_out | failed))
-        return tables[0].write(plan.directory.path) if tables else []
 
-    sweep = how.execute(plan, write)
-    for table in tables:
-        table.sweep = sweep
-    return tables[0] if tables else sweep
+def _add_methods(
+    plan: Plan, spec: RunSpec, names: list[str], seeds: list[int]
+) -> tuple[dict[str, list[Job]], dict[str, str]]:
+    """The jobs of each method, and why the other methods cannot apply."""
+    filtered = plan.add(_runs(plan, spec, "filtered", seeds))
+    jobs, left_out = dict.fromkeys(("filtered", "seed", "inference"), filtered), {}
+    for name in (name for name in names if name not in jobs):
+        try:
+            runs = _matched(plan, filtered) if name == MATCHED else _runs(plan, spec, name, seeds)
+        except InputError as error:
+            left_out[name] = str(error)
+            logger.info(f"{name} is left out: {error}")
+        else:
+            jobs[name] = plan.add(runs)
+    for job, lender in zip(jobs.get(MATCHED, ()), filtered, strict=False):
+        job.needs.append(lender)
+        job.work = replace(job.run, spec=replace(job.run.spec, seed_model=lender.folder))
+    return jobs, left_out
 
 
 def _read_methods(methods: Any, strategy: str | None) -> list[str]:
@@ -182,28 +181,26 @@ def _method(name: str, jobs: Sequence[Job]) -> Method:
     runs = []
     for job in (job for job in jobs if job.has_result):
         run = Results.read(job.folder)
-        if name == "matched":  # `test.sizes` names all the shapes of a size, and a round only some
+        if name == MATCHED:  # `test.sizes` names all the shapes of a size, and a round only some
             sizes = job.needs[0].run.dataset.schedule.tested
             run = replace(run, inference=[row for row in run.inference if row["size"] in sizes])
         runs.append(run)
     return Method(name, runs, BASELINES.get(name, ""))
 
 
-def _compare_runs(runs: Sequence[Any] | Mapping[str, Any], out: Any) -> Comparison:
-    def read(run: Any) -> Results:
-        return run.results if isinstance(run, StoredRun) else Results.read(to_path(run))
-
-    methods = []
+def _methods_of(runs: Sequence[Any] | Mapping[str, Any]) -> list[Method]:
+    """A name is a method of its own, since a config does not tell two instances apart."""
     if not runs or not isinstance(runs, Mapping):
-        methods = methods_of(map(read, runs))
-    else:
-        for name, own in runs.items():
-            results = [*map(read, own if isinstance(own, list | tuple) else [own])]
-            keys = [f"{name},seed={run.config.seed}" for run in results] if results[1:] else [name]
-            if len({*keys}) < len(results):
-                raise InputError(f"the runs of {name} must differ in their seeds")
-            methods += methods_of(dict(zip(keys, results, strict=True)))
-    table = Comparison(methods, {})
-    if out:
-        table.sweep = Sweep([], table.write(to_path(out)))
-    return table
+        return methods_of(map(_read, runs))
+    methods = []
+    for name, own in runs.items():
+        results = [*map(_read, own if isinstance(own, list | tuple) else [own])]
+        by_seed = {f"{name},seed={run.config.seed}": run for run in results}
+        if len(by_seed) < len(results):
+            raise InputError(f"the runs of {name} must differ in their seeds")
+        methods += methods_of({name: results[0]} if len(results) == 1 else by_seed)
+    return methods
+
+
+def _read(run: Any) -> Results:
+    return run.results if isinstance(run, StoredRun) else Results.read(to_path(run))

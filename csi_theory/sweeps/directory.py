@@ -39,6 +39,7 @@ class SweepDirectory:
         self.path.mkdir(parents=True, exist_ok=True)
         with storage.locked(self.path / LOCK, "sweep"):
             self._save(self._names | self._record())
+            self.runs.mkdir(exist_ok=True)
             try:
                 yield
             finally:

@@ -77,8 +77,7 @@ class Options:
         finally:
             logger.removeFilter(is_new)
 
-    def execute(self, plan: Plan, write: Callable[[], Sequence[Path]] = list) -> Sweep:
-        """Run the jobs, and then `write` further files into the sweep's folder."""
+    def execute(self, plan: Plan) -> Sweep:
         jobs = list(plan.jobs)
         if self.dry_run:
             return cost_report(jobs)
@@ -92,8 +91,7 @@ class Options:
             if open_workers:
                 with open_workers() as workers:
                     _schedule(pending, workers)
-            files = [plan.directory.table, *write()]
-        return Sweep([*map(status, jobs)], files)
+        return Sweep([*map(status, jobs)], [plan.directory.table])
 
     def _workers(self, plan: Plan) -> Callable[[], Any]:
         """The options are checked now, before anything is written."""

@@ -1,7 +1,7 @@
 """`reproduce`, which trains the paper's runs and draws its figures."""
 
 import re
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from csi_theory.config.settings import read_toml
@@ -16,6 +16,7 @@ from csi_theory.sweeps.sweep import add_checked, read_numbers
 with importing("paper_figs"), importing("simulations"):
     import paper_figs
     import simulations
+    from paper_figs.draw import draw_all
 
 FIGURES = range(1, 10)
 SIMULATED = {  # by folder: what fills it, the figure that it is for, and its last file
@@ -53,16 +54,10 @@ def reproduce(*, seeds: Any = 0, only: Any = (), preset: str = "laptop", **optio
             job = plan.new(name, function)
             job.state = "finished" if (job.folder / last_file).exists() else "new"
             plan.jobs[job] = None
-
-    def draw() -> list[Path]:
-        from paper_figs.draw import draw_all
-
-        plan.directory.runs.mkdir(exist_ok=True)
-        files, missing = draw_all(
-            plan.directory.runs, plan.directory.path / "figures", figures, preset
-        )
-        for line in missing:
-            logger.warning(line)
-        return files
-
-    return how.execute(plan, draw)
+    sweep, directory = how.execute(plan), plan.directory
+    if how.dry_run or how.status:
+        return sweep
+    files, missing = draw_all(directory.runs, directory.path / "figures", figures, preset)
+    for line in missing:
+        logger.warning(line)
+    return replace(sweep, files=[*sweep.files, *files])
