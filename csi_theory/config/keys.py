@@ -49,7 +49,7 @@ class Config:
     start: Annotated[int, Between(0, MOST_SIZE)] = 0  # the first new size; 0: just past the seed's
     step: Annotated[int, Between(1, MOST_SIZE)] | Literal["double"] = 2
     rounds: Annotated[int, Between(0, MOST_ROUNDS)] = 6
-    # If set, a borrowed seed model trains on, for as long as this many rounds of its run took.
+    # If set, the seed alone is trained for as long as --seed-model's run took for this many rounds.
     matched_rounds: Annotated[int, Between(0, MOST_ROUNDS)] = 0
     voters: Annotated[int, Between(1, 25)] = 1  # separately trained models, which answer as one
     quorum: Annotated[float, Between(0.501, 1)] = 0.8  # the share of them that must agree

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from csi_theory.config.keys import Config
 from csi_theory.core.contract import Example
 from csi_theory.core.streams import stream
 from csi_theory.core.values import same
@@ -104,34 +105,42 @@ def _borrowed(
 
 
 def _matched(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
-    """The borrowed seed model, trained on the seed for the FLOPs that its run's rounds took.
-
-    A learner that reports no FLOPs gets a call of `fit` for each round.
-    """
-    config, formatter = experiment.config, experiment.dataset.formatter
-    lender = experiment.spec.seed_model
+    """A model that is trained on a run's seed alone, for as long as that run is trained in all."""
+    config, lender = experiment.config, experiment.spec.seed_model
     if lender is None:
         raise InputError("matched_rounds needs --seed-model, the run whose training it matches")
     rounds = Results.read(lender).rounds[: config.matched_rounds + 1]
     learner, examples = _borrowed(experiment, recorder, recorder.directory.kept(SEED_MODEL))
-    work, history, flops = learner.work, list(learner.history), total(rounds, "flops")
-    usual = experiment.learner.cost(config, formatter, [[examples]]).total.flops
-    fits = 0
-    while (work.flops < flops) if flops else (fits < len(rounds) - 1):
-        fits += 1
-        if flops:  # batches differ in length, so the steps may fall short and need another call
-            steps = math.ceil(MARGIN * config.train.seed_steps * (flops - work.flops) / usual)
-            longer = replace(config, train=replace(config.train, seed_steps=steps, patience=0))
-            learner = experiment.learner.load(longer, formatter, learner.save())
-        if fits == 1:
-            recorder.resume(learner)
-        for progress in learner.fit([examples]):
-            if fits == 1:  # a checkpoint does not hold the work of earlier calls
-                recorder.after_step(learner, progress)
-        history += [row | {"step": work.steps + row["step"]} for row in learner.history]
+    if learner.work.flops:
+        return _train_for(total(rounds, "flops"), learner, examples, experiment, recorder), examples
+    for _ in rounds[1:]:  # it reports no FLOPs, so it gets as many calls
+        earlier = learner.work
+        list(learner.fit([examples]))
+        learner.work += earlier
+    return learner, examples
+
+
+def _train_for(
+    flops: int, seed: Trainable, examples: list[Example], experiment: Experiment, recorder: Recorder
+) -> Trainable:
+    """From the start, on one schedule: a second warm-up can leave a model worse than it was."""
+    config, formatter = experiment.config, experiment.dataset.formatter
+
+    def config_for(flops: int) -> Config:
+        steps = math.ceil(MARGIN * flops / seed.work.flops * seed.work.steps / config.voters)
+        return replace(config, train=replace(config.train, seed_steps=steps, patience=0))
+
+    learner = experiment.learner.new(config_for(flops), formatter, examples)
+    recorder.resume(learner)
+    for progress in learner.fit([examples]):
+        recorder.after_step(learner, progress)
+    work, history = learner.work, learner.history
+    while work.flops < flops:  # its batches were shorter than the seed model's
+        learner = experiment.learner.load(config_for(flops - work.flops), formatter, learner.save())
+        list(learner.fit([examples]))
         work += learner.work
     learner.work, learner.history = work, history
-    return learner, examples
+    return learner
 
 
 def _weak_model(
