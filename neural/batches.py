@@ -45,12 +45,6 @@ class Group:
         """The group with those of its rows that are `kept`."""
         return replace(self, indices=self.indices[kept[self.indices]], count=int(kept.sum()))
 
-    def with_hard_rows(self, losses: Tensor, share: float) -> "Group":
-        """`losses` go with `indices`. The rows of highest loss get this share of the draws."""
-        highest = losses.topk(math.ceil(HARD_ROWS * len(losses))).indices.cpu().numpy()
-        repeats = np.resize(self.indices[highest], round(len(losses) * share / (1 - share)))
-        return replace(self, indices=np.concatenate([self.indices, repeats]))
-
 
 def size_class(formatter: Formatter, x: Any) -> tuple[int, ...]:
     """Shapes n×m and m×n are drawn as one size."""
@@ -177,10 +171,13 @@ class BatchSampler:
 
     def favour_hard_rows(self, losses: Callable[[Tensor, Layout], Tensor]) -> None:
         """Only in earlier rounds' groups: at a new size, every row has a high loss."""
+        share = self.config.hard_share
         for i, group in enumerate(self.groups[: self._old_groups]):
             pieces = group.tokens[group.indices].split(self.rows(group) * self.config.groups)
             by_row = torch.cat([losses(tokens.long(), group.layout) for tokens in pieces])
-            self.groups[i] = group.with_hard_rows(by_row, self.config.hard_share)
+            highest = by_row.topk(math.ceil(HARD_ROWS * len(by_row))).indices.cpu().numpy()
+            repeats = np.resize(group.indices[highest], round(len(by_row) * share / (1 - share)))
+            self.groups[i] = replace(group, indices=np.concatenate([group.indices, repeats]))
 
     def rows(self, group: Group) -> int:
         """How many rows the group adds to a batch that it is chosen for."""
@@ -188,11 +185,6 @@ class BatchSampler:
             return self._group_rows
         fitting = self.config.batch_tokens // self.config.groups // group.tokens.shape[1]
         return max(min(self._group_rows, fitting), 1)
-
-    def expected_rows(self, steps: int) -> Iterator[tuple[Group, int]]:
-        """How many rows each group adds to so many steps, on average."""
-        for group, chance in zip(self.groups, self.chances, strict=True):
-            yield group, round(chance * steps * self.config.groups * self.rows(group))
 
     def batches(self, first_step: int) -> Iterator[Batch]:
         """The batches from this step on, without end."""

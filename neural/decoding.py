@@ -1,13 +1,14 @@
 """Greedy decoding, with a key-value cache or, for a model of one layer, with tables."""
 
 import math
+from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from neural.codecs.base import Layout
-from neural.model import Decoder, KVCache
+from neural.model import Context, Decoder, KVCache, TransformerBlock
 
 FEWEST_ROWS = 32  # decoded together, however long they are
 TABLE_ROWS = 1024  # decoded together from tables, so that the activations stay in a CPU's cache
@@ -23,7 +24,10 @@ class TokenTables:
 
     def __init__(self, model: Decoder, layout: Layout) -> None:
         self.model, self.inputs = model, model.inputs(layout)
-        self.residuals, *projected = model.token_tables(self.inputs)
+        self.block = cast(TransformerBlock, model.blocks[0])
+        x = model.token.weight[:, None] + model.embed_positions(self.inputs, slice(None))
+        context = Context(x.shape[1], self.inputs.freqs_cis, None, None)
+        self.residuals, *projected = self.block.project(x, context)  # (vocabulary, T, W) each
         # (H, T × vocabulary, D), so that the first t positions are a slice.
         self.queries, self.keys, self.values = (
             table.unflatten(-1, (model.config.heads, -1)).permute(2, 1, 0, 3).flatten(1, 2)
@@ -32,7 +36,7 @@ class TokenTables:
         gain = model.norm.gain
         self.head = model.head.weight if gain is None else model.head.weight * gain
         # The vocabulary is narrower than the model, so this product is cheaper than `down` alone.
-        self.hidden_head = self.head @ model.first_block.mlp.down.weight
+        self.hidden_head = self.head @ self.block.mlp.down.weight
 
     def next_logits(self, tokens: Tensor) -> Tensor:
         """Without the last norm, which scales a row's logits alike and so changes no choice."""
@@ -52,17 +56,9 @@ class TokenTables:
             F.embedding_bag(own_pairs, values, per_sample_weights=weights, mode="sum")
             for values, weights in zip(self.values, scores.softmax(-1), strict=True)
         ]
-        block = self.model.first_block
-        x = self.residuals[:, length - 1].index_select(0, last) + block.out(torch.cat(heads, 1))
-        return F.linear(x, self.head) + F.linear(block.mlp.hidden(x), self.hidden_head)
-
-
-def gains_from_tables(model: Decoder, prompts: Tensor) -> bool:
-    """On a CPU, with many more rows than there are tokens in the vocabulary."""
-    vocabulary = model.token.num_embeddings
-    has_tables = model.config.layers == 1 and model.convolution is None
-    repays = vocabulary <= TABLE_VOCABULARY and len(prompts) >= 2 * vocabulary
-    return has_tables and repays and prompts.is_cpu
+        x = self.residuals[:, length - 1].index_select(0, last)
+        x = x + self.block.out(torch.cat(heads, 1))
+        return F.linear(x, self.head) + F.linear(self.block.mlp.hidden(x), self.hidden_head)
 
 
 def decode(
@@ -73,7 +69,10 @@ def decode(
     tables = None
     # Decoding takes one token of a row at a time, so it needs more rows to keep busy.
     rows = max(3 * tokens_at_once // tokens.shape[1], FEWEST_ROWS)
-    if gains_from_tables(model, prompts):
+    vocabulary = model.token.num_embeddings
+    has_tables = model.config.layers == 1 and model.convolution is None
+    repays = prompts.is_cpu and vocabulary <= TABLE_VOCABULARY and len(prompts) >= 2 * vocabulary
+    if has_tables and repays:
         tables, rows = TokenTables(model, layout), TABLE_ROWS
     waiting = list(tokens.chunk(math.ceil(len(tokens) / rows)))
     while waiting:

@@ -18,14 +18,9 @@ if TYPE_CHECKING:
     from neural.hardware import Hardware
 
 MOST_PARAMETERS = 1_000_000_000
-AFTER_THE_SEED = (
-    "train.steps",
-    "train.batch",
-    "train.rate",
-    "train.replay",
-    "train.seed_share",
-    "train.hard_share",
-)
+AFTER_THE_SEED = {
+    f"train.{key}" for key in ("steps", "batch", "rate", "replay", "seed_share", "hard_share")
+}
 
 
 @dataclass

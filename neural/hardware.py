@@ -68,16 +68,13 @@ def count_gpus() -> int:
     return torch.cuda.device_count()
 
 
-def _reuse_freed_memory() -> None:
-    """Left alone, glibc returns each step's tensors to the kernel, which must clear them again."""
+def _tune_memory() -> None:
+    # Left alone, glibc returns each step's tensors to the kernel, which must clear them again.
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
         libc.mallopt(M_MMAP_THRESHOLD, 2**25)
-
-
-def _limit_kernel_caches() -> None:
-    """In bf16, oneDNN and torch each keep kernels for 1,024 shapes, which takes a gigabyte."""
+    # In bf16, oneDNN and torch each keep kernels for 1,024 shapes, which takes a gigabyte.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
@@ -90,8 +87,7 @@ def release_freed_memory() -> None:
 
 def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = False) -> Hardware:
     """The named device or an error, never another one. Unnamed, CUDA where there is one."""
-    _reuse_freed_memory()
-    _limit_kernel_caches()
+    _tune_memory()
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)

@@ -1,6 +1,6 @@
 """The transformer as a `Learner`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -17,7 +17,7 @@ from neural.codecs import CODECS
 from neural.codecs.base import END, PAD, Layout
 from neural.decoding import decode
 from neural.hardware import Hardware
-from neural.model import Decoder, Inputs, Mlp
+from neural.model import Decoder, Inputs
 from neural.optimiser import Optimiser, transformer_optimiser
 from neural.packing import pack, unpack
 from neural.trainer import Output, Trainer
@@ -47,28 +47,18 @@ class Transformer(Trainer):
             self.model = Decoder(config.model, len(self.codec.alphabet)).to(hardware.device)
         super().__init__(config, dict(self.model.named_parameters()))
         self.padding = self.codec.token(PAD)
-        self._compiled_loss: Callable[..., Tensor] | None = None
         # Replaying a CUDA graph overwrites its gradients, so they could not add up over groups.
-        if hardware.compile and config.train.groups == 1:
-            mode = "reduce-overhead" if hardware.device.type == "cuda" else "default"
+        replays = hardware.device.type == "cuda" and config.train.groups == 1
+        if hardware.compile:
+            mode = "reduce-overhead" if replays else "default"
             self._compiled_loss = torch.compile(padded_loss, dynamic=False, mode=mode)
-        elif hardware.compile:
-            # The MLPs see one dynamic shape; whole blocks would recompile for many layouts.
-            for module in self.model.modules():
-                if isinstance(module, Mlp):
-                    module.compile(dynamic=True)
 
     @classmethod
     def new(
-        cls,
-        config: Config,
-        formatter: Formatter,
-        seed_examples: Sequence[Example],
-        hardware: Hardware,
+        cls, config: Config, formatter: Formatter, examples: Sequence[Example], hardware: Hardware
     ) -> Self:
-        return cls(
-            config, formatter, CODECS[config.model.codec].survey(formatter, seed_examples), hardware
-        )
+        codec_state = CODECS[config.model.codec].survey(formatter, examples)
+        return cls(config, formatter, codec_state, hardware)
 
     @classmethod
     def load(cls, config: Config, formatter: Formatter, weights: bytes, hardware: Hardware) -> Self:
@@ -100,26 +90,20 @@ class Transformer(Trainer):
         return Output(loss, logits, answers)
 
     def training_loss(self, tokens: Tensor, layout: Layout) -> Tensor:
+        """Padding on the right changes no loss, since attention is causal."""
         if not self.hardware.compile:
             return super().training_loss(tokens, layout)
         from torch._functorch import config as compiler
 
-        # Otherwise the compiled gradients assume that `backward` runs under autocast too.
-        with compiler.patch(backward_pass_autocast="off"):
-            if self._compiled_loss is None:
-                return super().training_loss(tokens, layout)
-            inputs = self._padded(tokens, layout)
-            torch.compiler.cudagraph_mark_step_begin()
-            with self.hardware.autocast():
-                return self._compiled_loss(self.model, *inputs, self.padding)
-
-    def _padded(self, tokens: Tensor, layout: Layout) -> tuple[Tensor, Inputs, Tensor]:
-        """Padding on the right changes no loss, since attention is causal."""
         start = layout.prompt_length
         extra = -(tokens.shape[1] - 1) % PAD_TO
         targets = F.pad(tokens[:, start:], (start - 1, extra), value=self.padding)
         tokens = F.pad(tokens[:, :-1], (0, extra))
-        return tokens, self.model.inputs(layout, tokens.shape[1]), targets
+        inputs = self.model.inputs(layout, tokens.shape[1])
+        torch.compiler.cudagraph_mark_step_begin()
+        # By default, compiled gradients assume that `backward` runs under autocast too.
+        with self.hardware.autocast(), compiler.patch(backward_pass_autocast="off"):
+            return self._compiled_loss(self.model, tokens, inputs, targets, self.padding)
 
     def work_of(self, tokens: Tensor, layout: Layout) -> Work:
         rows, length = tokens.shape

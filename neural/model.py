@@ -12,7 +12,7 @@ Shapes: B rows, T tokens, W width, H heads, D = W / H.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -52,8 +52,7 @@ class KVCache:
 
     def extend(self, block: nn.Module, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         if block not in self.blocks:
-            rows, heads, _, depth = keys.shape
-            shape = rows, heads, self.capacity, depth
+            shape = *keys.shape[:2], self.capacity, keys.shape[3]
             self.blocks[block] = keys.new_empty(shape), values.new_empty(shape)
         all_keys, all_values = self.blocks[block]
         end = self.length + keys.shape[2]
@@ -206,7 +205,7 @@ class Decoder(nn.Module):
         start = cache.length if cache else 0
         end = tokens.shape[1]
         freqs_cis = None if inputs.freqs_cis is None else inputs.freqs_cis[start:end]
-        x = self.token(tokens[:, start:]) + self._embed_positions(inputs, slice(start, end))
+        x = self.token(tokens[:, start:]) + self.embed_positions(inputs, slice(start, end))
         if self.convolution is not None:
             x = x + self.convolution(tokens, self.token.weight, start)
         for block in self.blocks:
@@ -218,16 +217,7 @@ class Decoder(nn.Module):
         logits: Tensor = self.head(self.norm(x))
         return logits
 
-    @property
-    def first_block(self) -> TransformerBlock:
-        return cast(TransformerBlock, self.blocks[0])
-
-    def token_tables(self, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The first block's residuals, queries, keys and values: (vocabulary, T, W) each."""
-        x = self.token.weight[:, None] + self._embed_positions(inputs, slice(None))
-        return self.first_block.project(x, Context(x.shape[1], inputs.freqs_cis, None, None))
-
-    def _embed_positions(self, inputs: Inputs, span: slice) -> Tensor:
+    def embed_positions(self, inputs: Inputs, span: slice) -> Tensor:
         where: Tensor = self.segment(inputs.segments[span])
         if self.learned is None:
             return where

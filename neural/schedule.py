@@ -17,10 +17,6 @@ class Validation(NamedTuple):
     loss: float
     accuracy: float
 
-    @property
-    def fitted(self) -> bool:
-        return self.accuracy >= FITTED
-
 
 @dataclass
 class TrainingSchedule:
@@ -70,7 +66,7 @@ class TrainingSchedule:
             self.best = validation.loss, self.step
         # A model often sits on a plateau before it learns at all, so one that fails gets longer.
         patience = self.config.patience * (1 if validation.accuracy > 0.5 else 4)
-        if validation.fitted or self.step - self.best[1] >= patience:
+        if validation.accuracy >= FITTED or self.step - self.best[1] >= patience:
             self.decay_from(self.step)
 
     def decay_from(self, step: int) -> None:

@@ -21,7 +21,7 @@ from neural.codecs.base import Layout
 from neural.hardware import Hardware, release_freed_memory
 from neural.optimiser import Optimiser
 from neural.packing import pack, unpack
-from neural.schedule import TrainingSchedule, Validation
+from neural.schedule import FITTED, TrainingSchedule, Validation
 
 LONGEST_UNVALIDATED = 25  # steps, so that an easy round can be short
 
@@ -75,7 +75,7 @@ class Trainer(Trainable):
         batches = sampler.batches(schedule.step)
         every = min(math.ceil(train.patience / 4), LONGEST_UNVALIDATED) or self.record_every
         before = self._validate(sampler.held_out) if schedule.step == 0 else None
-        if before and before.fitted:
+        if before and before.accuracy >= FITTED:
             schedule.decay_from(every)  # as when the labels are the model's own answers
         while not schedule.done:
             if sampler.held_out and schedule.decaying and sampler.round == 0:
@@ -93,7 +93,8 @@ class Trainer(Trainable):
         """The expected work of `fit` on examples like these, if it takes all of its steps."""
         sampler = BatchSampler(self.encode_rounds(rounds), self.config.train, self.config.seed)
         work = Work(steps=TrainingSchedule.of(self.config.train, sampler.round).steps)
-        for group, rows in sampler.expected_rows(work.steps):
+        for group, chance in zip(sampler.groups, sampler.chances, strict=True):
+            rows = round(chance * work.steps * self.config.train.groups * sampler.rows(group))
             whole = self.work_of(group.tokens, group.layout)
             work += Work(*(amount * rows // len(group.tokens) for amount in whole))
         return work
@@ -109,13 +110,11 @@ class Trainer(Trainable):
     def checkpoint(self) -> bytes:
         self._check_finite()
         release_freed_memory()
-        return pack(self._state(), {"work": self.work, **self._schedule.state()})
+        tensors = {**self.weights, **self.optimiser.state()}
+        return pack(tensors, {"work": self.work, **self._schedule.state()})
 
     def resume(self, checkpoint: bytes) -> None:
         self._interrupted = checkpoint
-
-    def _state(self) -> dict[str, Tensor]:
-        return {**self.weights, **self.optimiser.state()}
 
     @torch.no_grad()
     def _begin_round(self, number: int) -> TrainingSchedule:
@@ -127,7 +126,7 @@ class Trainer(Trainable):
             adam_groups = [len(adam.parameters) for adam in self.optimiser.adams]
             renamed = migrate.optimiser_names(len(self.optimiser.muons), adam_groups)
             tensors = {renamed.get(name, name): tensor for name, tensor in tensors.items()}
-            for name, tensor in self._state().items():
+            for name, tensor in {**self.weights, **self.optimiser.state()}.items():
                 tensor.copy_(tensors[name])
             self.work = Work(*notes.pop("work"))
             self._schedule = replace(self._schedule, **notes)

@@ -115,11 +115,9 @@ class AnswerCodec(CharacterCodec):
 
     bare = True
 
-    def __init__(
-        self, model: Model, formatter: Formatter, whole_labels: bool = False, **state: Any
-    ) -> None:
-        super().__init__(model, formatter, **state)
-        self.write = formatter.write_label if whole_labels else formatter.write_answer
+    def __init__(self, *arguments: Any, whole_labels: bool = False, **state: Any) -> None:
+        super().__init__(*arguments, **state)
+        self.write = self.formatter.write_label if whole_labels else self.formatter.write_answer
 
     @classmethod
     def survey(cls, formatter: Formatter, examples: Sequence[Example]) -> dict[str, Any]:
@@ -129,10 +127,8 @@ class AnswerCodec(CharacterCodec):
 
 def _answer_is_a_label(formatter: Formatter, label: Any) -> bool:
     answer = formatter.write_answer(label)
-    if answer == formatter.write_label(label):
-        return True
     if isinstance(label, str):  # any text reads as one, whether or not the rule can use it
-        return False
+        return answer == formatter.write_label(label)
     try:
         read = formatter.read_label(answer)
     except (ValueError, LookupError):

@@ -103,10 +103,6 @@ class BaseModel:
     def causal(self) -> bool:
         return not self.config.is_encoder_decoder
 
-    @property
-    def chats(self) -> bool:
-        return bool(self.tokenizer.chat_template)
-
     @cached_property
     def context(self) -> int:
         """The most tokens in one sequence."""

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from neural.pretrained.learner import FineTuned
 
 # A pretrained model needs far fewer examples and steps than the presets give, and each costs more.
+RATES = {"train.seed_rate": 5e-4, "train.rate": 5e-4, "train.warmup": 8}
 DEFAULTS = {
+    **RATES,
+    **{f"fixed.{key}": value for key, value in RATES.items()},
     "data.seed_examples": 500,
     "data.examples": 200,
     "test.problems": 100,
@@ -37,13 +40,7 @@ DEFAULTS = {
     "train.batch": 16,
     "train.batch_tokens": 0,
     "train.groups": 1,
-    "train.seed_rate": 5e-4,
-    "train.rate": 5e-4,
-    "fixed.train.seed_rate": 5e-4,
-    "fixed.train.rate": 5e-4,
     "train.seed_warmup": 0,
-    "train.warmup": 8,
-    "fixed.train.warmup": 8,
     "train.decay": "linear",
     "train.decay_share": 0.5,
     "train.weight_decay": 0.0,

@@ -71,7 +71,7 @@ class TextGenerator:
         """Call `keep` with each prompt and its reply, as soon as the reply has come."""
         fitting, tokens = [], []
         for prompt in prompts:
-            encoded = self.base.encode_prompt(prompt, self.base.chats)
+            encoded = self.base.encode_prompt(prompt, bool(self.base.tokenizer.chat_template))
             try:
                 self.base.require_room(prompt, encoded, 1)
             except InputError as error:

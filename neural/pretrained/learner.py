@@ -76,7 +76,7 @@ class FineTuned(Trainer):
             self.model.get_output_embeddings().requires_grad_(False).to(frozen)
         # Without dropout in training too, so that a resumed run takes the very same steps.
         self.model.to(hardware.device).eval()
-        self._has_start = self.model.generation_config.decoder_start_token_id is not None
+        self._stated_start = self.model.generation_config.decoder_start_token_id
         base.make_greedy(self.model, base.end)
         self._keeps_logits = "logits_to_keep" in inspect.signature(self.model.forward).parameters
         trained = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
@@ -97,10 +97,9 @@ class FineTuned(Trainer):
         # had no chat template, and began from padding for want of a start token.
         chat = notes.get("chat", self.prompts.chat and self.base.causal)
         generation = self.model.generation_config
-        if "start" in notes:
-            generation.decoder_start_token_id = notes["start"]
-        elif not (self._has_start or self.base.causal):
-            generation.decoder_start_token_id = generation.pad_token_id
+        lacked_start = self._stated_start is None and not self.base.causal
+        start = generation.pad_token_id if lacked_start else self._stated_start
+        generation.decoder_start_token_id = notes.get("start", start)
         options = replace(self.config.pretrained, chat=chat)
         self.prompts = Prompts(self.base, options, self.formatter)
         self.prompts.growth = Growth(*notes["growth"])

@@ -28,7 +28,7 @@ class Growth(NamedTuple):
 class Prompts:
     def __init__(self, base: BaseModel, config: Pretrained, formatter: Formatter) -> None:
         self.base, self.config, self.formatter = base, config, formatter
-        self.chat = config.chat and base.chats
+        self.chat = config.chat and bool(base.tokenizer.chat_template)
         # A word that continues plain text has other tokens than one that begins it.
         self.gap = " " if base.causal and not self.chat else ""
         self.growth = Growth()
