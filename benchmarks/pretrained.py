@@ -1,6 +1,6 @@
-"""Self-improve real models on reversing words: python benchmarks/pretrained.py DIR [NAME ...]
+"""Self-improve a real model on reversing words: python benchmarks/pretrained.py DIR [NAME ...]
 
-It downloads T5-small and DistilGPT-2. With names, only the runs whose names hold one of them.
+It downloads T5-small. With names, only the runs whose names hold one of them.
 """
 
 import sys
@@ -12,11 +12,6 @@ from csi_theory import open_run
 
 WORDS = "-m csi_theory run examples/words.py --config examples/words.toml --device cpu"
 T5 = "--learner hf:google-t5/t5-small"
-GPT2 = (
-    "--learner hf:distilbert/distilgpt2 --seed 100 --set train.seed_steps=240"
-    " --set train.seed_rate=1e-3 --set train.rate=1e-3 --set data.seed_examples=1000"
-    " --set test.problems=40"
-)
 RUNS = {
     **{f"t5-small,seed={seed}": f"{T5} --seed {seed}" for seed in (0, 1, 2)},
     # Looking ahead scores the borrowed seed model at every size.
@@ -24,9 +19,6 @@ RUNS = {
     " --set test.ahead=true",
     "t5-small-random-weights": f"{T5} --set pretrained.random_weights=true --rounds 0"
     " --set test.sizes=[8,12]",
-    "distilgpt2": f"{GPT2} --rounds 1",
-    "distilgpt2-seed-model": f"{GPT2} --rounds 0 --seed-model=DIR/distilgpt2"
-    " --set test.sizes=[5,6,7]",
 }
 
 if __name__ == "__main__":
