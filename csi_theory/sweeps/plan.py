@@ -116,8 +116,12 @@ class Plan:
             job = self.new(name, asked)
             job.state, job.reason = "damaged", str(error)
             return job
+        spec = asked.spec
+        if name.startswith(f"{SEED_MODELS}/"):  # its other settings are of no use to any run
+            stored = settings_in_use(directory.manifest().config)
+            spec = replace(spec, settings={**stored, **spec.settings})
         try:
-            run = build(asked.spec, self.machine, directory.path)
+            run = build(spec, self.machine, directory.path)
         except InputError as error:
             if behaviour.MEMBERS["sample"] not in str(error):
                 raise
