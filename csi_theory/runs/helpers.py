@@ -19,7 +19,11 @@ from csi_theory.tasks.spec import Helper, Predict
 def learned_helper(dataset: Dataset) -> Helper | None:
     """That of the rule, if the run needs a trained model for it."""
     helper, config = dataset.target.spec.helper, dataset.config
-    return helper if helper and helper.is_learned(config) and config.rounds else None
+    return helper if helper and helper.is_learned(config) and _composes(config) else None
+
+
+def _composes(config: Config) -> bool:
+    return bool(config.rounds or config.matched_rounds)
 
 
 def borrowed_folder(helper: Helper) -> str:
@@ -69,7 +73,7 @@ def stored_helper(helper: Helper, directory: RunDirectory) -> Manifest | None:
 def load_helper(dataset: Dataset, directory: RunDirectory, machine: Machine) -> Predict:
     helper = learned_helper(dataset)
     if helper is None:
-        return dataset.target.exact_helper() if dataset.config.rounds else no_helper
+        return dataset.target.exact_helper() if _composes(dataset.config) else no_helper
     manifest = stored_helper(helper, directory)
     if manifest is None:
         raise InputError(f"{directory.path} lacks its {helper.name}; give --{helper.name} again")

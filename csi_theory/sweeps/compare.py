@@ -166,8 +166,6 @@ def _matched(plan: Plan, filtered: Sequence[Job]) -> list[tuple[str, Experiment]
             raise InputError("there is no round to match")
         if not dataset.data.test and not defines(dataset.task, "solve"):
             raise InputError("only test labels can score it")
-        if run.target.spec.helper:
-            raise InputError(f"a run of no rounds has no {run.target.spec.helper.name}")
         own: Settings = {"matched_rounds": config.rounds, "seed": config.seed}
         sizes = sorted({max(dimensions(size)) for size in dataset.schedule.tested})
         settings = {**settings_in_use(config), **run.spec.settings, **own, "rounds": 0}
