@@ -114,7 +114,8 @@ class Task(Generic[P, L]):
         if not defines(self, "sample"):
             return "", ""
         x = self.sample(self.smallest, Random(0))
-        return x, self.solve(x) if defines(self, "solve") else ""
+        label = self.solve(x) if defines(self, "solve") else None
+        return x, "" if label is None else label
 
 
 class Formatter(Protocol):

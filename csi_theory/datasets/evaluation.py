@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from csi_theory.core.contract import Example, Task, defines
-from csi_theory.core.sizes import Size
+from csi_theory.core.sizes import Size, write_size
+from csi_theory.log import logger
 
 ALL, LABELLED, TEST = "all", "labelled", "test"  # slices: any problem, and the rows of two files
 
@@ -51,3 +52,15 @@ def solved(problems: Sequence[Any], task: Task) -> list[Example]:
         return []
     examples = ((x, task.solve(x)) for x in problems)
     return [(x, label) for x, label in examples if label is not None]
+
+
+def all_solved(problems: Sequence[Any], task: Task) -> list[Example]:
+    """Empty unless all have labels: those that a solver gives up on tend to be the hard ones."""
+    examples = solved(problems, task)
+    if 0 < len(examples) < len(problems):
+        logger.warning(
+            f"size {write_size(task.size(problems[0]))} has no accuracy, since solve gives None for"
+            f" {len(problems) - len(examples):,} of its {len(problems):,} test problems"
+        )
+        return []
+    return examples

@@ -1,8 +1,9 @@
 """A dataset from a user's files: labelled problems, unlabelled ones, and perhaps a test."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -19,7 +20,7 @@ from csi_theory.datasets import split
 from csi_theory.datasets.contradictions import RowCheck, check_rows
 from csi_theory.datasets.data_files import FILES_NEEDED, FileData, FileRows
 from csi_theory.datasets.dataset import TRIALS, Dataset
-from csi_theory.datasets.evaluation import ALL, LABELLED, TEST, Evaluation, Sample, solved
+from csi_theory.datasets.evaluation import ALL, LABELLED, TEST, Evaluation, Sample, all_solved
 from csi_theory.datasets.items import Item, Items, is_words
 from csi_theory.datasets.labels import matches
 from csi_theory.errors import InputError
@@ -117,9 +118,10 @@ class FileDataset(Dataset):
     def _kept_from_training(self, items: Items, needed: Callable[[str], bool]) -> Items:
         """The problems of the held-out rows, but no atom and none that is frequent."""
         task, kept = self.task, {}
-        for item in split.held_out_rows(items, task):
-            text = task.write_problem(item.problem)
-            is_frequent = item.rows > 1 or needed(text)
+        held_out = Counter(task.write_problem(i.problem) for i in split.held_out_rows(items, task))
+        for text, rows in held_out.items():
+            item = items[text]
+            is_frequent = item.rows > rows or needed(text)
             if not is_frequent and not split.is_atom(task, self.rule, item.problem):
                 kept[text] = item
         return kept if len(kept) < len(items) else {}
@@ -167,16 +169,17 @@ class FileDataset(Dataset):
         if self.config.refresh or self.config.propose != "cut":
             raise InputError("refresh and propose = 'join' need a sampler, not data files")
         self.apply_strategy(self.rule)
+        labelled, unlabelled, _ = self.data
+        for flag, items in (("--labelled", labelled), ("--unlabelled", unlabelled)):
+            if items and all(self.is_tested(item.problem) for item in items.values()):
+                raise InputError(f"every problem of {flag} is in --test too, so none is left")
 
     def check(self, learner: LearnerFactory) -> None:
         labelled, unlabelled, _ = self.data
         if unlabelled.keys() <= labelled.keys():
             raise InputError("every problem of --unlabelled is in --labelled too")
         for flag, items in (("--labelled", labelled), ("--unlabelled", unlabelled)):
-            tested = sum(self.is_tested(item.problem) for item in items.values())
-            if tested and tested == len(items):
-                raise InputError(f"every problem of {flag} is in --test too, so none is left")
-            if tested:
+            if tested := sum(self.is_tested(item.problem) for item in items.values()):
                 logger.info(
                     f"problems of {flag} that are tested, and so not trained on: {tested:,}"
                 )
@@ -241,6 +244,7 @@ class FileEvaluation(Evaluation):
         self._unlabelled = split.by_size(split.thinned(self._held_out, count))
         self._test = split.by_size(split.all_rows(data.test))
         self._count = count
+        self._solved = cache(lambda size: all_solved(self._problems(size), task))
 
     def solve(self, x: Any) -> Any:
         """The test file is left out: it is only for the scores."""
@@ -257,14 +261,14 @@ class FileEvaluation(Evaluation):
         elif name == TEST or size in self._test:
             rows = self._test.get(size, [])
         else:
-            return solved(self._problems(size), self.task) or self.tests(size, LABELLED, count)
+            return self._solved(size) or self.tests(size, LABELLED, count)
         return [(item.problem, item.label) for item in rows]
 
     def slices(self, size: Size) -> dict[str, int]:
         return dict.fromkeys((LABELLED, TEST), self._count)
 
     def unscored(self, size: Size, count: int) -> list[Any]:
-        is_scored = size in self._test or solved(self._problems(size), self.task)
+        is_scored = size in self._test or self._solved(size)
         return [] if is_scored else self._problems(size)[:count]
 
     def samples(self, sizes: range | None, count: int, seed: int) -> dict[str, Sample]:

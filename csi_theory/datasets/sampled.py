@@ -17,7 +17,7 @@ from csi_theory.core.proposals import Problems, Rounds, SamplerSource, require_p
 from csi_theory.core.sizes import Size, dimensions, require_size, span, write_size
 from csi_theory.core.streams import stream
 from csi_theory.datasets.dataset import TRIALS, Dataset
-from csi_theory.datasets.evaluation import ALL, Evaluation, Sample, solved
+from csi_theory.datasets.evaluation import ALL, Evaluation, Sample, all_solved, solved
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import LearnerFactory
 from csi_theory.log import logger
@@ -73,7 +73,7 @@ class SampledDataset(Dataset):
 
     def some_problems(self, count: int) -> list[Any]:
         largest = span(self.schedule.seed)[-1]
-        sizes = [*self.schedule.seed, *chain(*self.task.stages([largest + 1, 2 * largest]))]
+        sizes = [*self.schedule.seed, *chain(*self.task.stages([largest + 1]))]
         rng = Random(0)
         return [self.task.sample(size, rng) for size in islice(cycle(sizes), count)]
 
@@ -218,7 +218,8 @@ class SampledEvaluation(Evaluation):
     def tests(self, size: Size, name: str, count: int, purpose: str = "test") -> list[Example]:
         if (size, name, purpose) not in self._drawn:
             problems = self._draw(size, name, count, purpose)
-            self._drawn[size, name, purpose] = solved(problems, self.task)
+            label = all_solved if purpose == "test" else solved
+            self._drawn[size, name, purpose] = label(problems, self.task)
         return self._drawn[size, name, purpose]
 
     def slices(self, size: Size) -> dict[str, int]:

@@ -39,6 +39,8 @@ def _causes(results: Results) -> list[str]:
             f"examples not fitted: the seed model scores {seed:.3f} at its worst size. Try more"
             " seed examples, more train.seed_steps, or positions in the task"
         )
+    if results.config.strategy == "direct" and results.last_round:
+        return [*causes, "no composition: direct trains on the model's own answers, right or wrong"]
     if results.teacher:
         causes.append(
             "wrong seed labels, perhaps: the rounds inherit the teacher's mistakes. csi certify"

@@ -16,7 +16,6 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from csi_theory import Task
-from csi_theory.config.schema import build
 from csi_theory.errors import InputError
 from csi_theory.estimators import improve_estimator
 from csi_theory.learners.sklearn import EstimatorLearner
@@ -56,14 +55,6 @@ class AddEach(InTwo):
 
 def counts(x):
     return x.count("1"), x.count("2")
-
-
-@pytest.fixture(autouse=True)
-def small_test_sets(monkeypatch):
-    """Drawing 1,000 held-out problems at each size would take most of these tests' time."""
-    monkeypatch.setattr(
-        "csi_theory.estimators.build", lambda cls, keys: build(cls, keys | {"test.problems": 200})
-    )
 
 
 def improve(task=None, rule=None, estimator=None, features=counts, **options):
@@ -191,7 +182,7 @@ def test_sizes_may_be_shapes():
         ({"estimator": MultiOutputClassifier(FITTED)}, "use one with a single output"),
         ({"task": Tally()}, "use a classifier"),
         ({"features": lambda x: list(map(int, x))}, "equally many at every size"),
-        ({"seed_sizes": (4, 8)}, "consecutive"),
+        ({"seed_sizes": (4, 8)}, "rising range"),
         ({"step": 0}, "step must be"),
         ({"rounds": -1}, "rounds must be"),
         ({"examples": 0}, "examples must be"),

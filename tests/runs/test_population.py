@@ -108,3 +108,34 @@ def test_no_atom_and_no_frequent_problem_or_part_is_kept_from_training(tmp_path)
 def test_a_progress_line_means_only_the_sizes_trained_so_far(tmp_path):
     improve(Bits(), Halves(), learner=Memory, out=tmp_path, preset="smoke", seed_sizes="2..3")
     assert "mean so far 1.000" in (tmp_path / "log.txt").read_text().splitlines()[1]
+
+
+def test_a_size_is_not_scored_on_only_the_problems_that_solve_knows(tmp_path, caplog):
+    class GivesUp(Bits):
+        def solve(self, x):
+            return None if len(x) > 3 and "1" in x else x[::-1]
+
+    run = improve(
+        GivesUp(), Halves(), out=tmp_path, learner=Memory, seed_sizes="2..3", step=1, rounds=1
+    )
+    assert {row["size"] for row in run.scores()} == {2, 3}
+    assert "size 4 has no accuracy" in caplog.text
+
+
+def test_the_sampler_is_not_asked_for_sizes_far_past_the_run(tmp_path):
+    class Short(Bits):
+        def sample(self, size, rng):
+            return "".join(rng.sample("abcd", size))
+
+    run = improve(
+        Short(), Halves(), out=tmp_path, learner=Memory, seed_sizes="1..3", step=1, rounds=1
+    )
+    assert run.round == 1
+
+
+def test_labels_are_read_as_text_where_solve_gives_no_example():
+    class Unknown(Bits):
+        def solve(self, x):
+            return None
+
+    assert Unknown().read_label("01") == "01"

@@ -78,11 +78,11 @@ def test_accepted_labels_are_true(example, data, rng):
     assert stop.value.value in (None, task.solve(x))
 
 
-def test_the_rule_passes_its_checks(example, recwarn):
+def test_the_rule_passes_its_checks(example, caplog):
     task, rule, strategy = example
     check_rule(
         task, rule, problems=None if defines(task, "sample") else strategy, sizes="2..9", trials=50
     )
     # That filter asks for the part's own words, which another problem's label never has.
-    warned = any("the filter rejected" in str(warning.message) for warning in recwarn)
+    warned = "the filter rejected" in caplog.text
     assert warned == (type(task).__name__ == "ReverseWords")

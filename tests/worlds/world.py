@@ -106,8 +106,6 @@ class World:
         return {n: (list(c), list(accumulate(c.values()))) for n, c in self.chances.items()}
 
     def sample(self, n, rng):
-        if n > LARGEST:  # no number speaks of these, and they have no labels
-            return " ".join(rng.choices(WORDS, k=n))
         problems, weights = self._cumulative[n]
         return problems[bisect(weights, rng.random() * weights[-1])]
 
