@@ -3,6 +3,7 @@ import doctest
 import importlib
 import os
 import re
+import runpy
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -126,8 +127,17 @@ def test_the_api_page_lists_exactly_the_public_names_and_its_example_runs():
     assert attempted and not failed
 
 
+def test_the_reference_page_has_the_flags_and_keys_of_the_code():
+    script = runpy.run_path(str(ROOT / "benchmarks" / "reference_page.py"))
+    page = script["PAGE"].read_text(encoding="utf-8")
+    assert script["updated"](page) == page, "run python benchmarks/reference_page.py"
+    assert "| |" not in page, "a key has no meaning"
+    for stale in (page.replace(" --dry-run ", " "), page.replace("| `refresh` |", "| `gone` |")):
+        assert script["updated"](stale) != stale
+
+
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
 )
 def test_links_in_the_docs_lead_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)

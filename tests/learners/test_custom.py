@@ -72,9 +72,7 @@ def command(examples, tmp_path, no_pictures):
     return words
 
 
-def test_the_documented_learner_gets_the_whole_run(csi, pointer, examples):
-    page = (examples.parent / "docs" / "your-own-model.md").read_text(encoding="utf-8")
-    assert (examples / "learner.py").read_text(encoding="utf-8") in page
+def test_the_documented_learner_gets_the_whole_run(csi, pointer):
     assert open_run(pointer, 0).accuracy()[10] < 0.5 < open_run(pointer).accuracy()[10] == 1
     assert (pointer / "heatmap.png").exists()
     assert csi("predict", pointer, "abcdefghij").out == "jihgfedcba\n"

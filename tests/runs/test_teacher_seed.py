@@ -118,13 +118,22 @@ def test_the_manuals_page_leads_from_a_served_model_to_a_certificate(
     assert json.loads(csi(*command, "--out=again", "--rounds=0").out)["teacher"] == teacher
     assert len(server.requests) == 16
 
-    before = json.loads(csi("certify", "kinds", "--json").out)
-    assert before["all"]["certified"] == 0 and before["first_leaves"]["certified"] > 0.98
+    withheld = csi("certify", "kinds", "--json")
+    assert withheld.status == 1 and json.loads(withheld.out)["all"]["certified"] == 0
     leaves = Path("kinds/leaves.csv")
     rows = list(csv.DictReader(leaves.read_text().splitlines()))
-    assert {row["problem"]: row["teacher"] for row in rows} == taught
-    assert {row["label"] for row in rows} == {""}
-    leaves.write_text("problem,teacher,label\n" + "".join(f"{x},,{y}\n" for x, y in kinds.items()))
+    assert {row["problem"]: row["teacher"] for row in rows[:16]} == taught
+    assert len(rows) == 16 + 100 and {row["label"] for row in rows} == {""}
+
+    def label_the_first(count):
+        problems = [row["problem"] for row in rows[:count]]
+        lines = [f"{x},,{' '.join(map(kinds.get, x.split()))}\n" for x in problems]
+        leaves.write_text("problem,teacher,label\n" + "".join(lines))
+
+    label_the_first(16)
+    assert csi("certify", "kinds", "--assume-exact").status == 0
+    assert csi("certify", "kinds").status == 1
+    label_the_first(16 + 100)
     after = json.loads(csi("certify", "kinds", "--json").out)["all"]
     accuracy = fmean("fig" not in line for line in Path("lists.txt").read_text().splitlines())
     assert 0.5 < after["certified"] < accuracy < after["upper"] < 0.8
