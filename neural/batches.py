@@ -169,13 +169,13 @@ class BatchSampler:
         # A token budget shrinks the batch, and a smaller batch needs a smaller learning rate.
         self.lr_scale: float = (min(map(self.rows, self.groups)) / self._group_rows) ** 0.5
 
-    def favour_hard_rows(self, losses: Callable[[Tensor, Layout], Tensor]) -> None:
+    def favour_hard_rows(self, losses: Callable[[Batch], list[Tensor]]) -> None:
         """Only in earlier rounds' groups: at a new size, every row has a high loss."""
         share = self.config.hard_share
         for i, group in enumerate(self.groups[: self._old_groups]):
             pieces = group.tokens[group.indices].split(self.rows(group) * self.config.groups)
-            by_row = torch.cat([losses(tokens.long(), group.layout) for tokens in pieces])
-            highest = by_row.topk(math.ceil(HARD_ROWS * len(by_row))).indices.cpu().numpy()
+            by_row = torch.cat(losses([(tokens.long(), group.layout) for tokens in pieces]))
+            highest = by_row.topk(math.ceil(HARD_ROWS * len(by_row))).indices.numpy()
             repeats = np.resize(group.indices[highest], round(len(by_row) * share / (1 - share)))
             self.groups[i] = replace(group, indices=np.concatenate([group.indices, repeats]))
 

@@ -28,6 +28,7 @@ class TorchFactory(LearnerFactory):
     """What our transformer and a Hugging Face model share: a device, and batches in groups."""
 
     machine: Machine
+    divisible = True
 
     @cached_property
     def _hardware(self) -> "Hardware":

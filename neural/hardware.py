@@ -11,6 +11,7 @@ import torch
 
 from csi_theory.core.streams import stream
 from csi_theory.errors import InputError
+from csi_theory.learners import processes
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -85,10 +86,25 @@ def release_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def _own_device(name: str) -> str:
+    """Each of several processes takes the GPU of its rank on its machine."""
+    rank = processes.current.local_rank
+    if name not in ("cpu", "cuda"):
+        raise InputError(
+            f"with several processes, --device is cpu or cuda, not {name!r};"
+            " CUDA_VISIBLE_DEVICES chooses the GPUs"
+        )
+    if name == "cuda" and 0 < count_gpus() <= rank:
+        raise InputError(f"each process needs a GPU of its own, and a machine has {count_gpus()}")
+    return f"cuda:{rank}" if name == "cuda" else name
+
+
 def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = False) -> Hardware:
     """The named device or an error, never another one. Unnamed, CUDA where there is one."""
     _tune_memory()
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    if processes.current.count > 1:
+        name = _own_device(name)
     try:
         device = torch.device(name)
         torch.ones(1, device=device).item()  # needs a kernel, which torch may lack for this card
@@ -99,6 +115,8 @@ def choose_hardware(name: str | None = None, threads: int = 1, compile: bool = F
         ) from None
     if device.type != "cuda":
         return Hardware(device, compile=compile, threads=threads)
+    if processes.current.count > 1:
+        torch.cuda.set_device(device)  # NCCL works on the current device
     # cuDNN's attention is compiled for each length, and decoding has a new one at every token.
     torch.backends.cuda.enable_cudnn_sdp(False)
     with torch.cuda.device(device):

@@ -1,6 +1,7 @@
 """The transformer as a `Learner`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -8,8 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Formatter
+from csi_theory.core.contract import Example, Formatter, Task
 from csi_theory.errors import InputError
+from csi_theory.learners import processes
 from csi_theory.learners.protocol import WEIGHTS, Work
 from csi_theory.store.storage import Files
 from neural import batches
@@ -74,13 +76,20 @@ class Transformer(Trainer):
         return {WEIGHTS: pack(self.model.state_dict(), {"codec": self.codec_state})}
 
     def encode(self, examples: Sequence[Example], round: int) -> list[batches.Group]:
+        # Batches that are sent to other processes stay on the CPU, or each would wait for the GPU.
+        device = self.hardware.device if processes.current.count == 1 else torch.device("cpu")
         rebalance = self.config.train.rebalance
-        return batches.encode(examples, self.formatter, self.codec, rebalance, self.hardware.device)
+        return batches.encode(examples, self.formatter, self.codec, rebalance, device)
+
+    def replica(self) -> Callable[[Hardware], Trainer]:
+        config = Config(model=self.config.model, train=self.config.train)
+        return partial(Transformer.load, config, Task(), self.save()[WEIGHTS])
 
     def new_optimiser(self) -> Optimiser:
         return transformer_optimiser(self.model, self.config.train)
 
     def forward(self, tokens: Tensor, layout: Layout) -> Output:
+        tokens = tokens.to(self.hardware.device, non_blocking=True)
         answers = tokens[:, layout.prompt_length :]
         with self.hardware.autocast():
             logits = self.model(tokens[:, :-1], layout, answers.shape[1])
@@ -95,6 +104,7 @@ class Transformer(Trainer):
             return super().training_loss(tokens, layout)
         from torch._functorch import config as compiler
 
+        tokens = tokens.to(self.hardware.device, non_blocking=True)
         start = layout.prompt_length
         extra = -(tokens.shape[1] - 1) % PAD_TO
         targets = F.pad(tokens[:, start:], (start - 1, extra), value=self.padding)
@@ -110,20 +120,23 @@ class Transformer(Trainer):
         forward = self.model.flops(length - 1, length - layout.prompt_length)
         return Work(examples_seen=rows, tokens=rows * length, flops=3 * rows * forward)
 
-    @torch.no_grad()  # inference mode would turn off autocast's cache of cast weights
     def predict(self, problems: Sequence[Any]) -> list[Any]:
-        hardware, end = self.hardware, self.codec.token(END)
         labels: list[Any] = [None] * len(problems)
         for layout, prompts in self.codec.group(problems).items():
             distinct = list(dict.fromkeys(prompts.values()))
-            tokens = torch.from_numpy(self.codec.encode(distinct)).to(hardware.device).long()
-            with hardware.using_threads(), hardware.autocast():
-                tokens = decode(self.model, tokens, layout, end, hardware.tokens_at_once)
-            answers = self.codec.decode(tokens.cpu().numpy())
+            answers = processes.current.divide(self._answers, distinct, layout)
             answer_to = dict(zip(distinct, answers, strict=True))
             for i, prompt in prompts.items():
                 labels[i] = self.codec.read(problems[i], answer_to[prompt])
         return labels
+
+    @torch.no_grad()  # inference mode would turn off autocast's cache of cast weights
+    def _answers(self, prompts: Sequence[str], layout: Layout) -> list[str]:
+        hardware, end = self.hardware, self.codec.token(END)
+        tokens = torch.from_numpy(self.codec.encode(prompts)).to(hardware.device).long()
+        with hardware.using_threads(), hardware.autocast():
+            tokens = decode(self.model, tokens, layout, end, hardware.tokens_at_once)
+        return self.codec.decode(tokens.cpu().numpy())
 
     def use_float64(self) -> None:
         if self.hardware.device.type == "cpu":  # on most GPUs it is many times slower

@@ -2,8 +2,9 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ from csi_theory.config.keys import Config
 from csi_theory.core.contract import Example, Progress
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import RunError
+from csi_theory.learners import processes
 from csi_theory.learners.protocol import Trainable, Work
 from csi_theory.store import migrate
 from neural.batches import Batch, BatchSampler, Group
@@ -35,7 +37,10 @@ class Output(NamedTuple):
 
 
 class Trainer(Trainable):
-    """A subclass encodes examples and runs its model. This class trains `weights` on them."""
+    """A subclass encodes examples and runs its model. This class trains `weights` on them.
+
+    A method that is called through `processes` also runs on replicas, so it sees only tokens.
+    """
 
     hardware: Hardware
     padding: int  # the target that the loss leaves out
@@ -59,6 +64,10 @@ class Trainer(Trainable):
     def work_of(self, tokens: Tensor, layout: Layout) -> Work:
         """The work of training on these rows once."""
 
+    @abstractmethod
+    def replica(self) -> Callable[[Hardware], "Trainer"]:
+        """What another process calls to make this model. Its pickle holds no user's code."""
+
     def training_loss(self, tokens: Tensor, layout: Layout) -> Tensor:
         return self.forward(tokens, layout).loss
 
@@ -70,7 +79,7 @@ class Trainer(Trainable):
         train, seed = self.config.train, self.config.seed
         sampler = BatchSampler(rounds, train, seed, validates=train.patience > 0)
         if train.hard_share:  # before a checkpoint replaces the round's first weights
-            sampler.favour_hard_rows(self._losses)
+            sampler.favour_hard_rows(partial(processes.current.divide, self._losses))
         schedule = self._begin_round(sampler.round)
         batches = sampler.batches(schedule.step)
         every = min(math.ceil(train.patience / 4), LONGEST_UNVALIDATED) or self.record_every
@@ -116,13 +125,18 @@ class Trainer(Trainable):
     def resume(self, checkpoint: bytes) -> None:
         self._interrupted = checkpoint
 
-    @torch.no_grad()
     def _begin_round(self, number: int) -> TrainingSchedule:
+        processes.current.each(self._start, number, self._interrupted)
+        self._interrupted = None
+        return self._schedule
+
+    @torch.no_grad()
+    def _start(self, number: int, checkpoint: bytes | None) -> None:
         train = self.config.train
         self.optimiser = self.new_optimiser()
         self._schedule, self.work = TrainingSchedule.of(train, number), Work()
-        if self._interrupted is not None:
-            tensors, notes = unpack(self._interrupted)
+        if checkpoint is not None:
+            tensors, notes = unpack(checkpoint)
             adam_groups = [len(adam.parameters) for adam in self.optimiser.adams]
             renamed = migrate.optimiser_names(len(self.optimiser.muons), adam_groups)
             tensors = {renamed.get(name, name): tensor for name, tensor in tensors.items()}
@@ -130,42 +144,54 @@ class Trainer(Trainable):
                 tensor.copy_(tensors[name])
             self.work = Work(*notes.pop("work"))
             self._schedule = replace(self._schedule, **notes)
-            self._interrupted = None
         self.history = self._schedule.history
-        return self._schedule
 
     def _step(self, batch: Batch, lr: float) -> Tensor:
-        """One update, from the summed gradients of the batch's groups. Returns the loss."""
-        self.work += Work(steps=1)
+        """One update. Returns the loss."""
+        self.work += sum((self.work_of(*group) for group in batch), Work(steps=1))
+        return processes.current.each(self._update, batch, lr)
+
+    def _update(self, batch: Batch, lr: float) -> Tensor:
+        loss: Tensor = processes.current.backward(self, batch)
+        self.optimiser.step(lr)
+        return loss
+
+    def backward(self, batch: Batch) -> Tensor:
+        """Sum the gradients of the batch's groups. Returns the loss."""
         losses = []
         for tokens, layout in batch:
             loss = self.training_loss(tokens, layout) / len(batch)
             loss.backward()
             losses.append(loss.detach())
-            self.work += self.work_of(tokens, layout)
-        self.optimiser.step(lr)
         return torch.stack(losses).sum()
 
     @torch.no_grad()
-    def _losses(self, tokens: Tensor, layout: Layout) -> Tensor:
-        """The loss on each row."""
-        _, logits, targets = self.forward(tokens, layout)
-        scores = logits.mT.float()
-        return F.cross_entropy(scores, targets, ignore_index=self.padding, reduction="none").sum(1)
+    def _losses(self, pieces: Batch) -> list[Tensor]:
+        """The loss on each row of each piece."""
+        losses = []
+        for tokens, layout in pieces:
+            _, logits, targets = self.forward(tokens, layout)
+            scores = logits.mT.float()
+            by_token = F.cross_entropy(scores, targets, ignore_index=self.padding, reduction="none")
+            losses.append(by_token.sum(1).cpu())
+        return losses
 
-    @torch.no_grad()
     def _validate(self, held_out: Batch) -> Validation | None:
-        """An example counts as right if each token of its answer is the likeliest."""
         if not held_out:
             return None
-        total_loss = right = count = 0.0
-        for tokens, layout in held_out:
+        losses, right = zip(*processes.current.divide(self._scores, held_out), strict=True)
+        count = sum(len(tokens) for tokens, _ in held_out)
+        return Validation(sum(losses) / count, sum(right) / count)
+
+    @torch.no_grad()
+    def _scores(self, pieces: Batch) -> list[tuple[float, float]]:
+        """Each piece's summed loss, and how many of its answers are the likeliest at each token."""
+        scores = []
+        for tokens, layout in pieces:
             loss, logits, targets = self.forward(tokens, layout)
             matches = (logits.argmax(-1) == targets) | (targets == self.padding)
-            total_loss += loss.item() * len(tokens)
-            right += matches.all(1).sum().item()
-            count += len(tokens)
-        return Validation(total_loss / count, right / count)
+            scores.append((loss.item() * len(tokens), matches.all(1).sum().item()))
+        return scores
 
     def _check_finite(self) -> None:
         total = torch.stack([weight.detach().sum() for weight in self.weights.values()]).sum()

@@ -1,8 +1,11 @@
 """The `csi` group, and the one place where a failure becomes a line and an exit status."""
 
 import gc
+import os
 import sys
 import traceback
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import NoReturn
 
@@ -62,26 +65,53 @@ def main(command: click.Command = csi) -> NoReturn:
     """Run `command` as the program. Each `__main__.py` calls this with its own."""
     sys.set_int_max_str_digits(0)  # a user's labels may be numbers of any length
     gc.set_threshold(100_000)  # or the collector keeps rescanning examples and imported modules
+    # Torchrun sets both. A cluster may set the size alone, for every command of a job.
+    launched = "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
+    message, status = _attempt(partial(_execute_in_several if launched else _execute, command))
+    click.echo(message, err=True, nl=False)
+    sys.exit(status)
+
+
+def _execute(command: click.Command) -> object:
+    with showing_progress():
+        return command.main(standalone_mode=False, help_option_names=["-h", "--help"])
+
+
+def _execute_in_several(command: click.Command) -> None:
+    def in_the_first() -> object:
+        if command is not csi or sys.argv[1:2] != ["run"]:
+            raise InputError(
+                "only csi run can be divided among processes; run this command in a single one"
+            )
+        return _execute(command)
+
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or each process gives the same advice
+    with importing("neural"):
+        from neural.distributed import share
+    share(in_the_first, _attempt)
+
+
+def _attempt(work: Callable[[], object]) -> tuple[str, int]:
+    """What to print on standard error, and the exit status."""
     try:
-        with showing_progress():
-            status = command.main(standalone_mode=False, help_option_names=["-h", "--help"])
+        status = work()
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
         status = 0
     except click.ClickException as error:
-        _fail(error.format_message(), 2)
+        return _line(error.format_message()), 2
     except InputError as error:
-        _fail(str(error), 2)
+        return _line(str(error)), 2
     except RunError as error:
-        _fail(str(error), 1)
+        return _line(str(error)), 1
     except OSError as error:
         if _passed_through_users_code(error):
             raise
         where = f"{error.filename}: " if error.filename else ""
-        _fail(f"{where}{error.strerror or error}", 2)
+        return _line(f"{where}{error.strerror or error}"), 2
     except click.Abort:
-        _fail("interrupted", 130)
-    sys.exit(status if isinstance(status, int) else 0)
+        return _line("interrupted"), 130
+    return "", status if isinstance(status, int) else 0
 
 
 def _passed_through_users_code(error: BaseException) -> bool:
@@ -89,6 +119,5 @@ def _passed_through_users_code(error: BaseException) -> bool:
     return any(frame.f_globals.get("__name__", "").startswith(PREFIX) for frame, _ in frames)
 
 
-def _fail(message: str, status: int) -> NoReturn:
-    click.echo("error: " + " ".join(message.splitlines()), err=True)
-    sys.exit(status)
+def _line(message: str) -> str:
+    return "error: " + " ".join(message.splitlines()) + "\n"

@@ -69,6 +69,7 @@ def run(target: str, pairs: dict[str, Any], **flags: Any) -> Result:
     \b
       csi run addition --out out/addition
       csi run rule.py --labelled short.csv --unlabelled long.txt --out out/mine
+      torchrun --nproc-per-node 4 -m csi_theory run addition --preset paper --out out/paper
     """
     result: Result = csi_theory.improve(target, **keywords(pairs, flags))
     return result

@@ -82,6 +82,7 @@ class LearnerFactory(ABC):
     """Subclass it for the defaults. Making one loads no weights, and need not import torch."""
 
     name: str = ""  # for the config, where that differs from what the user gave
+    divisible = False  # whether its learners share their work among `processes`
     found: Mapping[str, Any] = MappingProxyType({})  # for the run's record, or from it
     source: Mapping[str, bytes] = MappingProxyType(
         {}

@@ -1,18 +1,20 @@
 """One whole run, from what the user asked for to a finished directory."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from itertools import repeat
 from logging.handlers import MemoryHandler
 from pathlib import Path
+from typing import cast
 
 from csi_theory.core.composing import Memo, Oracle
-from csi_theory.core.contract import Example, Predictor, Rule
+from csi_theory.core.contract import Example, Predictor, Progress, Rule
 from csi_theory.core.loop import Round, run_rounds
 from csi_theory.core.recursion import ComposedModel
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
+from csi_theory.learners import processes
 from csi_theory.learners.protocol import Machine
 from csi_theory.log import MessageFormatter, copying_to, logger, report_step
 from csi_theory.runs import helpers
@@ -35,7 +37,7 @@ def run(spec: RunSpec, out: Path, machine: Machine) -> Experiment:
     log = MemoryHandler(capacity=1)  # it holds its lines until the run has a folder
     with copying_to(log):
         experiment = build(spec, machine, out)
-        experiment.learner.hardware(experiment.config)
+        _hardware(experiment)
         ask_teacher(experiment, directory)
         experiment.check()
         with directory.claim(), closing(_log_file(out)) as file:
@@ -45,6 +47,18 @@ def run(spec: RunSpec, out: Path, machine: Machine) -> Experiment:
             _train(experiment, directory)
             _draw(out)
     return experiment
+
+
+def _hardware(experiment: Experiment) -> str:
+    """Where the learner runs, in words. Raises if it cannot run there."""
+    count = processes.current.count
+    if count > 1 and not experiment.learner.divisible:
+        raise InputError(
+            "only the transformer and Hugging Face models can be divided among processes;"
+            f" run {experiment.config.learner} in a single one"
+        )
+    hardware = experiment.learner.hardware(experiment.config)
+    return hardware if count == 1 else f"{hardware}, the first of {count} processes"
 
 
 def _log_file(out: Path) -> logging.Handler:
@@ -116,11 +130,13 @@ def _train_rounds(experiment: Experiment, directory: RunDirectory) -> None:
     rule = dataset.apply_strategy(rules[0])
     labellers = _baseline_labellers(experiment, rules, directory, rounds[0])
     events = run_rounds(learner, rule, dataset.source, rounds, labellers, recorder.note_examples)
-    for event in events:
-        if isinstance(event, Round):
-            recorder.finish_round(learner, event.examples, event.labelling)
-        else:
-            recorder.after_step(learner, event)
+    # If an observer raises, `fit` must give the caller's thread count back at once.
+    with closing(cast(Generator[Progress | Round, None, None], events)):
+        for event in events:
+            if isinstance(event, Round):
+                recorder.finish_round(learner, event.examples, event.labelling)
+            else:
+                recorder.after_step(learner, event)
 
 
 def _baseline_labellers(
@@ -138,7 +154,7 @@ def _baseline_labellers(
 
 def _announce(experiment: Experiment, directory: RunDirectory) -> None:
     config, finished = experiment.config, directory.rounds()
-    hardware = experiment.learner.hardware(config)
+    hardware = _hardware(experiment)
     provenance.record_attempt(directory.path, hardware, experiment.machine.threads, finished)
     line = f"{config.target}, {config.strategy}, preset {config.preset}, seed {config.seed}"
     line += f", on {hardware}"

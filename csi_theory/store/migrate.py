@@ -87,6 +87,17 @@ def optimiser_names(muon_stacks: int, adam_groups: Sequence[int]) -> dict[str, s
     return {f"optimiser.{number}": f"optimiser.{name}" for number, name in enumerate(names)}
 
 
+def pretrained_notes(
+    notes: Mapping[str, Any], causal: bool, chat: bool, stated_start: int | None, pad: int
+) -> dict[str, Any]:
+    """The notes of a Hugging Face model's weights, which used to lack `chat` and `start`.
+
+    An encoder-decoder then had no chat template, and began from padding for want of a start token.
+    """
+    start = pad if stated_start is None and not causal else stated_start
+    return {"chat": chat and causal, "start": start, **notes}
+
+
 def changed_data(kept: Files, new: Files, first_format: int) -> list[str]:
     """The names of the data files that differ from a run's copies.
 

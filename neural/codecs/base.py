@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,6 +26,16 @@ class Layout:
     answer_length: int  # the most tokens that are ever decoded
     positions: Sequence[tuple[int, ...]]  # for each token, one number a level
     segments: Sequence[int]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Models cache by layout, so one that is sent to a process again must be the same there."""
+        lengths = self.prompt_length, self.answer_length
+        return _received, (*lengths, tuple(self.positions), tuple(self.segments))
+
+
+@cache
+def _received(*fields: Any) -> Layout:
+    return Layout(*fields)
 
 
 class Codec(ABC):

@@ -59,6 +59,7 @@ class BaseModel:
                     name, "config.json", revision=revision or None
                 )
             self.revision = self._options["revision"] = Path(file).parent.name  # the commit
+        self.arguments = self.name, self.revision, trust_remote_code  # that name this very model
 
     @cached_property
     def config(self) -> Any:

@@ -10,6 +10,7 @@ from csi_theory.core.contract import Example, Formatter, Task
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
+from csi_theory.learners import processes
 from csi_theory.learners.protocol import Cost, Trainable
 from csi_theory.store.storage import Files
 from neural.factory import AFTER_THE_SEED, TorchFactory
@@ -47,6 +48,13 @@ DEFAULTS = {
     "train.new_share": 2 / 3,
     "train.rebalance": 0.0,
 }
+
+
+def _import_base_model() -> "type[BaseModel]":
+    """Its libraries take seconds to import, which several processes had best spend at once."""
+    with importing("neural"):
+        from neural.pretrained.base import BaseModel
+    return BaseModel
 
 
 @dataclass
@@ -115,9 +123,8 @@ class PretrainedFactory(TorchFactory):
     def _base(self, config: Config) -> "BaseModel":
         revision = self.found.get("revision", config.pretrained.revision)
         if revision not in self._bases:
-            with importing("neural"):
-                from neural.pretrained.base import BaseModel
-            base = BaseModel(self.base_name, revision, self.machine.trust_remote_code)
+            base_model = processes.current.everywhere(_import_base_model)
+            base = base_model(self.base_name, revision, self.machine.trust_remote_code)
             self._bases |= {revision: base, base.revision: base}
         return self._bases[revision]
 

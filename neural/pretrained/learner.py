@@ -3,9 +3,10 @@
 import inspect
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,20 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from csi_theory.config.keys import Config
-from csi_theory.core.contract import Example, Formatter, Progress
+from csi_theory.core.contract import Example, Formatter, Progress, Task
 from csi_theory.core.proposals import Rounds
 from csi_theory.errors import InputError, RunError
+from csi_theory.learners import processes
 from csi_theory.learners.protocol import WEIGHTS, Work
 from csi_theory.log import logger
+from csi_theory.store import migrate
 from csi_theory.store.storage import Files
 from neural.batches import Group, size_class
 from neural.codecs.base import Layout
 from neural.hardware import Hardware
 from neural.optimiser import AdamW, Optimiser
 from neural.packing import pack, unpack
-from neural.pretrained.base import BaseModel, quiet
+from neural.pretrained.base import BaseModel, Tokens, quiet
 from neural.pretrained.generation import generate, model_inputs, pad
 from neural.pretrained.prompts import Growth, Pair, Prompts
 from neural.trainer import Output, Trainer
@@ -53,6 +56,7 @@ class FineTuned(Trainer):
         merge_adapter: bool = True,
     ) -> None:
         self.base, self.formatter, self.hardware = base, formatter, hardware
+        self._merge_adapter = merge_adapter
         options = config.pretrained
         self.prompts = Prompts(base, options, formatter)
         rank = 0 if options.random_weights else options.lora_rank
@@ -93,16 +97,21 @@ class FineTuned(Trainer):
             if name not in tensors or tensors[name].shape != weight.shape:
                 raise InputError(f"the run's weights do not fit its base model, at {name}")
             weight.detach().copy_(tensors[name])
-        # Weights are asked as they were trained. Unless they say otherwise, an encoder-decoder's
-        # had no chat template, and began from padding for want of a start token.
-        chat = notes.get("chat", self.prompts.chat and self.base.causal)
+        # Weights are asked as they were trained.
         generation = self.model.generation_config
-        lacked_start = self._stated_start is None and not self.base.causal
-        start = generation.pad_token_id if lacked_start else self._stated_start
-        generation.decoder_start_token_id = notes.get("start", start)
-        options = replace(self.config.pretrained, chat=chat)
+        notes = migrate.pretrained_notes(
+            notes, self.base.causal, self.prompts.chat, self._stated_start, generation.pad_token_id
+        )
+        generation.decoder_start_token_id = notes["start"]
+        options = replace(self.config.pretrained, chat=notes["chat"])
         self.prompts = Prompts(self.base, options, self.formatter)
         self.prompts.growth = Growth(*notes["growth"])
+
+    def replica(self) -> Callable[[Hardware], Trainer]:
+        config = Config(
+            seed=self.config.seed, pretrained=self.config.pretrained, train=self.config.train
+        )
+        return partial(_replica, self.base.arguments, config, self._merge_adapter, self.save())
 
     def export(self, folder: Path) -> None:
         """Write the plain model, with the adapters merged into it. This uses the learner up."""
@@ -119,12 +128,20 @@ class FineTuned(Trainer):
         groups = [group for groups in self.encode_rounds(rounds) for group in groups]
         self.prompts.fit_growth([pair for g in groups for pair in _pairs(g.tokens, g.layout)])
         yield from super().fit(rounds)
+        processes.current.each(self._drop_optimiser)
+
+    def _drop_optimiser(self) -> None:
         del self.optimiser  # labelling needs the memory
 
     def predict(self, problems: Sequence[Any]) -> list[Any]:
         prompts = [self.prompts.question(x) for x in problems]
+        answers = processes.current.divide(self._answers, prompts, self.prompts.growth)
+        return [self.prompts.read(answer) for answer in answers]
+
+    def _answers(self, prompts: Sequence[Tokens], growth: Growth) -> list[Tokens]:
+        self.prompts.growth = growth  # a replica has not seen the examples
         answers = dict(generate(self.model, prompts, self.prompts.most_new_tokens, self.hardware))
-        return [self.prompts.read(answers[i]) for i in range(len(problems))]
+        return [answers[i] for i in range(len(prompts))]
 
     def use_float64(self) -> None:
         if self.hardware.device.type == "cpu" and self.model.num_parameters() <= MOST_IN_FLOAT64:
@@ -180,6 +197,14 @@ class FineTuned(Trainer):
         forward = 2 * (self._reading * prompts + self._writing * answers)
         passes = 2 if self._adapted else 3  # frozen weights need no gradients of their own
         return Work(0, len(pairs), prompts + answers, passes * forward)
+
+
+def _replica(
+    base: tuple[str, str, bool], config: Config, merge: bool, files: Files, hardware: Hardware
+) -> FineTuned:
+    learner = FineTuned(BaseModel(*base), config, Task(), hardware, merge)
+    learner.load(files)
+    return learner
 
 
 def _loss(logits: Tensor, targets: Tensor) -> Tensor:
