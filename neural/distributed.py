@@ -231,7 +231,7 @@ def share(
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # torchrun passes Ctrl-C to the first too
     try:
         outcome = attempt(distributed.serve if distributed.rank else command)
-    except Exception:
+    except BaseException:
         outcome = traceback.format_exc(), 1
         time.sleep(GRACE_SECONDS)
     lifeline.end(outcome)
