@@ -123,6 +123,17 @@ class Distributed(processes.Processes):
             backend = "nccl" if hardware.device.type == "cuda" else "gloo"
             self._gradients = dist.new_group(backend=backend)
 
+    def close(self) -> None:
+        self._tell("_disconnect")
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        """NCCL may hang unless the processes leave together."""
+        self._parallel.clear()
+        if self._gradients is not None:
+            dist.destroy_process_group(self._gradients)
+        dist.barrier(self._calls)
+
     def _do_share(self, method: Any, items: Sequence[Any], more: Sequence[Any]) -> Any:
         """The first process gets every share's results."""
         own = items[self.rank :: self.count]
@@ -131,7 +142,7 @@ class Distributed(processes.Processes):
         return shares
 
     def _tell(self, name: str, *arguments: Any) -> None:
-        """Have the other processes call one of the methods below `serve`."""
+        """Have the other processes call a method of this class."""
         dist.broadcast_object_list([(name, arguments)], src=0, group=self._calls)
 
     def serve(self) -> NoReturn:
@@ -231,6 +242,8 @@ def share(
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # torchrun passes Ctrl-C to the first too
     try:
         outcome = attempt(distributed.serve if distributed.rank else command)
+        if outcome[1] == 0:
+            distributed.close()
     except BaseException:
         outcome = traceback.format_exc(), 1
         time.sleep(GRACE_SECONDS)
