@@ -70,7 +70,15 @@ class Custom(Trainable):
 
     def _require_answers(self, before: Mapping[str, str | None]) -> None:
         self._probes = list(before)
-        after = self._answers()
+        try:
+            after = self._answers()
+        except AttributeError as error:
+            if error.obj is not self.model:
+                raise
+            raise InputError(
+                f"{type(self.model).__name__} has no {error.name} once loaded; save and load must"
+                " keep all that predict needs, or else give the learner to open_run"
+            ) from None
         changed = [problem for problem in before if after[problem] != before[problem]]
         # Another processor's rounding may change one answer, and a model may answer at random.
         if len(changed) > min(1, len(before) // 4) and after == self._answers():

@@ -2,12 +2,13 @@
 
 import gc
 import hashlib
-import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+
+from csi_theory.targets.pickling import is_installed
 
 # What Python notes about a class or a module, and which says nothing about its behaviour.
 BOOKKEEPING = {
@@ -48,9 +49,9 @@ def _contents(value: Any) -> list[Any]:
         own = [value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__]
         return [*own, vars(value), _named_globals(value)]
     if isinstance(value, ModuleType):
-        return [value.__name__] if _is_library(value.__name__) else _members(value)
+        return [value.__name__] if is_installed(value.__name__) else _members(value)
     if isinstance(value, type):
-        if _is_library(value.__module__):
+        if is_installed(value.__module__):
             return [value.__module__, value.__qualname__]
         return [value.__bases__, _members(value)]
     return _state(value)
@@ -77,7 +78,7 @@ def _members(holder: type | ModuleType) -> list[Any]:
 
 def _named_globals(function: FunctionType) -> dict[str, Any]:
     scope = function.__globals__
-    if _is_library(scope.get("__name__", "")):
+    if is_installed(scope.get("__name__", "")):
         return {}
     return {name: scope[name] for name in _names(function.__code__) if name in scope}
 
@@ -87,12 +88,3 @@ def _names(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names(constant)
-
-
-def _is_library(module: str) -> bool:
-    if module == "__main__":  # under `python -m tool`, its file is the tool's
-        return False
-    if module.partition(".")[0] in (*sys.stdlib_module_names, "csi_theory"):
-        return True
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return "site-packages" in file or "dist-packages" in file

@@ -1,5 +1,6 @@
 """Pickle a notebook's classes with their code, so that a run opens in any other process."""
 
+import dis
 import os
 import pickletools
 import re
@@ -59,7 +60,7 @@ def _data_used_by(value: Any, seen: set[int]) -> Iterator[Any]:
         members = [pair for cls in _own_classes(value) for pair in vars(cls).items()]
         used = [member for name, member in members if _is_users(name, member)]
     elif isinstance(value, FunctionType):
-        used = [] if _is_installed(value.__module__) else _referred_to(value)
+        used = [] if is_installed(value.__module__) else _referred_to(value)
     elif isinstance(value, classmethod | staticmethod):
         used = [value.__func__]
     elif isinstance(value, property):
@@ -80,7 +81,8 @@ def _referred_to(function: FunctionType) -> list[Any]:
     codes = [function.__code__]
     for code in codes:  # the list grows
         codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    names = {name for code in codes for name in code.co_names}
+    steps = (step for code in codes for step in dis.get_instructions(code))
+    names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     values = [function.__globals__[name] for name in names & function.__globals__.keys()]
     values += [cell.cell_contents for cell in function.__closure__ or ()]
     return [*values, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
@@ -89,12 +91,13 @@ def _referred_to(function: FunctionType) -> list[Any]:
 def _own_classes(instance: object) -> list[type]:
     """Its classes, less those of installed libraries."""
     classes = instance.__mro__ if isinstance(instance, type) else type(instance).__mro__
-    return [cls for cls in classes if not _is_installed(cls.__module__)]
+    return [cls for cls in classes if not is_installed(cls.__module__)]
 
 
-def _is_installed(module: str | None) -> bool:
+def is_installed(module: str | None) -> bool:
     if module in ("__main__", None):  # under `python -m tool`, its file is the tool's
         return False
     file = getattr(sys.modules.get(str(module)), "__file__", None) or ""
+    is_packaged = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
     top = str(module).partition(".")[0]
-    return top in (*sys.stdlib_module_names, "csi_theory") or "site-packages" in Path(file).parts
+    return top in (*sys.stdlib_module_names, "csi_theory") or is_packaged

@@ -188,3 +188,14 @@ def test_a_config_cannot_name_a_file_outside_the_run(csi, folder, key):
     file.write_text(json.dumps(stored))
     result = csi("predict", folder.out, "abcd")
     assert (result.status, "not the run's own copy" in result.err) == (2, True)
+
+
+def test_a_learner_that_saves_too_little_is_refused_once_it_is_reopened(tmp_path):
+    scope = {"__name__": "__main__"}
+    exec(REVERSE + HOSTED.format(body="def __init__(self, table): self.table = table"), scope)
+    scope["table"] = {"a-long-problem": "x"}  # a global that only shares the attribute's name
+    exec("Hosted.predict = lambda self, xs: [self.table.get(x) for x in xs]", scope)
+    task, rule, learner = scope["Reverse"](), scope["Halves"](), scope["Hosted"]({})
+    improve(task, rule, learner=learner, preset="smoke", rounds=0, out=tmp_path)
+    with pytest.raises(InputError, match="has no table once loaded"):
+        open_run(tmp_path).predict(["abc"])
