@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from csi_theory.certificate.issuing import Answered, Basis, Request, issue
@@ -23,7 +24,6 @@ from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.learners.teachers import open_teacher
 from csi_theory.store.directory import REPLIES
-from csi_theory.store.trust import user_folder
 from csi_theory.targets.load import Target
 from csi_theory.text import normalise
 
@@ -81,10 +81,13 @@ def certify_model(
             "give problems with --unlabelled FILE, or --sizes A..B for the task's sample"
         )
     _basis(target, settings, config, drawn)  # refuse a faulty rule before the model is paid for
-    folder = request.out or user_folder()
-    folder.mkdir(parents=True, exist_ok=True)
-    asked = Memo(open_teacher(model, task, config.teaching, machine, folder / REPLIES))
-    return _issue(target, settings, config, Answered(drawn, asked.predict(drawn.problems)), request)
+    # Replies outlive this call only in a folder that the user names: a served model can be
+    # retrained, and still go by its name.
+    with TemporaryDirectory() as temporary:
+        cache = (request.out or Path(temporary)) / REPLIES
+        model = Memo(open_teacher(model, task, config.teaching, machine, cache))
+        answers = model.predict(drawn.problems)
+    return _issue(target, settings, config, Answered(drawn, answers), request)
 
 
 def _configure(

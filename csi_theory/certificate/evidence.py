@@ -25,12 +25,14 @@ class Evidence:
     task: Task
     tested: set[str] = field(default_factory=set)  # composed problems that have true labels
     contradictions: dict[str, str] = field(default_factory=dict)  # by problem, in words
+    largest: int = 0  # the size of the largest that was tested
 
     def add(self, x: Any, composed: Any, truth: Any) -> None:
         if composed is None or truth is None:
             return
         text = self.task.write_problem(x)
         self.tested.add(text)
+        self.largest = max(self.largest, *dimensions(self.task.size(x)))
         if not agrees(self.task, composed, truth):
             words = f"{text!r:.80} is composed as {composed!r:.80}, but is labelled {truth!r:.80}"
             self.contradictions.setdefault(text, words)

@@ -127,6 +127,7 @@ def issue(basis: Basis, samples: Mapping[str, Answered], request: Request) -> Ce
         "delta": request.delta,
         "asked": request.problems,
         "compared": len(evidence.tested),
+        "largest_compared": evidence.largest,
         "suspects": len(rows.suspects),
         "contradictions": _refuted(task, every),
         "unlabelled_leaves": len(leaves),

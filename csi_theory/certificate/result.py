@@ -106,7 +106,10 @@ class Certificate(Result):
         if test := report["test"]:
             lines.append(f"On the test file, it is {_between(test)}.")
             lines += self._about_sample(test)
-        lines.append(f"The rule agrees with the true labels of {report['compared']:,} problems.")
+        reach = f", up to size {report['largest_compared']}" if report["compared"] else ""
+        lines.append(
+            f"The rule agrees with the true labels of {report['compared']:,} problems{reach}."
+        )
         if report["assume_exact"]:
             lines[-1] += " That it is exact is your assumption."
         if report["suspects"]:

@@ -9,7 +9,7 @@ from csi_theory.core.contract import Task, defines
 from csi_theory.core.values import same
 from csi_theory.text import normalise
 
-DECIMAL = re.compile(r"-?\d+\.\d+")
+WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 
 
 class Answer(str):
@@ -78,11 +78,12 @@ def _same_text(answer: str, truth: str) -> bool:
 
 
 def _one_spelling(text: str) -> str:
-    """
+    """Other zeros may have a meaning, as in the version 1.10.
+
     >>> [_one_spelling(text) for text in ("18.0", "2.50", "100", "007")]
-    ['18', '2.5', '100', '007']
+    ['18', '2.50', '100', '007']
     """
-    return text.rstrip("0").rstrip(".") if DECIMAL.fullmatch(text) else normalise(text)
+    return text.removesuffix(".0") if WHOLE_FLOAT.fullmatch(text) else normalise(text)
 
 
 def same_label(task: Task, label: Any, truth: Any) -> bool:

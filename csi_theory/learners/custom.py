@@ -7,6 +7,7 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from csi_theory.config.keys import Config
 from csi_theory.core.composing import ask
 from csi_theory.core.contract import Example, Formatter, Progress, fitting
 from csi_theory.errors import InputError
+from csi_theory.learners.identity import identify_learner
 from csi_theory.learners.protocol import LearnerFactory, Machine, Trainable, Work
 from csi_theory.store.storage import Files, write_files
 from csi_theory.targets.source import execute, make, needed_files, takes
@@ -22,6 +24,7 @@ from csi_theory.targets.source import execute, make, needed_files, takes
 METHODS = {"fit": "rounds", "predict": "problems", "save": "folder", "load": "folder"}
 FOLDER, NOTES = "model", "learner.json"
 PROBES = 32
+_TRAINED: dict[int, dict[str, str]] = {}  # by id, what each instance was before a run trained it
 
 
 class Custom(Trainable):
@@ -104,7 +107,12 @@ class CustomFactory(LearnerFactory):
     _ready: list[Any] = field(default_factory=list)  # `check_examples` made it, to be trained
 
     def new(self, config: Config, formatter: Formatter, seed_examples: Sequence[Example]) -> Custom:
-        model = self._ready.pop() if self._ready else self.copy(self.make())
+        if not self._ready:
+            return Custom(self.copy(self.make()), formatter)
+        model = self._ready.pop()
+        with suppress(TypeError):  # a class with slots has no weak references
+            weakref.finalize(model, _TRAINED.pop, id(model), None)
+            _TRAINED[id(model)] = dict(self.found)
         return Custom(model, formatter)
 
     def load(self, config: Config, formatter: Formatter, files: Files) -> Custom:
@@ -154,8 +162,19 @@ def factory_of(learner: Any) -> CustomFactory:
     model leaves the others alone.
     """
     if isinstance(learner, type):
-        return CustomFactory(learner, f"python:{learner.__name__}")
-    return CustomFactory(lambda: learner, f"python:{type(learner).__name__}", {}, _copy)
+        factory = CustomFactory(learner, f"python:{learner.__name__}")
+    else:
+        factory = CustomFactory(lambda: learner, f"python:{type(learner).__name__}", {}, _copy)
+    factory.found = _TRAINED.get(id(learner)) or identify_learner(learner)
+    return factory
+
+
+def require_untrained(learner: Any) -> None:
+    if id(learner) in _TRAINED:
+        raise InputError(
+            f"an earlier run trained this {type(learner).__name__}, and a new run would take the"
+            " credit; give a new instance, or the class"
+        )
 
 
 def _copy(learner: Any) -> Any:

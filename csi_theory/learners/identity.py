@@ -1,14 +1,17 @@
-"""A hash of a user's model, which is the same in every process until its code or data changes."""
+"""Hashes of a user's model, which are the same in every process until its code or data changes."""
 
+import dis
 import gc
 import hashlib
+import inspect
+import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from csi_theory.targets.pickling import is_installed
+from csi_theory.targets.pickling import SECRET_NAME, is_installed
 
 # What Python notes about a class or a module, and which says nothing about its behaviour.
 BOOKKEEPING = {
@@ -34,6 +37,36 @@ def identify(model: object) -> str:
             hasher.update(f"{type(value).__name__}[{len(contents)}]".encode())
             waiting += contents
     return hasher.hexdigest()
+
+
+def identify_learner(learner: object) -> dict[str, str]:
+    """Hashes of its code, and of an instance's plain attributes."""
+    cls = learner if isinstance(learner, type) else type(learner)
+    own = [each for each in cls.__mro__ if not is_installed(each.__module__)]
+    members = {name: value for each in reversed(own) for name, value in _members(each)}
+    waiting, words = sorted(members.items()), []
+    for name, value in waiting:  # the list grows by the globals that the code names
+        if inspect.isfunction(value) and not is_installed(value.__module__):
+            words += [name, value.__defaults__, *_operands(value.__code__)]
+            named = _named_globals(value)
+            waiting += [(key, named[key]) for key in sorted(named.keys() - dict(waiting).keys())]
+        elif type(value) is float or (type(value) is int and name.isupper()):
+            words += [name, value]
+    hashes = {f"code in Python 3.{sys.version_info.minor}": identify(words)}
+    if learner is not cls:
+        attributes = getattr(learner, "__dict__", {}).items()
+        plain = [pair for pair in attributes if isinstance(pair[1], int | float | str)]
+        hashes["arguments"] = identify([pair for pair in plain if not SECRET_NAME.search(pair[0])])
+    return hashes
+
+
+def _operands(code: CodeType) -> Iterator[Any]:
+    """Unlike the bytecode, they are the same in a notebook's cell and in a file."""
+    for step in dis.get_instructions(code):
+        if isinstance(step.argval, CodeType):
+            yield from _operands(step.argval)
+        elif step.opname.startswith(("LOAD_", "STORE_", "BINARY_", "COMPARE_")):
+            yield step.argval
 
 
 def _contents(value: Any) -> list[Any]:

@@ -16,6 +16,7 @@ from csi_theory.core.contract import Task
 from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError, RunError
 from csi_theory.learners.custom import factory_in_file, factory_of
+from csi_theory.learners.files_read import are_unchanged, noting_files, stamps
 from csi_theory.learners.identity import identify
 from csi_theory.learners.protocol import Machine
 from csi_theory.learners.registry import load_maker
@@ -132,17 +133,23 @@ class FunctionTeacher:
 
 
 class ClassTeacher(FunctionTeacher):
-    """A user's class or instance. Its labels are cached under a hash of its code and data."""
+    """A user's class or instance. Its labels are cached under a hash of its code and data.
+
+    They hold only while the files that it read to give them stay as they were.
+    """
 
     def __init__(self, make: Callable[[], Any], task: Task, file: Path) -> None:
         super().__init__(self._labels)
         self._make, self._task, self._file = make, task, file
+        self._read: set[str] = set()
 
     def requests(self, problems: Sequence[Any]) -> Sequence[Any]:
         distinct = list({self._task.write_problem(x): x for x in problems}.values())
         if not self._file.exists():
             return distinct
         self._cache.refresh()
+        if not are_unchanged(self._cache.model):
+            return distinct
         return [x for x in distinct if self._cached(x) is None]
 
     def _labels(self, problems: Sequence[Any]) -> list[Any]:
@@ -153,11 +160,13 @@ class ClassTeacher(FunctionTeacher):
         return [new.get(text, self._cached(x)) for text, x in zip(written, problems, strict=True)]
 
     def _ask(self, problems: Sequence[Any]) -> dict[str, Any]:
-        labels = {}
+        model, labels = self._model, {}
         try:
             for first in range(0, len(problems), BATCH):
                 batch = problems[first : first + BATCH]
-                for x, label in zip(batch, ask(self._model, batch), strict=True):
+                with noting_files(self._read):
+                    answers = ask(model, batch)
+                for x, label in zip(batch, answers, strict=True):
                     labels[self._task.write_problem(x)] = label
                     if label is not None:
                         self._keep(x, label)
@@ -171,7 +180,7 @@ class ClassTeacher(FunctionTeacher):
         text = self._task.write_label(label)
         with suppress(ValueError):
             if fingerprint(self._task.read_label(text)) == fingerprint(label):
-                self._cache.add(self._task.write_problem(x), Reply(text))
+                self._cache.add(self._task.write_problem(x), Reply(text, model=stamps(self._read)))
 
     def _cached(self, x: Any) -> Any:
         return first_label(self._cache.get(self._task.write_problem(x)), self._task.read_label)

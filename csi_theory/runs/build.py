@@ -12,7 +12,7 @@ from csi_theory.datasets.dataset import Dataset
 from csi_theory.datasets.files import FileDataset
 from csi_theory.datasets.sampled import SampledDataset
 from csi_theory.errors import InputError
-from csi_theory.learners.custom import factory_of
+from csi_theory.learners.custom import factory_of, require_untrained
 from csi_theory.learners.protocol import LearnerFactory, Machine
 from csi_theory.learners.registry import make_factory
 from csi_theory.learners.teachers import name_of
@@ -78,6 +78,8 @@ def _load_learner(learner: Any, machine: Machine, directory: RunDirectory | None
     if isinstance(learner, LearnerFactory):
         return learner
     if not isinstance(learner, str):
+        if not (directory and directory.rounds()):
+            require_untrained(learner)
         return factory_of(learner)
     if directory is None:
         return make_factory(learner, machine)

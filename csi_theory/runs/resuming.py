@@ -69,6 +69,9 @@ def _require_alike(
     theirs, ours = without_comments(directory.kept(LEARNER)), experiment.learner.source
     if theirs and ours and sorted(theirs.values()) != sorted(without_comments(ours).values()):
         raise InputError(f"{refusal} (the learner's code differs)")
+    for name, digest in experiment.learner.found.items():
+        if config.learner.startswith("python:") and record.learner.get(name, digest) != digest:
+            raise InputError(f"{refusal} (the learner differs in its {name})")
     require_same_behaviour(experiment.dataset, directory, refusal)
 
 

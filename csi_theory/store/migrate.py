@@ -98,6 +98,11 @@ def pretrained_notes(
     return {"chat": chat and causal, "start": start, **notes}
 
 
+def had_other_tests(first_format: int) -> bool:
+    """Earlier formats scored each problem once, and only if it was reserved from training."""
+    return first_format < 4
+
+
 def changed_data(kept: Files, new: Files, first_format: int) -> list[str]:
     """The names of the data files that differ from a run's copies.
 

@@ -16,12 +16,13 @@ SAVED = "model/"  # what a user's class saved, and may unpickle
 SHOWN = 5
 
 
-def user_folder() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "csi"
+def _trusted_folder() -> Path:
+    data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+    return Path(data, "csi", "trusted")
 
 
 def remember(digests: Iterable[str]) -> None:
-    folder = user_folder() / "trusted"
+    folder = _trusted_folder()
     try:
         for digest in digests:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -32,7 +33,7 @@ def remember(digests: Iterable[str]) -> None:
 
 def require_trust(run: Path, trust_code: bool) -> None:
     """Refuse a run with code that this user has not run. With `trust_code`, remember it."""
-    known = user_folder() / "trusted"
+    known = _trusted_folder()
     new = {
         file: digest
         for file, digest in _loadable(run).items()

@@ -15,6 +15,7 @@ from csi_theory.log import logger
 from csi_theory.runs.experiment import Experiment
 from csi_theory.runs.open import StoredRun
 from csi_theory.runs.spec import PathLike, RunSpec, to_path
+from csi_theory.store import migrate
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results
 from csi_theory.sweeps.execution import Options, words
@@ -164,6 +165,8 @@ def _matched(plan: Plan, filtered: Sequence[Job]) -> list[tuple[str, Experiment]
         config, dataset = run.config, run.dataset
         if not config.rounds:
             raise InputError("there is no round to match")
+        if run.stored and migrate.had_other_tests(run.stored.record.first_format):
+            raise InputError("the stored runs were tested on other problems; use a new out")
         if not dataset.data.test and not defines(dataset.task, "solve"):
             raise InputError("only test labels can score it")
         own: Settings = {"matched_rounds": config.rounds, "seed": config.seed}

@@ -1,11 +1,12 @@
 """Pickle a notebook's classes with their code, so that a run opens in any other process."""
 
 import dis
+import io
 import os
 import pickletools
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -13,31 +14,46 @@ from typing import Any
 
 SHORTEST_KEY = 8
 SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL")
+SECRET_NAME = re.compile(r"(key|token|secret|password|credentials?|authorization)$", re.IGNORECASE)
 
 
-def pickled(*objects: object) -> bytes:
-    """With the code of the user's own classes."""
+def pickled(*objects: object, watch: Callable[[Any], object] = id) -> bytes:
+    """With the code of the user's own classes. `watch` is shown each value that goes in."""
     import cloudpickle  # which `csi run` does without
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, value: Any) -> None:
+            watch(value)
+
+    stream = io.BytesIO()
     names = {cls.__module__ for each in objects for cls in _own_classes(each)}
     modules = [sys.modules[name] for name in names if name in sys.modules]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(objects))
+        Pickler(stream).dump(objects)
+        return stream.getvalue()
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
 
 
 def pickled_to_share(*objects: object) -> bytes:
-    """Empty if they cannot be pickled, or if they hold a key from the environment."""
+    """Empty if they cannot be pickled, or hold a key, by its name or from the environment."""
     data = b""
     with suppress(Exception):
-        data = pickled(*objects)
+        data = pickled(*objects, watch=_refuse_key)
     keys = [value for name, value in os.environ.items() if SECRET_VARIABLE.search(name.upper())]
     leaks = any(os.fsencode(key) in data for key in keys if len(key) >= SHORTEST_KEY)
     return b"" if leaks else data
+
+
+def _refuse_key(value: Any) -> None:
+    """Attributes and globals reach a pickle as dicts."""
+    for name, text in value.items() if type(value) is dict else ():
+        is_text = isinstance(text, str | bytes) and len(text) >= SHORTEST_KEY
+        if is_text and SECRET_NAME.search(str(name)):
+            raise ValueError(name)
 
 
 def pickled_code(cls: type) -> bytes:

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -103,8 +104,10 @@ def test_a_served_model_is_asked_each_problem_once_over_two_commands(csi, folder
     (folder / "long.txt").write_text("\n".join(problems(40) * 2))
     command = ["certify", "chain.py", "--model=openai:m", "--unlabelled=long.txt", "--json"]
     for _ in range(2):
-        found = json.loads(csi(*command).out)["all"]
+        found = json.loads(csi(*command, "--out=kept").out)["all"]
         assert (found["problems"], found["proved"], len(server.prompts)) == (80, 1, 40)
+    server.respond = lambda prompt: "1000"  # retrained, under the same name
+    assert json.loads(csi(*command).out)["all"]["proved"] == 0
 
 
 @pytest.mark.parametrize(
@@ -153,3 +156,24 @@ def test_compose_gives_none_for_a_rejection_a_missing_label_or_an_atom_that_is_t
     assert compose(Whole(), list, ["ab", "abc"], task=Task(), leaf_size=2) == ["ab", None]
     with pytest.raises(InputError, match="leaf_size"):
         compose(Whole(), list, ["ab"], leaf_size=0)
+
+
+def test_replies_are_reused_only_while_the_checkpoint_that_a_class_reads_is_the_same(tmp_path):
+    checkpoint, bill = tmp_path / "checkpoint", tmp_path / "bill"
+
+    class Lazy:
+        def predict(self, problems):
+            with bill.open("a") as stream:
+                stream.write("x" * len(problems))
+            step = int(checkpoint.read_text())
+            return [x[::step] for x in problems]
+
+    def certified():
+        task = Path(__file__).parents[2] / "examples" / "reverse.py"
+        return certify(task, model=Lazy, sizes="12..12", problems=100, out=tmp_path).certified
+
+    checkpoint.write_text("-1")
+    assert certified() == certified() > 0.9
+    assert bill.stat().st_size == 100
+    checkpoint.write_text("1")
+    assert certified() == 0

@@ -1,5 +1,7 @@
 """A run's task and rule are known by what they do."""
 
+from pathlib import Path
+
 import pytest
 
 from csi_theory import InputError, improve, open_run
@@ -87,3 +89,40 @@ def test_a_sampler_that_ignores_rng_can_still_be_resumed(tmp_path):
     erratic = CELLS.replace("rng.choices", "__import__('random').choices")
     train(tmp_path, erratic)
     assert train(tmp_path, erratic, rounds=2).round == 2
+
+
+GROWING = """
+class Growing:
+    def __init__(self, reach=0): self.reach = reach
+    def fit(self, rounds): self.reach = max(len(x) for x, _ in rounds[-1]){more}
+    def predict(self, xs): return [x[::-1] if len(x) <= self.reach else x for x in xs]
+    def save(self, folder): (folder / "reach").write_text(str(self.reach))
+    def load(self, folder): self.reach = int((folder / "reach").read_text())
+"""
+
+
+def growing(more=""):
+    scope = {"__name__": "__main__"}
+    exec(GROWING.format(more=more), scope)
+    return scope["Growing"]
+
+
+def grow(learner, out):
+    task = Path(__file__).parents[2] / "examples" / "reverse.py"
+    return improve(task, learner=learner, preset="smoke", rounds=1, out=out)
+
+
+def test_an_instance_resumes_its_own_run_and_brings_its_training_to_no_other(tmp_path):
+    learner = growing()()
+    assert grow(learner, tmp_path / "a").accuracy() == grow(learner, tmp_path / "a").accuracy()
+    assert learner.reach == 10
+    with pytest.raises(InputError, match="an earlier run trained"):
+        grow(learner, tmp_path / "b")
+
+
+def test_an_edited_notebook_learner_does_not_inherit_a_runs_scores(tmp_path):
+    grow(growing()(), tmp_path)
+    assert grow(growing("  # a comment")(), tmp_path).round == 1
+    for edited, cause in ((growing(" - 1")(), "its code"), (growing()(3), "its arguments")):
+        with pytest.raises(InputError, match=cause):
+            grow(edited, tmp_path)

@@ -199,3 +199,14 @@ def test_a_learner_that_saves_too_little_is_refused_once_it_is_reopened(tmp_path
     improve(task, rule, learner=learner, preset="smoke", rounds=0, out=tmp_path)
     with pytest.raises(InputError, match="has no table once loaded"):
         open_run(tmp_path).predict(["abc"])
+
+
+@pytest.mark.parametrize("use", ["self.api_key", "API_TOKEN"])
+def test_a_key_that_a_notebooks_task_read_from_a_file_is_not_stored(tmp_path, use):
+    scope = {"__name__": "__main__", "API_TOKEN": KEY}
+    exec(REVERSE.replace("return x[::-1]", f"return {use} and x[::-1]"), scope)
+    exec(HOSTED.format(body=""), scope)
+    task = scope["Reverse"]()
+    task.api_key = KEY if use == "self.api_key" else ""
+    improve(task, scope["Halves"](), learner=scope["Hosted"], preset="smoke", out=tmp_path)
+    assert not holds_key(tmp_path)
