@@ -31,7 +31,8 @@ SETTINGS = {
     **{"train.groups": 1, "train.seed_batch": 1, "train.batch": 5, "train.patience": 4},
     **{"train.seed_steps": 6, "train.steps": 8, "train.hard_share": 0.5},
 }
-SMALL = {"preset": "smoke", "model.width": 16, "train.seed_rate": 0.002, "train.rate": 0.002}
+SMALL = {"preset": "smoke", "model.width": 16, "train.warmup": 1}
+SMALL |= {"train.seed_rate": 0.02, "train.rate": 0.02}  # so that tokens differ in their losses
 GROUPS = {"train.groups": 3, "train.seed_batch": 3, "train.batch": 9}
 # Labels of one size differ in length, so a row's weight in the loss depends on the whole batch.
 TASK = """
