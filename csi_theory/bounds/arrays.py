@@ -1,7 +1,10 @@
 """The bounds in floating point, for plots and searches: arrays broadcast, nothing is rounded up.
 
-`log_h` is a float, and NaN marks where nothing is certified. Near a zero margin, trust the exact
-functions instead.
+Args:
+    Those of `bounds`, as numbers or arrays; `log_h` too. Their ranges are not checked.
+
+Returns:
+    An array, with NaN where nothing is certified. Near a zero margin, trust the exact functions.
 """
 
 from collections.abc import Callable
@@ -37,11 +40,7 @@ _NUMPY = SimpleNamespace(
 
 
 def samples(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: ArrayLike) -> Floats:
-    """`bounds.samples` for arrays.
-
-    >>> samples([0.1, 0.5], alpha=0.05, delta=0.05, log_h=14).round()
-    array([22111.,    nan])
-    """
+    """`bounds.samples` for arrays."""
     return _apply(formulas.samples, noise, alpha, delta, log_h)
 
 
@@ -82,11 +81,7 @@ def samples_lower(noise: ArrayLike, alpha: ArrayLike, delta: ArrayLike, log_h: A
 
 
 def direct_bound(m: ArrayLike, eps: ArrayLike, xi: ArrayLike, rounds: ArrayLike) -> Floats:
-    """`bounds.direct_bound` for arrays.
-
-    >>> direct_bound(m=2, eps=0.05, xi=0, rounds=[1, 8])
-    array([ 0.1, 12.8])
-    """
+    """`bounds.direct_bound` for arrays."""
     with np.errstate(all="ignore"):
         parts = _floats(m)
         primitives = parts ** _floats(rounds)
@@ -100,9 +95,6 @@ def worst_erm_failure(noise: float, n: int, alpha: float, hypotheses: float) -> 
 
     The class has `hypotheses` members, and each rival errs independently on a share `alpha`. No
     bound that covers every ERM can accept an n at which this exceeds delta.
-
-    >>> round(worst_erm_failure(0.1, 725, 0.05, 1e6), 4)
-    0.0504
     """
     from scipy.stats import binom
 

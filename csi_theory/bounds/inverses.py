@@ -7,19 +7,12 @@ from fractions import Fraction
 from csi_theory.bounds import formulas, precise, read
 from csi_theory.bounds.paper import deviation
 from csi_theory.bounds.precise import HALF, at_samples, ceiling, decay, ln, real
-from csi_theory.bounds.read import LogSize
+from csi_theory.bounds.read import LogH
 from csi_theory.numerals import Number
 
 
 def eps_limit(m: Number, xi: Number = 0, noise: Number = HALF) -> Fraction | None:
-    """Proposition B.1 inverted: its bound stays below `noise` just when eps is below this.
-
-    There are `m` parts, and `xi` is the rule's error. The default asks for a positive margin. From
-    the second round on, alpha takes the place of eps and has the same limit.
-
-    >>> eps_limit(m=2)
-    Fraction(1, 4)
-    """
+    """Proposition B.1 inverted: its bound is below `noise` just when eps is below this."""
     limit = (read.noise(noise) - read.rate(xi, "xi")) / read.parts(m)
     return limit if limit > 0 else None
 
@@ -27,14 +20,7 @@ def eps_limit(m: Number, xi: Number = 0, noise: Number = HALF) -> Fraction | Non
 def largest_m(
     eps: Number, xi: Number = 0, noise: Number = HALF, *, independent: bool = False
 ) -> int | None:
-    """The most parts of error `eps` that keep the noise below `noise`, if the rule errs by `xi`.
-
-    It inverts Proposition B.1, or `noise_independent` if the errors are `independent`. It is 0 if
-    one part is too many, and None if there is no limit.
-
-    >>> largest_m(0.05), largest_m(0.05, independent=True)
-    (9, 13)
-    """
+    """The most parts that keep the noise below `noise`: 0 if none does, and None if all do."""
     part, rule, rho = read.rate(eps, "eps"), read.rate(xi, "xi"), read.rate(noise, "noise")
     if rule >= rho or part == 1:
         return 0
@@ -45,31 +31,15 @@ def largest_m(
     return math.ceil((rho - rule) / part) - 1
 
 
-def largest_noise(
-    n: Number, alpha: Number, delta: Number, log_h: Number | LogSize
-) -> Decimal | None:
-    """Equation (1) inverted: the largest noise at which `n` examples give error `alpha`.
-
-    `log_h` is ln|H|, and `delta` is the chance that the guarantee fails.
-
-    >>> round(largest_noise(n=50_000, alpha=0.05, delta=0.05, log_h=14), 3)
-    Decimal('0.234')
-    """
+def largest_noise(n: Number, alpha: Number, delta: Number, log_h: LogH) -> Decimal | None:
+    """Equation (1) inverted: the largest noise at which n examples give error alpha."""
     nu, goal = deviation(n, delta, log_h), read.target(alpha)
     rho = at_samples(lambda: real(HALF) - nu / real(goal), read.count(n, "n"))
     return rho if rho >= 0 else None
 
 
-def largest_noise_fast(
-    n: Number, alpha: Number, delta: Number, log_h: Number | LogSize
-) -> Decimal | None:
-    """The largest noise at which `n` examples give error `alpha` by the fast-rate bound.
-
-    `log_h` is ln|H|, and `delta` is the chance that the guarantee fails.
-
-    >>> round(largest_noise_fast(n=5000, alpha=0.05, delta=0.05, log_h=14), 3)
-    Decimal('0.319')
-    """
+def largest_noise_fast(n: Number, alpha: Number, delta: Number, log_h: LogH) -> Decimal | None:
+    """The largest noise at which n examples give error alpha by the fast-rate bound."""
     count, goal = read.count(n, "n"), read.target(alpha)
     risk, size = read.risk(delta), read.log_size(log_h)
     b = at_samples(lambda: formulas.resolution(precise, count, risk, size) / real(goal), count)

@@ -16,7 +16,7 @@ from csi_theory.bounds import arrays, read
 from csi_theory.bounds.arrays import Floats
 from csi_theory.bounds.inverses import largest_m
 from csi_theory.bounds.precise import HALF, rounded
-from csi_theory.bounds.read import LogSize
+from csi_theory.bounds.read import LogH
 from csi_theory.bounds.rounds import MILLION, Setting
 from csi_theory.bounds.sharper import SAMPLE_BOUNDS
 from csi_theory.errors import InputError
@@ -62,18 +62,25 @@ def plan(
     xi: Number = 0,
     alpha: Number = "0.05",
     delta: Number = "0.05",
-    log_h: Number | LogSize = MILLION,
+    log_h: LogH = MILLION,
     m: Number | None = None,
     max_rounds: Number | None = None,
     bound: Literal["fast", "paper"] = "fast",
 ) -> Plan | None:
     """Choose each round's parts, error and confidence to reach `size` primitives most cheaply.
 
-    The seed's error is `eps`, the last round's is `alpha`, and the plan may fail with chance
-    `delta`. The class has log size `log_h`. The rule's error `xi` is taken to hold for any number
-    of parts; give `m` to use that many in every round. There are at most `max_rounds` rounds, each
-    priced by `bound`: the fast-rate bound or the paper's equation (1). None if no schedule is
-    feasible.
+    Args:
+        size: the primitives, or problems of the seed's size, to reach.
+        eps, xi, alpha, delta, log_h: as in `Setting`. `xi` must hold for any number of parts.
+        m: if given, every round has this many parts.
+        max_rounds: the most rounds that the plan may take.
+        bound: count examples by our fast-rate bound or by the paper's equation (1).
+
+    Returns:
+        The plan, or None if no schedule is feasible.
+
+    Raises:
+        InputError: a number is outside its range, or the first margin is below 1e-12.
 
     >>> best = plan(256)
     >>> best.total_samples, [step.m for step in best.rounds]

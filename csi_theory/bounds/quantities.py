@@ -43,17 +43,6 @@ def work_out(query: Query) -> Quantities:
     return {row.key: row for row in rows}
 
 
-def nested(quantities: Quantities) -> dict[str, Any]:
-    root: dict[str, Any] = {}
-    for key, quantity in quantities.items():
-        *path, name = key.split(".")
-        level = root
-        for step in path:
-            level = level.setdefault(step, {})
-        level[name] = quantity.value
-    return root
-
-
 def _one_round(query: Query) -> Iterator[Quantity]:
     setting, first = query.setting, query.setting.stretches[0]
     goal = (setting.alpha, setting.delta, first.log_h)

@@ -24,6 +24,9 @@ class LogSize:
         return float(self.scale) * (1 if self.base is None else math.log(self.base))
 
 
+LogH = Number | LogSize
+
+
 def rate(value: Number, name: str) -> Fraction:
     x = read_real(value, name)
     require(0 <= x <= 1, value, name, "between 0 and 1")
@@ -36,9 +39,9 @@ def risk(value: Number, name: str = "delta") -> Fraction:
     return x
 
 
-def target(value: Number, name: str = "alpha") -> Fraction:
-    x = risk(value, name)
-    require(x * MAX_SCALE >= 1, value, name, "at least 1e-100")
+def target(value: Number) -> Fraction:
+    x = risk(value, "alpha")
+    require(x * MAX_SCALE >= 1, value, "alpha", "at least 1e-100")
     return x
 
 
@@ -48,10 +51,10 @@ def acceptance(value: Number, name: str = "acceptance") -> Fraction:
     return x
 
 
-def noise(value: Number, name: str = "noise") -> Fraction:
+def noise(value: Number) -> Fraction:
     """A bound on noise: it may pass 1, and is then vacuous."""
-    x = read_real(value, name)
-    require(x >= 0, value, name, "at least 0")
+    x = read_real(value, "noise")
+    require(x >= 0, value, "noise", "at least 0")
     return x
 
 
@@ -63,15 +66,11 @@ def parts(value: Number, name: str = "m") -> int:
     return count(value, name, MAX_PARTS)
 
 
-def rounds(value: Number, name: str = "rounds") -> int:
-    return count(value, name, MAX_ROUNDS)
-
-
 def primitives(value: Number, name: str = "size") -> int:
     return count(value, name, MAX_SIZE, least=2)
 
 
-def log_size(value: Number | LogSize, name: str = "log_h") -> LogSize:
+def log_size(value: LogH, name: str = "log_h") -> LogSize:
     if isinstance(value, LogSize):
         return value
     x = read_real(value, name)

@@ -8,10 +8,11 @@ from csi_theory.bounds import statements
 from csi_theory.bounds.assumptions import ASSUMPTIONS
 from csi_theory.bounds.inverses import eps_limit, largest_m
 from csi_theory.bounds.precise import HALF
-from csi_theory.bounds.quantities import Quantities, nested, work_out
+from csi_theory.bounds.quantities import Quantities, work_out
 from csi_theory.bounds.query import Query, flag, footer, read_query
 from csi_theory.bounds.rounds import Setting, Stretch
 from csi_theory.bounds.text import Report, down, exact, join, paragraph, rounds, show, table, up
+from csi_theory.config.schema import nest
 from csi_theory.errors import InputError
 from csi_theory.numerals import Number
 
@@ -66,7 +67,8 @@ def evaluate(
         for each in quantities.values()
         if each.label
     ]
-    return Report(text, nested(quantities) | shared, rows)
+    values = nest({key: each.value for key, each in quantities.items()})
+    return Report(text, values | shared, rows)
 
 
 def remedy(setting: Setting, stretch: Stretch) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from csi_theory.bounds import read
 from csi_theory.bounds.paper import error, margin, noise_bound, samples
 from csi_theory.bounds.precise import rounded
-from csi_theory.bounds.read import LogSize
+from csi_theory.bounds.read import LogH, LogSize
 from csi_theory.bounds.sharper import error_fast
 from csi_theory.errors import InputError
 from csi_theory.numerals import Number, read_each
@@ -50,7 +50,7 @@ class Setting:
         xi: Number | Sequence[Number] = 0,
         alpha: Number = "0.05",
         delta: Number = "0.05",
-        log_h: Number | LogSize | Sequence[Number | LogSize] = MILLION,
+        log_h: LogH | Sequence[LogH] = MILLION,
         rounds: Number | None = None,
     ) -> None:
         self.m = read_each(read.parts, m, "m", whole=True)
@@ -62,7 +62,7 @@ class Setting:
         lengths = {"m": len(self.m), "xi": len(self.xi), "log_h": len(self.log_h)}
         self.listed = max(lengths.values())
         default = self.listed if self.listed > 1 else 8
-        self.rounds = read.rounds(default if rounds is None else rounds)
+        self.rounds = read.count(default if rounds is None else rounds, "rounds", read.MAX_ROUNDS)
         for name, length in lengths.items():
             if not 1 <= length <= read.MAX_LISTED:
                 raise InputError(f"{name} must list from 1 to {read.MAX_LISTED} values")
@@ -87,14 +87,7 @@ class Setting:
 
 
 def samples_by_round(setting: Setting, bound: Samples = samples) -> list[int | None]:
-    """Proposition B.6: the examples of each round of `setting`; None from an infeasible one on.
-
-    `bound` prices a round: `samples` or `samples_fast`. The error of the round before must act as
-    noise below 1/2 at every input.
-
-    >>> samples_by_round(Setting(alpha=0.25, rounds=2))
-    [910, None]
-    """
+    """Proposition B.6: the examples of each round; None from an infeasible one on."""
     counts: list[int | None] = []
     for stretch in setting.stretches:
         n = bound(stretch.noise, setting.alpha, setting.delta / setting.rounds, stretch.log_h)
@@ -105,23 +98,15 @@ def samples_by_round(setting: Setting, bound: Samples = samples) -> list[int | N
 
 
 def total_samples(setting: Setting, bound: Samples = samples) -> int | None:
-    """The examples of all rounds of `setting`, each priced by `bound`, if all are feasible.
-
-    >>> total_samples(Setting())
-    195840
-    """
+    """The examples of all rounds, if all are feasible."""
     counts = samples_by_round(setting, bound)
     return None if counts[-1] is None else sum(filter(None, counts))
 
 
 def errors_by_round(setting: Setting, n: Number, bound: Error = error) -> list[Fraction | None]:
-    """Proposition B.6 inverted: the error after each round of `n` examples, rounded up.
+    """Proposition B.6 inverted: the error after each round of n examples, rounded up.
 
-    `bound` is `error` or `error_fast`. Each round of `setting` composes the error that the one
-    before reached, so `setting.alpha` plays no part.
-
-    >>> [round(float(x), 3) for x in errors_by_round(Setting(rounds=2), n=50_000)]
-    [0.034, 0.031]
+    Each round composes the error that the one before reached, so `setting.alpha` plays no part.
     """
     count, delta = read.count(n, "n"), setting.delta / setting.rounds
     errors: list[Fraction | None] = []
@@ -140,13 +125,9 @@ def errors_by_round(setting: Setting, n: Number, bound: Error = error) -> list[F
 
 
 def direct_bound(setting: Setting, rounds: int | None = None) -> Fraction:
-    """The error of composing the seed's answers with no retraining, unclamped.
+    """The error of composing the seed's answers with no retraining.
 
-    It is the paper's K eps, plus xi for every aggregation on the way, after the first `rounds`
-    rounds of `setting`, or by default all of them.
-
-    >>> float(direct_bound(Setting(m=1, xi=0.01, rounds=3)))
-    0.08
+    It is the paper's K eps, plus xi for every aggregation on the way.
     """
     rounds = read.count(setting.rounds if rounds is None else rounds, "rounds", setting.rounds)
     bound = setting.eps
@@ -165,9 +146,6 @@ def crossover_round(setting: Setting, n: Number | None = None) -> int | None:
     With `n` examples a round, its error is that of the fast-rate bound, and must stay the smaller
     up to the last round. Without `n` it is alpha, and the round may lie past `setting.rounds`.
     None if there is no such round, or an infeasible one comes first.
-
-    >>> crossover_round(Setting(eps=0.001)), crossover_round(Setting(eps=0.001), n=5000)
-    (6, 3)
     """
     if n is not None:
         return _crossover(setting, errors_by_round(setting, n, error_fast))
@@ -186,11 +164,7 @@ def crossover_round(setting: Setting, n: Number | None = None) -> int | None:
 def least_samples(setting: Setting, bound: Error = error_fast) -> int | None:
     """The fewest examples a round with which `setting` ends below `direct_bound`, and below 1.
 
-    `bound` is `error_fast` or `error`. Past a million, the result may be a millionth too high.
-    None if no number up to 1e100 is enough.
-
-    >>> least_samples(Setting(m=3, eps=0.02, rounds=6))
-    1000
+    Past a million, the result may be a millionth too high. None if 1e100 are not enough.
     """
     target = min(direct_bound(setting), Fraction(1))
 

@@ -35,11 +35,11 @@ def nest(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Undo `flatten`."""
     table: dict[str, Any] = {}
     for key, value in settings.items():
-        section, dot, name = key.partition(".")
-        if dot:
-            table.setdefault(section, {})[name] = value
-        else:
-            table[key] = value
+        *sections, name = key.split(".")
+        level = table
+        for section in sections:
+            level = level.setdefault(section, {})
+        level[name] = value
     return table
 
 

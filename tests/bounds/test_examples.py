@@ -32,9 +32,19 @@ def test_the_examples_in_docstrings():
     assert sum(r.attempted for r in results) > 0 and sum(r.failed for r in results) == 0
 
 
+VALUES = Path(__file__).with_name("values.txt")
+
+
+def test_a_value_of_each_formula():
+    result = doctest.testfile(str(VALUES), module_relative=False, encoding="utf-8")
+    assert result.attempted > 0 and result.failed == 0
+
+
 @pytest.mark.parametrize("module", [csi_theory.bounds, planner], ids=lambda m: m.__name__)
 def test_public_functions_describe_every_argument_and_have_an_example(module):
     for name in module.__all__:
         public = getattr(module, name)
-        assert {*inspect.signature(public).parameters} <= {*re.findall(r"\w+", public.__doc__)}
-        assert inspect.isclass(public) or f"{name}(" in public.__doc__.partition(">>>")[2]
+        described = re.findall(r"\w+", public.__doc__ + module.__doc__)
+        assert {*inspect.signature(public).parameters} <= {*described}
+        examples = public.__doc__.partition(">>>")[2] + VALUES.read_text(encoding="utf-8")
+        assert inspect.isclass(public) or f"{name}(" in examples
