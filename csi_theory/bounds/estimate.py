@@ -19,7 +19,7 @@ GRAIN, DIGITS = 10**6, 4  # a rate has at most six decimals and four significant
 
 
 def estimate_rule(
-    task: Task | str | Path, rule: Rule | None = None
+    task: Task | str | Path, rule: Rule | None = None, *, for_plan: bool
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """m, xi and the acceptance, at the worst ends of the intervals of `check`; and the method.
 
@@ -41,8 +41,15 @@ def estimate_rule(
     if not acceptance:
         raise InputError(f"--rule: {name} accepted nothing, so nothing can be estimated")
     xi = math.ceil(GRAIN * max(row.xi.interval[1] for row in rows))
+    m, last = max(row.most_parts for row in rows), rows[-1]
+    if for_plan and last.largest_part > last.size // m + last.size % m:
+        raise InputError(
+            f"--rule: a plan needs equal parts, but {name} gives up to {m}, and one of size"
+            f" {last.largest_part} in a problem of size {last.size}; use csi bounds --rule with"
+            " the --rounds that you will train"
+        )
     measured = {
-        "m": max(row.most_parts for row in rows),
+        "m": m,
         "xi": rounded(Fraction(xi, GRAIN), DIGITS, ROUND_CEILING),
         "acceptance": rounded(Fraction(acceptance, GRAIN), DIGITS, ROUND_FLOOR),
     }

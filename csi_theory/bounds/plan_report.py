@@ -37,7 +37,7 @@ def plan(
         The plan, with a row for each round, or none if no schedule is feasible.
 
     Raises:
-        InputError: if a number is outside its range.
+        InputError: if a number is outside its range, or a rule's parts are not equal.
 
     >>> [row["m"] for row in plan(256).rows()]
     [4, 2, 4, 2, 4]

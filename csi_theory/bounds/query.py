@@ -43,7 +43,7 @@ class Query(NamedTuple):
 
 
 def read_query(rule: Any = None, hypotheses: Any = None, **inputs: Any) -> Query:
-    """An input of None keeps its default."""
+    """An input of None keeps its default. Only a plan has the input `size`."""
     values = {key: value for key, value in inputs.items() if value is not None}
     if hypotheses is not None:
         if "log_h" in values:
@@ -56,7 +56,8 @@ def read_query(rule: Any = None, hypotheses: Any = None, **inputs: Any) -> Query
             raise InputError(f"--rule measures --{min(twice)}; give one or the other")
         from csi_theory.bounds.estimate import estimate_rule
 
-        measured, estimate = estimate_rule(*rule if isinstance(rule, tuple) else [rule])
+        pair = rule if isinstance(rule, tuple) else (rule,)
+        measured, estimate = estimate_rule(*pair, for_plan="size" in inputs)
         values |= measured
         sources |= dict.fromkeys(measured, "measured")
     acceptance = read.acceptance(values.pop("acceptance", 1), "--acceptance")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from csi_theory.checks.scope import Scope
-from csi_theory.checks.trial import SampledTrial
+from csi_theory.checks.trial import SampledTrial, size_of
 from csi_theory.core.contract import Rule, Task
 from csi_theory.core.intervals import interval
 
@@ -35,6 +35,7 @@ class Measurement:
     accepted: int = 0
     wrong: int = 0
     most_parts: int = 0
+    largest_part: int = 0  # of an accepted problem
     missized: bool = False  # whether some problem's size is not the one asked for
     occurred: Counter[str] = field(default_factory=Counter)  # true answers
     let_through: Counter[str] = field(default_factory=Counter)  # those of accepted problems
@@ -77,6 +78,8 @@ def _measure_size(task: Task, rule: Rule, scope: Scope, size: int) -> Measuremen
         found.most_parts = max(found.most_parts, len(composition.parts))
         if composition.label is not None:
             found.accepted += 1
+            sizes = [size_of(task, part) for part in composition.parts]
+            found.largest_part = max([found.largest_part, *sizes])
         if trial.truth is None:
             continue
         answer = task.write_answer(trial.truth)

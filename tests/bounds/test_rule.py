@@ -48,6 +48,16 @@ def test_a_plan_keeps_to_the_parts_that_were_measured(csi, rule):
     assert "proposals" in words and " 6 2 64 " in words
 
 
+@pytest.mark.parametrize("cut", ["1", "len(x) // 4 + 1", "rng.randrange(1, len(x))"])
+def test_a_plan_refuses_uneven_parts_which_do_not_double_the_size(csi, rule, cut):
+    file = rule("abcdefghij")
+    halves = "return x[: len(x) // 2], x[len(x) // 2 :]"
+    file.write_text(file.read_text().replace(halves, f"k = {cut}; return x[:k], x[k:]"))
+    result = csi("plan", "--rule", file)
+    assert result.status == 2 and "equal parts" in result.err
+    assert csi("bounds", "--rule", file).status == 0
+
+
 def test_a_rule_that_accepts_nothing_is_refused(csi, rule):
     result = csi("bounds", "--rule", rule(""))
     assert result.status == 2 and "accepted nothing" in result.err
