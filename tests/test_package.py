@@ -19,10 +19,10 @@ PACKAGES = {"csi_theory", "neural", "paper_figs", "simulations"}
 
 # Each part imports only those before it. A `__main__` is an entry point, like `cli`.
 LAYERS = [
-    *("errors", "version", "text", "tables", "log", "result", "numerals", "extras", "core"),
-    *("config", "tasks", "targets", "store", "learners", "datasets", "neural", "checks", "bounds"),
-    *("testing", "paper_figs", "certificate", "runs", "discovery", "simulations", "estimators"),
-    *("api", "sweeps", "csi_theory", "cli"),
+    *("errors", "version", "text", "tables", "log", "result", "numerals", "paths", "extras"),
+    *("core", "config", "tasks", "targets", "store", "learners", "datasets", "neural", "checks"),
+    *("bounds", "testing", "paper_figs", "certificate", "runs", "discovery", "simulations"),
+    *("estimators", "api", "sweeps", "csi_theory", "cli"),
 ]
 SOURCES = sorted(file for package in PACKAGES for file in (ROOT / package).rglob("*.py"))
 

@@ -11,9 +11,11 @@ from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.report import CheckResult
 from csi_theory.checks.scope import TRIALS, Scope, Sizes
 from csi_theory.core.contract import Rule, Task, defines
-from csi_theory.datasets.items import is_words, read_items
+from csi_theory.datasets.data_files import FileData
+from csi_theory.datasets.items import is_words
 from csi_theory.datasets.readers import read_format, read_rows
 from csi_theory.errors import InputError
+from csi_theory.paths import Paths, to_paths
 from csi_theory.targets.objects import find_targets
 
 
@@ -24,8 +26,8 @@ def check(
     sizes: Sizes = None,
     trials: int = TRIALS,
     seed: int = 0,
-    labelled: str | Path | None = None,
-    unlabelled: str | Path | None = None,
+    labelled: Paths = None,
+    unlabelled: Paths = None,
     columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
     only: str | Sequence[str] = (),
@@ -41,7 +43,7 @@ def check(
         sizes: as "2..8" or range(2, 9); by default 2..64.
         trials: how many problems to try at each measured size, or from each file.
         seed: decides every trial.
-        labelled, unlabelled: data files, whose problems are tried in place of the sampler's.
+        labelled, unlabelled: one data file or several, whose problems replace the sampler's.
         columns, encoding: how to read those files.
         only: the names of the checks to run; nothing is then measured.
         parts, cut, merge: the options of a built-in rule.
@@ -65,15 +67,18 @@ def check(
     settings = {key: value for key, value in keys.items() if value}
     targets = find_targets(task, rule)
     format = read_format(columns, encoding)
-    rows = read_rows(Path(labelled).expanduser(), format, True) if labelled else []
-    more = read_rows(Path(unlabelled).expanduser(), format, False) if unlabelled else []
-    if on_files and not targets[0].spec.keys and is_words([*rows, *more]):
+    files = {
+        "labelled": {path: read_rows(path, format, True) for path in to_paths(labelled)},
+        "unlabelled": {path: read_rows(path, format, False) for path in to_paths(unlabelled)},
+        "test": {},
+    }
+    rows = [row for by_path in files.values() for own in by_path.values() for row in own]
+    if on_files and not targets[0].spec.keys and is_words(rows):
         settings["model.codec"] = "words"
     tested = targets[0].pair(settings)[0]
     if on_files:
-        known = read_items(Path(labelled), rows, tested) if labelled else {}
-        unknown = read_items(Path(unlabelled), more, tested, labelled=False) if unlabelled else {}
-        scope = Scope.of_files(known, unknown, trials, seed)
+        data = FileData.of(files, tested)
+        scope = Scope.of_files(data.labelled, data.unlabelled, trials, seed)
     elif defines(tested, "sample"):
         scope = Scope.of(tested, sizes, trials, seed)
     else:
@@ -82,7 +87,7 @@ def check(
             " --unlabelled"
         )
 
-    flags = scope.arguments(sizes) | {"labelled": labelled, "unlabelled": unlabelled}
+    flags = scope.arguments(sizes) | {role: [*map(str, files[role])] for role in files}
     flags |= {"columns": columns, "encoding": encoding, "parts": parts, "cut": cut, "merge": merge}
     name = str(task) if isinstance(task, str | Path) else None
     reports = []
@@ -104,7 +109,7 @@ def _replay(target: str | None, flags: dict[str, Any], name: str) -> str:
     flags = {"only": name if name in CHECKS else None} | flags
     given = {key: value for key, value in flags.items() if value or key == "seed"}
     if target is None or isinstance(given.get("sizes"), list):
-        keywords = [f"{k}={str(v) if isinstance(v, Path) else v!r}" for k, v in given.items()]
+        keywords = [f"{key}={value!r}" for key, value in given.items()]
         return f"check({repr(target) if target else 'task, rule'}, {', '.join(keywords)})"
     words = ["csi", "check", f"./{target}" if target.startswith("-") else target]
     for key, value in given.items():

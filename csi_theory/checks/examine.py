@@ -36,8 +36,8 @@ def examine(
     task: Task,
     rule: Rule,
     scope: Scope,
-    only: str | Sequence[str] = (),
-    replay: Callable[[str], str] = str,
+    only: str | Sequence[str],
+    replay: Callable[[str], str],
 ) -> RuleReport:
     """Run the checks in `only`, or else all of them."""
     require_rule(rule)
@@ -77,14 +77,14 @@ def _exact_on_rows(report: RuleReport, task: Task, rule: Rule) -> Outcome:
         return Outcome("exact", "passed", CHECKS["exact"].claim, rows.accepted)
     item, composition = rows.wrong[0]
     detail = (
-        f"the rule contradicts line {item.line} of the labelled file, and no few rows explain its"
+        f"the rule contradicts line {item.line} of {item.file}, and no few rows explain its"
         " contradictions, so the rule is probably wrong"
     )
     shown = dict(zip(SHOWN_FIRST, map(repr, [*composition, item.label]), strict=True))
     if rows.suspects:
         detail = (
-            f"the labels on {rows.suspect_lines()} of the labelled file explain the"
-            " contradictions: either they are wrong, or the rule misses a case that they show"
+            f"the labels on {rows.suspect_lines()} explain the contradictions: either they are"
+            " wrong, or the rule misses a case that they show"
         )
         for text in map(task.write_problem, [item.problem, *composition.parts]):
             if row := rows.suspects.get(text):

@@ -115,13 +115,15 @@ class _Trials:
 
         if isinstance(self.scope.problems, st.SearchStrategy):
             engine.search(ends_on, self.scope.examples(effort), self.scope.seed)
-        any(map(ends, self.scope.walk(self.task, self.rule, effort)))
+        for make_trial in self.scope.walk(self.task, self.rule, effort):
+            if ends(make_trial):
+                break
         return self.verdicts
 
     def find_failure(self, effort: Effort) -> None:
         scope, may_shrink = self.scope, Phase.shrink in settings().phases
-        any(map(self._fails, scope.walk(self.task, self.rule, effort)))
-        if not self.error and not isinstance(scope.problems, list):
+        failed = any(map(self._fails, scope.walk(self.task, self.rule, effort)))
+        if not failed and not isinstance(scope.problems, list):
             shrink = may_shrink and scope.problems is not None
             self._search(self._draw_trial, scope.examples(effort), shrink)
         if may_shrink and isinstance(self.trial, SampledTrial):

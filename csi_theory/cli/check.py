@@ -1,7 +1,5 @@
 """`csi check`."""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -9,20 +7,8 @@ import click
 from csi_theory.checks.properties import CHECKS
 from csi_theory.checks.scope import TRIALS
 from csi_theory.cli import options
-from csi_theory.cli.options import F, Whole, option
-from csi_theory.errors import InputError
+from csi_theory.cli.options import Whole, option
 from csi_theory.result import Result
-
-
-def data_file(flag: str, help: str) -> Callable[[F], F]:
-    """Left to itself, click would keep the last of several files."""
-
-    def only(context: click.Context, parameter: click.Parameter, files: tuple[Path, ...]) -> Any:
-        if len(files) > 1:
-            raise InputError(f"{flag} takes one file here; join the files into one")
-        return files[0] if files else None
-
-    return option(f"{flag} FILE", help, multiple=True, callback=only)
 
 
 @click.command()
@@ -35,8 +21,8 @@ def data_file(flag: str, help: str) -> Callable[[F], F]:
     default=TRIALS,
 )
 @option("--seed N", "The seed of the trials.  [default: 0]", type=Whole(-(2**63)), default=0)
-@data_file("--labelled", "Test the rule on these rows.")
-@data_file("--unlabelled", "Test it on these problems.")
+@option("--labelled FILE", "Test the rule on these rows.", multiple=True)
+@option("--unlabelled FILE", "Test it on these problems.", multiple=True)
 @options.file_format
 @option(
     "--only CHECK",

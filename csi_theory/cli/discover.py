@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from csi_theory.cli import options
-from csi_theory.cli.check import data_file
 from csi_theory.cli.options import Whole, option
 from csi_theory.result import Result
 
@@ -13,7 +12,7 @@ from csi_theory.result import Result
 @click.command()
 @click.argument("task", metavar="[TASK]", required=False)
 @option("--seed-sizes A..B", "The sizes to use.  [default: 3..10, or all of FILE]")
-@data_file("--labelled", "Read the examples from a file.")
+@option("--labelled FILE", "Read the examples from a file.", multiple=True)
 @options.file_format
 @option("--seed-model RUN", "Use RUN to label missing parts.")
 @option("--learner NAME", "Train this model instead.  [default: transformer]")

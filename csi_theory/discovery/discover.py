@@ -8,7 +8,8 @@ from typing import Any
 
 from csi_theory.core.contract import Example, Task, require_task
 from csi_theory.core.sizes import dimensions
-from csi_theory.datasets.items import is_words, read_items
+from csi_theory.datasets.data_files import FileData
+from csi_theory.datasets.items import is_words
 from csi_theory.datasets.readers import FileFormat, read_format, read_rows
 from csi_theory.discovery import models
 from csi_theory.discovery.find import find_rule
@@ -18,6 +19,7 @@ from csi_theory.discovery.writing import make_pair, write_target
 from csi_theory.errors import InputError
 from csi_theory.log import logger
 from csi_theory.numerals import read_range
+from csi_theory.paths import Paths, to_path, to_paths
 from csi_theory.store.storage import write_file
 from csi_theory.targets.load import UserFile, Words, load_file, load_targets, parse_target
 
@@ -28,7 +30,7 @@ def discover(
     task: Task | str | Path | None = None,
     *,
     seed_sizes: str | range | None = None,
-    labelled: str | Path | None = None,
+    labelled: Paths = None,
     columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
     seed_model: str | Path | None = None,
@@ -42,7 +44,7 @@ def discover(
     Args:
         task: a task, the name of a built-in one, or its file. With `labelled` it may be left out.
         seed_sizes: as "3..10", the default; of a file, all sizes are used by default.
-        labelled, columns, encoding: a file of examples, and how to read it.
+        labelled, columns, encoding: one file of examples or several, and how to read them.
         seed_model: a run whose seed model labels the parts that the file lacks.
         learner: the model to train for that instead, as in `improve`.
         out, force: a Python file for the task and the rule, and whether to replace it.
@@ -66,15 +68,15 @@ def discover(
     if out and isinstance(task, Task):
         raise InputError("out needs the task's file; for a task object, use the result's source")
     file, loaded = _load(task)
-    out = Path(out).expanduser() if out else None
+    out = to_path(out) if out else None
     if out:
         _check_out(out, force, file, loaded)
     factory = None if learner is None else models.factory_for(learner)
 
     if labelled:
-        rows = Path(labelled).expanduser(), read_format(columns, encoding)
-        task, examples, words = _read(*rows, loaded.task, sizes if seed_sizes else None)
-        model = models.BorrowedModel(Path(seed_model).expanduser(), task) if seed_model else None
+        format = read_format(columns, encoding)
+        task, examples, words = _read(labelled, format, loaded.task, sizes if seed_sizes else None)
+        model = models.BorrowedModel(to_path(seed_model), task) if seed_model else None
         known = Seed(task, examples, model=model)
     elif loaded.task is not None:
         require_task(loaded.task)
@@ -130,12 +132,12 @@ def _check_out(out: Path, force: bool, file: Path | None, loaded: UserFile) -> N
 
 
 def _read(
-    file: Path, format: FileFormat, task: Task | None, sizes: range | None
+    files: Paths, format: FileFormat, task: Task | None, sizes: range | None
 ) -> tuple[Task, list[Example], bool]:
     """The task, the examples of these sizes, and whether a token is a word, as in `csi run`."""
-    rows = read_rows(file, format, labelled=True)
-    words = is_words(rows, task)
+    rows = {path: read_rows(path, format, labelled=True) for path in to_paths(files)}
+    words = is_words([row for own in rows.values() for row in own], task)
     task = task or (Words() if words else Task())
-    items = read_items(file, rows, task).values()
+    items = FileData.of({"labelled": rows, "unlabelled": {}, "test": {}}, task).labelled.values()
     chosen = [i for i in items if not sizes or max(dimensions(i.size)) in sizes]
-    return task, [(i.problem, i.label) for i in chosen if i.label is not None], words
+    return task, [(i.problem, i.label) for i in chosen], words

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from textwrap import fill
 from typing import Any
 
-from csi_theory.checks.measure import Rate
 from csi_theory.core.contract import Rule, Task
-from csi_theory.core.intervals import CONFIDENCE
+from csi_theory.core.intervals import CONFIDENCE, interval
 from csi_theory.core.sizes import span
 from csi_theory.discovery.audit import Verdict
 from csi_theory.discovery.find import Finding
@@ -96,6 +95,6 @@ def _describe(verdict: Verdict) -> dict[str, Any]:
         "accept": rule.accept,
         "combine": rule.combine,
         "acceptance": verdict.acceptance,
-        "error": {"wrong": wrong, "rows": rows, "interval": [*Rate(wrong, rows).interval]},
+        "error": {"wrong": wrong, "rows": rows, "interval": [*interval(wrong, rows)]},
         "refusal": verdict.refusal,
     }

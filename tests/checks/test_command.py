@@ -223,6 +223,17 @@ def test_a_row_that_contradicts_the_rule_is_named_and_replayed(csi, on_files):
     assert "exact failed: the labels on line 2 of" in csi(*replay[1:]).out
 
 
+def test_repeated_files_are_merged_and_replayed(csi, on_files, tmp_path):
+    more = tmp_path / "more.csv"
+    more.write_text("word,reversed\nabab,abab\n")
+    result = on_files(RULE, "--only=exact", "--labelled", more)
+    assert "13 of 15 labelled rows" in result.out and f"line 2 of {more} explain" in result.out
+    replay = shlex.split(result.out.split("replay: ")[1].splitlines()[0])
+    assert csi(*replay[1:]).out == result.out
+    more.write_text("word,reversed\nab,ab\n")
+    assert "two labels" in on_files(RULE, "--labelled", more).err
+
+
 def test_contradictions_everywhere_blame_the_rule(on_files):
     wrong = RULE.replace("labels[1] + labels[0]", "labels[0] + labels[1]")
     result = on_files(wrong, "--only=exact")

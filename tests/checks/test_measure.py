@@ -36,7 +36,7 @@ def test_measured_rates_match_the_closed_forms(task, rule, size, acceptance, xi)
 
 
 def report(task, rule, sizes=(2, 4, 16)):
-    found = examine(task, rule, Scope.of(task, sizes, trials=300), only="exact")
+    found = examine(task, rule, Scope.of(task, sizes, trials=300), "exact", replay=str)
     add_rates(found, task, rule)
     return found
 

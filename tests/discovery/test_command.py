@@ -72,6 +72,13 @@ def test_the_report_and_that_a_file_is_replaced_only_on_request(csi):
         assert text in out
 
 
+def test_repeated_files_are_merged(csi):
+    table("short.csv", "ab", reverse, range(2, 6), 100)
+    table("long.csv", "ab", reverse, range(6, 11), 300)
+    data = json.loads(csi("discover", "--labelled=short.csv", "--labelled=long.csv", "--json").out)
+    assert (data["seed_sizes"], data["rule"]["combine"]) == ([2, 10], "R + L")
+
+
 def test_no_rule_exits_with_1_and_writes_nothing(csi):
     result = csi("discover", "run-length", "--seed-sizes=6..10", "--out=rule.py", "--json")
     report = json.loads(result.out)
@@ -178,7 +185,6 @@ def test_prose_is_named_before_any_training_and_a_list_of_words_is_not(style):
         (["task.py", "--out=absent/rule.py"], "no such folder"),
         (["task.py", "--seed-model=run"], "need --labelled"),
         (["--labelled=absent.csv"], "absent.csv"),
-        (["--labelled=a.csv", "--labelled=b.csv"], "takes one file"),
     ],
 )
 def test_bad_input_gets_one_line(csi, arguments, cause):
