@@ -14,7 +14,7 @@ from csi_theory.result import Result
 @click.command()
 @options.stored_run
 @option("--out DIR", "The folder to write to.", required=True)
-@option("--parquet", "Write the examples as Parquet, whose columns keep their types.")
+@option("--parquet", "Write the examples as Parquet, as is done anyway if any looks like a date.")
 @options.as_json
 @options.prints_result
 def export(folder: Path, out: Path, parquet: bool, **opening: Any) -> Result:

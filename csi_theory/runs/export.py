@@ -41,11 +41,16 @@ class Exported(Result):
 
 
 def export(run: StoredRun, out: Path, parquet: bool) -> Exported:
+    rows = list(_rows(run))
+    # JSON has no way to tell Arrow's reader that such a string is not a date.
+    texts = (row[column] for row in rows for column in ("problem", "label"))
+    if not parquet and (date := next(filter(DATE.fullmatch, texts), None)):
+        logger.warning(f"this export needs Parquet: from JSON, {date!r} would load as a date")
+        parquet = True
     examples = "examples.parquet" if parquet else "examples.jsonl"
     for path in (out / examples, out / MODEL):
         if path.exists():
             raise InputError(f"{path} exists; delete it or choose another --out")
-    rows = list(_rows(run))
     weights = run.directory.model(run.round)
     write = _write_parquet if parquet else _write_json_lines
     out.mkdir(parents=True, exist_ok=True)
@@ -83,13 +88,6 @@ def _source(config: Config, number: int) -> str:
 
 
 def _write_json_lines(rows: list[dict[str, Any]], file: Path) -> None:
-    # JSON has no way to tell Arrow's reader that such a string is not a date.
-    texts = (row[column] for row in rows for column in ("problem", "label"))
-    if date := next(filter(DATE.fullmatch, texts), None):
-        logger.warning(
-            f"load_dataset reads JSON text such as {date!r} as a date; export with --parquet to"
-            " keep it as text"
-        )
     file.write_bytes("".join(json.dumps(row) + "\n" for row in rows).encode())
 
 
