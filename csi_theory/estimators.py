@@ -13,6 +13,7 @@ from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.learners.sklearn import EstimatorFactory, EstimatorLearner
 from csi_theory.numerals import read_whole
+from csi_theory.paths import to_path
 from csi_theory.runs.run import run
 from csi_theory.runs.spec import RunSpec
 from csi_theory.store.results import Results, Row
@@ -64,6 +65,13 @@ def improve_estimator(
         strategy: "filtered", "unfiltered", "direct", "agreement" or "oracle".
         out: a folder for metrics.csv and heatmap.png.
 
+    Returns:
+        The fitted learner, and its scores by round and size.
+
+    Raises:
+        InputError: an argument cannot be used, or `out` already holds one of those files.
+        RunError: a round accepts no label.
+
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> from csi_theory.tasks import LongerRun, RunLength
     >>> improved = improve_estimator(
@@ -80,7 +88,7 @@ def improve_estimator(
     settings |= {"seed": seed, "strategy": strategy, "test.problems": 1000}
     settings |= {"data.seed_examples": examples, "data.examples": examples}
     spec = RunSpec.of(task, rule, learner=EstimatorFactory(learner), **settings)
-    folder = None if out is None else _claim(Path(out).expanduser())
+    folder = None if out is None else _claim(to_path(out))
     with tempfile.TemporaryDirectory() as name:
         run(spec, Path(name), Machine())
         for file in (METRICS, HEATMAP) if folder else ():

@@ -29,7 +29,7 @@ def check_rule(
     seed: int = 0,
     only: str | None = None,
 ) -> None:
-    """Run the checks, and raise AssertionError with the shrunk counterexamples if any fails.
+    """Run the checks of `csi check` inside a test of your own.
 
     It logs a warning if exactness was not tested, or if the filter rejects every wrong label.
 
@@ -43,6 +43,13 @@ def check_rule(
             default, ten times the `max_examples` of the current Hypothesis profile.
         seed: decides every trial.
         only: the name of one check to run, such as "exact".
+
+    Returns:
+        None, if no check fails.
+
+    Raises:
+        AssertionError: a check fails; the message has the shrunk counterexamples.
+        InputError: an argument cannot be used, or nothing could be tested.
 
     >>> from csi_theory.tasks import Addition, Blocks, Sum
     >>> check_rule(Addition(), Blocks(parts=3), sizes="2..8", trials=50)
@@ -85,6 +92,12 @@ def parametrize_with_checks(
         trials: how many, as in `check_rule`.
         seed: decides every trial.
 
+    Returns:
+        The mark, with which to decorate the test.
+
+    Raises:
+        InputError: there is no pair, a task or rule lacks a method, or `problems` is empty.
+
     >>> from csi_theory.tasks import Addition, Carry
     >>> @parametrize_with_checks([(Addition(), Carry())], sizes="2..8")
     ... def test_rule(task, rule, check):
@@ -112,6 +125,12 @@ def problems(task: Task[P, L], sizes: Sizes = None) -> st.SearchStrategy[P]:
     Args:
         task: its `sample` is given a random generator whose numbers Hypothesis draws.
         sizes: as "2..8" or range(2, 9); by default 2..64.
+
+    Returns:
+        The strategy.
+
+    Raises:
+        InputError: the task has no `sample`, or the sizes cannot be read.
 
     >>> from hypothesis import given, settings
     >>> from csi_theory.tasks import Addition

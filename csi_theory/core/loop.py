@@ -60,7 +60,7 @@ def self_improve(
     labeller: Predictor | None = None,
     refresh: bool = False,
 ) -> Iterator[Progress | Round]:
-    """The bare loop, with no scores and no run directory. It yields progress and finished rounds.
+    """The bare loop, with no scores and no run directory.
 
     Args:
         learner: a model that is already trained on `examples`.
@@ -75,6 +75,13 @@ def self_improve(
         labeller: stands in for the learner in the first round, for a seed that is only a predictor.
             It may be random, so it is asked for a part as often as the part occurs.
         refresh: draw and label afresh at all sizes so far in each round, and drop the older labels.
+
+    Returns:
+        A generator of the learner's `Progress`, and of each `Round` once it is trained.
+
+    Raises:
+        InputError: the rule cannot propose in that way, or it or `predict` returns the wrong type.
+        RunError: a round accepts no label, or every problem that is drawn is reserved.
 
     >>> from csi_theory.tasks import LongerRun, RunLength
     >>> class Table(dict):

@@ -160,7 +160,17 @@ def _trace(x: Product, labels: Sequence[Trace], totals: Sequence[int]) -> Trace 
 
 
 def exact_adder(sums: Sequence[Sum]) -> list[int]:
-    """Python's own sums: for checking the rule, and for the ablation `--adder exact`."""
+    """Python's own sums: for checking the rule, and for the ablation `--adder exact`.
+
+    Args:
+        sums: the problems, as `Schoolbook` gives them.
+
+    Returns:
+        The total of each.
+
+    Raises:
+        ValueError: an addend is not a whole number.
+    """
     return [int(x.a) + int(x.b) for x in sums]
 
 
