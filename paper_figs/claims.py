@@ -136,7 +136,7 @@ def _simulation(simulation: Simulation | None) -> Iterator[Claim]:
     fewest, most = (by_examples[0][1:], by_examples[-1][1:]) if len(by_examples) > 1 else ([], [])
     distances = [_distance(_mean(row), row["direct"]) for row in fewest]
     gains = [_mean(most[-1]).minus(_mean(most[0]))] if len(most) > 1 else []
-    falls = [Interval.exactly(sum(b["mean"] <= a["mean"] for a, b in pairwise(most)))]
+    falls = sum(b["mean"] <= a["mean"] for a, b in pairwise(most))
     gaps = [_mean(a[-1]).minus(_mean(b[-1])) for a, b in pairwise(by_noise)]
 
     def worst(intervals: list[Interval], pick: Callable[..., float]) -> Estimate:
@@ -147,7 +147,7 @@ def _simulation(simulation: Simulation | None) -> Iterator[Claim]:
     yield Claim(5, text, below(0.1), worst(distances, max))
     yield Claim(5, "Enough examples improve: last round − first", above(0), worst(gains, min))
     text = "They improve steadily: rounds in which the mean does not rise"
-    yield Claim(5, text, below(1), worst(falls if gains else [], max))
+    yield Claim(5, text, below(1), worst([Interval(falls, falls, falls)] if gains else [], max))
     text = "More noise slows recovery: least final gap between neighbouring noise levels"
     yield Claim(5, text, above(0), worst(gaps, min))
 

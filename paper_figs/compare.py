@@ -177,15 +177,6 @@ class ComparisonTable(Result):
         return TextTable(heads, lines, f"Accuracy by size. {_how_scored(rows)}")
 
 
-def write_comparison(
-    methods: Sequence[Method], out: Path, notes: Sequence[str] = ()
-) -> ComparisonTable:
-    """Write `FILES`, with `notes` in the caption of the main table."""
-    table = ComparisonTable(methods, notes)
-    table.write(out)
-    return table
-
-
 def _how_scored(rows: Sequence[Row]) -> str:
     seeds = sorted({row["seeds"] for row in rows})
     sentences = []

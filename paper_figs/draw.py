@@ -1,7 +1,5 @@
-"""The public functions: one picture, every picture, and the recorded runs."""
+"""The public functions that draw one picture, or every picture."""
 
-import csv
-import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -24,6 +22,7 @@ from paper_figs.records import RECORDED
 from paper_figs.simulation import figure5
 from paper_figs.study import Runs, Study, read_study
 from paper_figs.style import Drawing
+from paper_figs.theory import TRIALS
 
 PICTURES: dict[str, Callable[[Study], Drawing]] = {
     "figure1": lambda study: diagram(),
@@ -39,7 +38,6 @@ PICTURES: dict[str, Callable[[Study], Drawing]] = {
     "rival": beyond.rival,
     "retraining": beyond.retraining,
 }
-TRIALS = ("sample-sizes", "roundwise")
 
 
 @dataclass(frozen=True)
@@ -168,7 +166,7 @@ def _draw(name: str, study: Study, folder: Path) -> tuple[Drawing, str]:
     if name in TRIALS:
         trials = folder / "trials"
         if trials.is_dir():
-            return _draw_trial(name, trials), ""
+            return theory.read_trial(name, trials), ""
         lack = f"The theory pictures lack their trials. Run: csi trials --out {trials}"
         return Drawing(Figure(), []), lack
     drawing = PICTURES[name](study)
@@ -180,18 +178,6 @@ def _draw(name: str, study: Study, folder: Path) -> tuple[Drawing, str]:
         command = "csi compare addition --out DIR"
     lack = f"The picture {name} lacks its runs. Run, in a clone: {command}"
     return drawing, "" if drawing.rows else lack
-
-
-def _draw_trial(name: str, trials: Path) -> Drawing:
-    table = trials / ("many_rounds.csv" if name == "roundwise" else "one_round.csv")
-    rows = list(csv.DictReader(table.read_text("utf-8").splitlines()))
-    if name == "roundwise":
-        drawing = theory.roundwise(rows)
-    else:
-        drawing = theory.sample_sizes(json.loads((trials / "settings.json").read_bytes()), rows)
-    for axes in drawing.figure.axes:
-        axes.minorticks_off()  # hundreds of them take long to draw, and say nothing
-    return drawing
 
 
 def _read_name(name: int | str) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, harmonic_mean, stdev
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from csi_theory.store.results import SOLVED, Results, Row
 from paper_figs.grids import Grid
@@ -17,10 +17,6 @@ class Interval(NamedTuple):
     value: float
     low: float
     high: float
-
-    @classmethod
-    def exactly(cls, value: float) -> Self:
-        return cls(value, value, value)
 
     def minus(self, other: "Interval", correlation: float = 0) -> "Interval":
         """Newcombe's interval for the difference of two scores."""

@@ -125,6 +125,7 @@ def plain(text: str, most: int = 60) -> str:
     return text.replace("$", r"\$")
 
 
+@styled()
 def save(figure: Figure, stem: Path, rows: Sequence[Mapping[str, Any]]) -> Path:
     """Write `stem` as .png, .pdf and .svg, and `rows` as .csv. Returns the PNG's path."""
     stem.parent.mkdir(parents=True, exist_ok=True)

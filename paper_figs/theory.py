@@ -12,18 +12,16 @@ from csi_theory.bounds import arrays
 from csi_theory.store.results import Row
 from paper_figs.style import BLUE, GREEN, GREY, INK, VERMILION, Drawing, new_figure, styled
 
+TRIALS = ("sample-sizes", "roundwise")
+
 
 @styled()
-def draw_trials(trials: Path, out: Path) -> list[Path]:
-    settings = json.loads((trials / "settings.json").read_bytes())
-    one_round, many_rounds = (
-        list(csv.DictReader((trials / name).read_text("utf-8").splitlines()))
-        for name in ("one_round.csv", "many_rounds.csv")
-    )
-    return [
-        sample_sizes(settings, one_round).save(out / "sample-sizes"),
-        roundwise(many_rounds).save(out / "roundwise"),
-    ]
+def read_trial(name: str, folder: Path) -> Drawing:
+    table = folder / ("many_rounds.csv" if name == "roundwise" else "one_round.csv")
+    rows = list(csv.DictReader(table.read_text("utf-8").splitlines()))
+    if name == "roundwise":
+        return roundwise(rows)
+    return sample_sizes(json.loads((folder / "settings.json").read_bytes()), rows)
 
 
 def sample_sizes(settings: dict[str, Any], rows: list[Row]) -> Drawing:
@@ -57,7 +55,7 @@ def sample_sizes(settings: dict[str, Any], rows: list[Row]) -> Drawing:
     axes.set(xscale="log", yscale="log", xlabel="target error α", ylabel="accepted examples n")
     axes.set_ylim(1, 1e6)
     axes.set_xticks(tried, [f"{alpha:g}" for alpha in tried])
-    axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+    axes.minorticks_off()  # hundreds of them take long to draw, and say nothing
     axes.text(2 * noise * 0.97, 6e5, "α = 2 × noise", color=GREEN, ha="right", va="top", size=7)
     axes.grid(True)
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), labelspacing=1)
@@ -82,6 +80,7 @@ def roundwise(rows: list[Row]) -> Drawing:
             axes.plot(rounds, [float(row[key]) for row in own], dashes, color=colour, label=label)
         axes.set_xticks(rounds, [f"{row['round']}\n{row['primitives']}" for row in own])
         axes.set(yscale="log", xlabel="round, and primitives K", title=f"seed error ε = {eps}")
+        axes.minorticks_off()
         axes.grid(True)
     panels[0].set_ylabel("error")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)

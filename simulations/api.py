@@ -63,7 +63,7 @@ def trials(out: str | Path | None = None, *, trials: Number = 1000, seed: int = 
     Raises:
         InputError: if `trials` is outside 1 to 20,000, or `out` holds other work.
     """
-    from paper_figs.theory import draw_trials
+    from paper_figs.theory import TRIALS, read_trial
     from simulations.bound_trials import CASES, TrialSettings, many_rounds, one_round
     from simulations.results import Trials
     from simulations.trials_erm import HYPOTHESES, POINTS
@@ -84,7 +84,8 @@ def trials(out: str | Path | None = None, *, trials: Number = 1000, seed: int = 
     if folder:
         (folder / "one_round.csv").write_bytes(csv_bytes(single, floats=".6g"))
         (folder / "many_rounds.csv").write_bytes(csv_bytes(chained, floats=".6g"))
-        logger.info(f"pictures: {', '.join(map(str, draw_trials(folder, folder)))}")
+        for name in TRIALS:
+            logger.info(f"picture: {read_trial(name, folder).save(folder / name)}")
     return Trials(json.loads(record), single, chained)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from csi_theory.cli.options import as_json, option, prints_result, words
+from csi_theory.cli.options import as_json, option, prints_result
 from csi_theory.config.presets import PAPER_PRESETS
 from csi_theory.extras import importing
 from csi_theory.result import Result
@@ -39,7 +39,7 @@ def figures(numbers: Sequence[str], out: Path, runs: Path | None, preset: str | 
     # Looking for garbage among the tables' rows, now and at exit, would take a tenth of the time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    return draw_figures(words(numbers), out, runs, preset)
+    return draw_figures(" ".join(numbers).replace(",", " ").split(), out, runs, preset)
 
 
 @click.command()

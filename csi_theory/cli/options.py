@@ -40,11 +40,6 @@ class Whole(click.ParamType):  # type: ignore[type-arg]
         return read_whole(value, param.opts[0], self.least, self.most)
 
 
-def words(values: Sequence[str]) -> list[str]:
-    """The items of an option that may be repeated, or hold a list."""
-    return " ".join(values).replace(",", " ").split()
-
-
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):

@@ -6,13 +6,13 @@ from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
-from csi_theory.config.keys import DataOptions, TestOptions
+from csi_theory.config.keys import DataOptions
 from csi_theory.config.learners import Model
 from csi_theory.core.contract import Rule, Task
 from csi_theory.errors import InputError
 from csi_theory.tasks.cuts import CutConfig, CutOptions, Cutting, cut_defaults, pieces
 from csi_theory.tasks.digits import random_digits, random_number, read_operands, read_result
-from csi_theory.tasks.spec import Predict, Spec
+from csi_theory.tasks.spec import Predict, SliceOptions, Spec
 
 RUN_DIGITS = "0123456789" + "0099"  # people write zeros and nines most
 
@@ -227,11 +227,6 @@ class RuleOptions(CutOptions):
 class SumOptions(DataOptions):
     long_runs: bool = False  # from 8 digits up, half of the sums hold a long run or carry chain
     shifted_sums: bool = False  # half of the sums are like those of long multiplication
-
-
-@dataclass(frozen=True)
-class SliceOptions(TestOptions):
-    more_slices: bool = False  # score the slices beyond the paper's
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from functools import partial
 from itertools import pairwise
 from random import Random
 
-from csi_theory.config.keys import DataOptions, TestOptions
+from csi_theory.config.keys import DataOptions
 from csi_theory.core.contract import Rule, Task
 from csi_theory.errors import InputError
 from csi_theory.numerals import ascii_digits
 from csi_theory.tasks import boundary_runs
 from csi_theory.tasks.cuts import CutConfig, CutOptions, Cutting, cut_defaults, pieces
 from csi_theory.tasks.digits import MOST_DIGITS, random_digits
-from csi_theory.tasks.spec import Predict, Spec
+from csi_theory.tasks.spec import Predict, SliceOptions, Spec
 
 MOST_RUN = 100  # the run-length codec has a token for each length up to this
 PLANTED_SHARE = 0.5
@@ -161,11 +161,6 @@ class RuleOptions(CutOptions):
 @dataclass(frozen=True)
 class StringOptions(DataOptions):
     long_runs: bool = False  # half of the training strings hold a run of any length
-
-
-@dataclass(frozen=True)
-class SliceOptions(TestOptions):
-    more_slices: bool = False  # score the slices beyond the paper's
 
 
 @dataclass(frozen=True)

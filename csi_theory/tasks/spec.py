@@ -4,12 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from csi_theory.config.keys import MOST_SIZE, Config
+from csi_theory.config.keys import MOST_SIZE, Config, TestOptions
 from csi_theory.config.schema import settings_of
 from csi_theory.core.contract import Rule, Task
 
 Predict = Callable[[Sequence[Any]], Sequence[Any]]
 LEARNED, EXACT = "learned", "exact"
+
+
+@dataclass(frozen=True)
+class SliceOptions(TestOptions):
+    more_slices: bool = False  # score the slices beyond the paper's
 
 
 class Helper(NamedTuple):

@@ -12,7 +12,7 @@ from scipy import stats
 from csi_theory.store.manifest import RunRecord
 from csi_theory.store.results import Results
 from csi_theory.tables import cell_text, csv_bytes, latex_text
-from paper_figs.compare import ComparisonTable, write_comparison
+from paper_figs.compare import ComparisonTable
 from paper_figs.comparison import AGREEMENT, Method, compare_methods, methods_of, methods_under
 from paper_figs.estimates import mean_difference, mean_score
 
@@ -116,7 +116,8 @@ def test_every_table_gives_the_seen_share_and_the_accuracy_on_the_rest(run, tmp_
     memoriser = run({8: (100, 100), 9: (60, 100)})
     for row in memoriser.metrics:
         row.update(unseen_correct=0, unseen_total=0 if row["size"] == 8 else 40)
-    result = write_comparison([Method("memory", [memoriser])], tmp_path)
+    result = ComparisonTable([Method("memory", [memoriser])])
+    result.write(tmp_path)
     whole, small, large = result.rows()
     assert (whole["mean"], whole["seen_share"], whole["unseen_mean"]) == (0.8, 0.8, 0)
     assert (small["seen_share"], small["unseen_mean"], large["seen_share"]) == (1, None, 0.6)
@@ -203,7 +204,7 @@ def test_the_files_name_estimates_oracles_and_stalls_and_keep_text_as_text(run, 
         Method(name, [run({4: (9, 100)}, agreement=agreement, rounds=5)]),
         Method("mine", [run({4: (9, 100)}, agreement=agreement, strategy="oracle")]),
     ]
-    write_comparison(methods, tmp_path, ["leaves was left out."])
+    ComparisonTable(methods, ["leaves was left out."]).write(tmp_path)
     whole = next(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))
     assert (whole["method"], whole["mean"], whole["measure"]) == (f"'{name}", "0.75", AGREEMENT)
     assert f"'{name}" in (tmp_path / "compare.csv").read_text()
