@@ -19,7 +19,7 @@ GRAIN, DIGITS = 10**6, 4  # a rate has at most six decimals and four significant
 
 
 def estimate_rule(
-    task: Task | str | Path, rule: Rule | None = None, *, for_plan: bool
+    task: Task | str | Path, rule: Rule | None = None, *, for_plan: bool = False
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """m, xi and the acceptance, at the worst ends of the intervals of `check`; and the method.
 

@@ -17,8 +17,8 @@ from csi_theory.extras import importing
 from csi_theory.learners.protocol import Machine
 from csi_theory.log import logger
 from csi_theory.numerals import read_whole
+from csi_theory.paths import PathLike, to_path
 from csi_theory.runs.experiment import Experiment
-from csi_theory.runs.spec import PathLike, to_path
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.trust import require_trust
 from csi_theory.sweeps.directory import SweepDirectory

@@ -15,7 +15,8 @@ from csi_theory.config.schema import build, flatten
 from csi_theory.config.settings import Settings, under
 from csi_theory.datasets.data_files import ROLES
 from csi_theory.errors import InputError
-from csi_theory.runs.spec import MODELS, RunSpec, to_path, to_paths
+from csi_theory.paths import to_path, to_paths
+from csi_theory.runs.spec import MODELS, RunSpec
 from csi_theory.store.storage import digest
 from csi_theory.tasks import BUILT_IN
 from csi_theory.tasks.spec import EXACT, LEARNED

@@ -12,11 +12,12 @@ from csi_theory.config.settings import Settings
 from csi_theory.errors import InputError
 from csi_theory.learners.identity import identify
 from csi_theory.learners.protocol import Machine
+from csi_theory.paths import PathLike
 from csi_theory.runs import behaviour, helpers
 from csi_theory.runs.build import build
 from csi_theory.runs.experiment import Experiment
 from csi_theory.runs.resuming import ALWAYS_CHOSEN
-from csi_theory.runs.spec import MODELS, PathLike, RunSpec
+from csi_theory.runs.spec import MODELS, RunSpec
 from csi_theory.store.directory import REPLIES, SEED_MODEL, RunDirectory
 from csi_theory.store.manifest import Manifest
 from csi_theory.store.storage import digest

@@ -9,7 +9,8 @@ from typing import Any
 from csi_theory.config.learners import Train
 from csi_theory.config.settings import read_toml
 from csi_theory.errors import InputError
-from csi_theory.runs.spec import PathLike, RunSpec, to_path
+from csi_theory.paths import PathLike, to_path
+from csi_theory.runs.spec import RunSpec
 from csi_theory.sweeps.execution import Options, words
 from csi_theory.sweeps.file import expand
 from csi_theory.sweeps.plan import Plan

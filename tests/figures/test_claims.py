@@ -75,8 +75,8 @@ def test_the_interval_is_wilsons(correct):
 
 
 def test_differences_pair_seeds_and_one_bad_seed_shows():
-    ours = Estimate({seed: Interval.exactly(x) for seed, x in enumerate((9, 4, 100))})
-    theirs = Estimate({seed: Interval.exactly(x) for seed, x in enumerate((1, 6))})
+    ours = Estimate({seed: Interval(x, x, x) for seed, x in enumerate((9, 4, 100))})
+    theirs = Estimate({seed: Interval(x, x, x) for seed, x in enumerate((1, 6))})
     assert (ours - theirs).overall == (3, -2, 8)
 
 
