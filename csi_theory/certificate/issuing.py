@@ -72,6 +72,7 @@ class Basis:
     teacher: Mapping[str, Any] = field(default_factory=dict)  # its labels, which are only guesses
     guesser: Predictor | None = None
     seen: Container[str] = ()  # the identities of the problems that the model was trained on
+    solved: Sequence[Any] = ()  # small problems whose labels the user has had from `solve`
 
     def __post_init__(self) -> None:
         require_rule(self.rules[0])
@@ -85,8 +86,12 @@ class Basis:
 def issue(basis: Basis, samples: Mapping[str, Answered], request: Request) -> Certificate:
     """`samples` has `ALL`, and may have `TEST`."""
     task, evidence = basis.task, Evidence(basis.task)
-    listed, given = read_leaves(request.out, request.labels, request.format, task)
-    items = merge_items([basis.labelled, given], task)
+    listed, filled, given = read_leaves(request.out, request.labels, request.format, task)
+    given = merge_items([basis.labelled, given], task)
+    if request.assume_exact and filled.keys() & given.keys():  # a suspect's label was asked for
+        corrected = filled.keys() & check_rows(task, basis.rules[0], filled | given).suspects.keys()
+        given = {text: item for text, item in given.items() if text not in corrected}
+    items = merge_items([given, filled], task)
     rows = check_rows(task, basis.rules[0], items)
     suspects = rows.suspects if request.assume_exact else {}
     labels = {text: item.label for text, item in items.items() if text not in suspects}
@@ -100,6 +105,7 @@ def issue(basis: Basis, samples: Mapping[str, Answered], request: Request) -> Ce
     known = [items[text] for text in labels] + [*basis.tests.values()]
     evidence.test(prover, [(item.problem, item.label) for item in known])
     evidence.test(prover, [(node.problem, prover.true_label(node.problem)) for node in parts])
+    evidence.test(prover, [(x, prover.leaf_label(x)) for x in basis.solved])
     if len(evidence.tested) < FEWEST_TESTS:
         evidence.test(prover, seed_examples(prover))
 
@@ -181,6 +187,7 @@ def _to_test(
     """Composed parts without a label. Those that need only the `first` leaves come first."""
     missing = prover.missing_leaves()
     nodes = [node for node in parts if could_test(node) and prover.true_label(node.problem) is None]
+    nodes = [node for node in nodes if node.label is not None or missing(node)]  # else rejected
     nodes.sort(key=lambda node: not missing(node) <= first)
     texts = (prover.task.write_problem(node.problem) for node in nodes)
     return [text for text in texts if text not in tests]

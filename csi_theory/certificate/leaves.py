@@ -22,8 +22,8 @@ def leaf_files(folder: Path | None) -> list[Path]:
 
 def read_leaves(
     folder: Path | None, more: Sequence[Path], format: FileFormat, task: Task
-) -> tuple[Items, Items]:
-    """The problems that `folder` lists, and the labels that it and `more` files give."""
+) -> tuple[Items, Items, Items]:
+    """The problems that `folder` lists, the labels that it gives, and those of `more` files."""
     listed: Items = {}
     labels = []
     own = leaf_files(folder)
@@ -36,7 +36,7 @@ def read_leaves(
         if file in own:
             listed |= read_items(file, rows, task, labelled=False)
         labels.append(read_items(file, (row for row in rows if row.label is not None), task))
-    return listed, merge_items(labels, task)
+    return listed, merge_items(labels[: len(own)], task), merge_items(labels[len(own) :], task)
 
 
 def _unescape(row: TextRow) -> TextRow:

@@ -11,6 +11,8 @@ from csi_theory.runs.open import StoredRun
 from csi_theory.runs.resuming import require_same_behaviour
 from csi_theory.targets.load import load_target
 
+MOST_SOLVED = 25_000  # seed examples that the rule is tested on
+
 
 def certify_run(
     run: StoredRun, rule: Rule | str | None, sizes: range | None, request: Request
@@ -24,7 +26,9 @@ def certify_run(
     seen = {task.identity(x) for x, _ in run.examples()}
     labelled, _, tests = dataset.data
     rules = _rules(run, rule)
-    basis = Basis(task, rules, dataset.schedule.seed, labelled, tests, teacher, model, seen)
+    distinct = [*{task.write_problem(x): x for x, _ in run.examples(0)}.values()]
+    solved = [] if labelled else distinct[:: len(distinct) // MOST_SOLVED + 1]
+    basis = Basis(task, rules, dataset.schedule.seed, labelled, tests, teacher, model, seen, solved)
 
     assert request.problems
     samples = dataset.evaluation.samples(sizes, request.problems, request.seed)

@@ -55,6 +55,8 @@ def visit(monkeypatch, tmp_path):
 @example(World("uniform", "files", rule="wrong", model="wrong", seed_size=3, span=3))
 @example(World("uniform", "teacher", "noisy", model="memoriser", seed_size=1))
 @example(World("uniform", rule="filtered", solver=True))
+@example(World("few", "files", "noisy", "exact", "silent", 1, test_file="same", seed=916852))
+@example(World("skewed", "sampler", "noisy", "filtered", "memoriser", span=4, seed=990325))
 def test_the_scores_comparison_and_certificate_of_a_run(visit, world):
     visit(world, Visit.train_and_judge)
 
@@ -87,6 +89,7 @@ def test_the_certificate_of_a_file_of_predictions(visit, world):
 @given(worlds)
 @example(World("skewed", model="silent"))
 @example(World("frequent", "teacher", model="memoriser"))
+@example(World("frequent", "files", rule="filtered", seed_size=1, seed=271762))
 def test_the_certificate_of_a_live_model(visit, world):
     visit(world, Visit.certify_live_model)
 

@@ -186,8 +186,8 @@ class Visit:
             where = f"at size {n} after round {row['round']}"
             population, model = self.tested(n), self.model(memory)
             own = [x for x in self.world.labelled_rows if size(x) == n and x in self.labelled]
-            if own and all(x in memories[0] for x in own):
-                population = evenly(own)  # no row stands for a fresh one, as the seen share says
+            if own and row["total"] == min(len(own), PROBLEMS):
+                population = evenly(own)  # none could be held out, so the score is of the file
             excuse = self.noise_in_tests([n])
             truth, observed = self.accuracy(population, model), [row["accuracy"]] * 2
             stated = row["low"], row["high"]
