@@ -35,7 +35,7 @@ def teacher_alone(name, truth):
 
 def accuracy(run, truth, compose):
     labels = run.predict([run.formatter.read_problem(question) for question, _ in truth], compose)
-    write = run.experiment.dataset.task.write_answer
+    write = run.dataset.task.write_answer
     pairs = zip(labels, truth, strict=True)
     return fmean(label is not None and write(label) == answer for label, (_, answer) in pairs)
 

@@ -65,8 +65,9 @@ def measure(folder):
         last = (results.config.rounds, "test")
         rows = [row for row in results.metrics if (row["round"], row["slice"]) == last]
         accuracy = sum(row["correct"] for row in rows) / sum(row["total"] for row in rows)
+        assumed = ["--assume-exact"] if task == "scan-noisy" else []
         keys = {"task": task, "rule": "Clauses", "strategy": "filtered"}
-        yield keys | certify(run) | {"accuracy": accuracy}
+        yield keys | certify(run, *assumed) | {"accuracy": accuracy}
 
 
 @style.styled()
@@ -81,7 +82,6 @@ def draw(rows, stem):
         axes.fill_between(sizes, low, high, color=COLOURS[strategy], alpha=0.35)
         axes.plot(sizes, accuracy, "o", color=COLOURS[strategy], label=strategy)
     axes.set(xlabel="digits", ylabel="accuracy", xticks=CASES[0][3])
-    axes.set_title("Addition: certified intervals (bands) and test accuracy (dots)")
     figure.legend(loc="outside right center")
     style.save(figure, stem, rows)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 from csi_theory import improve
-from csi_theory.config.keys import HASHES
+from csi_theory.config.keys import Config
 from csi_theory.config.schema import settings_of
 from csi_theory.tasks import BUILT_IN
 from paper_figs.records import RECORDED, read_runs
@@ -36,7 +36,8 @@ def row(name, seed, folder):
     if name in BUILT_IN:
         recorded = read_runs(RECORDED)[Path(name, f"strategy=filtered,seed={seed}")]
         usual = settings_of(recorded.config).items()
-        settings = {key: value for key, value in usual if key not in (*HASHES, "target")}
+        shared = settings_of(Config()).keys() - {"target"}  # the task's own keys do not apply
+        settings = {key: value for key, value in usual if key in shared}
         by_hand = recorded.accuracy(rounds)
     else:
         settings = {"seed": seed, "seed_sizes": sizes, "step": 4, "test.problems": 300}
