@@ -17,7 +17,7 @@ from csi_theory.datasets.readers import read_format
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.numerals import read_range, read_whole
-from csi_theory.runs.spec import PathLike, Paths, to_path, to_paths
+from csi_theory.paths import PathLike, Paths, to_path, to_paths
 from csi_theory.targets.load import only_target
 from csi_theory.targets.objects import find_targets
 

@@ -13,12 +13,12 @@ from csi_theory.datasets.readers import read_format
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
 from csi_theory.numerals import read_range
+from csi_theory.paths import PathLike, Paths, to_path, to_paths
 from csi_theory.result import Result
 from csi_theory.runs.certify import certify_run
 from csi_theory.runs.export import Exported, export
 from csi_theory.runs.open import StoredRun
 from csi_theory.runs.report import report_json, report_text
-from csi_theory.runs.spec import PathLike, Paths, to_path, to_paths
 from csi_theory.store.storage import Row
 
 if TYPE_CHECKING:

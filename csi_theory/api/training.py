@@ -8,11 +8,12 @@ from csi_theory.core.contract import Rule, Task
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.log import logger
+from csi_theory.paths import PathLike, Paths, to_path
 from csi_theory.runs.build import build
 from csi_theory.runs.cost import DryRun, count_requests, estimate_cost
 from csi_theory.runs.diagnosis import diagnose
 from csi_theory.runs.run import run
-from csi_theory.runs.spec import PathLike, Paths, RunSpec, to_path
+from csi_theory.runs.spec import RunSpec
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.trust import require_trust
 

@@ -123,10 +123,12 @@ def _check_out(out: Path, force: bool, file: Path | None, loaded: UserFile) -> N
         raise InputError(f"{out.parent}: no such folder")
     if file:
         home = file.resolve().parent
-        if out.resolve() in {file.resolve(), *(home / name for name in loaded.beside)}:
+        if out.resolve() in {file.resolve(), *(home / name for name in loaded.needed_files)}:
             raise InputError(f"{out} is part of the task; choose another --out")
-        if loaded.beside and out.resolve().parent != home:
-            raise InputError(f"{file} reads {min(loaded.beside)}, so --out must be in its folder")
+        if loaded.needed_files and out.resolve().parent != home:
+            raise InputError(
+                f"{file} reads {min(loaded.needed_files)}, so --out must be in its folder"
+            )
     if out.exists() and not force:
         raise InputError(f"{out} exists; choose another --out, or replace it with --force")
 

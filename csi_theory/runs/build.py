@@ -16,10 +16,11 @@ from csi_theory.learners.custom import factory_of, require_untrained
 from csi_theory.learners.protocol import LearnerFactory, Machine
 from csi_theory.learners.registry import make_factory
 from csi_theory.learners.teachers import name_of
+from csi_theory.paths import to_path
 from csi_theory.runs import helpers, resuming
 from csi_theory.runs.copies import kept_learner, kept_rows, kept_target
 from csi_theory.runs.experiment import Experiment
-from csi_theory.runs.spec import RunSpec, to_path
+from csi_theory.runs.spec import RunSpec
 from csi_theory.store import migrate
 from csi_theory.store.directory import DATA, EXAMPLES, SEED_MODEL, TABLES, RunDirectory, model_in
 from csi_theory.store.storage import Files
@@ -146,17 +147,17 @@ def _check_settings(dataset: Dataset, chose_sizes: bool) -> None:
 def _borrow_seed_model(experiment: Experiment) -> dict[str, Files]:
     if experiment.spec.seed_model is None:
         return {}
-    lender = RunDirectory(experiment.spec.seed_model)
-    lender.manifest()
-    require_trust(lender.path, experiment.machine.trust_code)
-    resuming.require_lendable(experiment, lender)
+    origin = RunDirectory(experiment.spec.seed_model)
+    origin.manifest()
+    require_trust(origin.path, experiment.machine.trust_code)
+    resuming.require_same_seed_model(experiment, origin)
     return {
-        SEED_MODEL: lender.model(0) | {name: lender.read(0, name) for name in (EXAMPLES, TABLES)}
+        SEED_MODEL: origin.model(0) | {name: origin.read(0, name) for name in (EXAMPLES, TABLES)}
     }
 
 
 def _borrow_helper(
-    dataset: Dataset, lender: RunDirectory | None, directory: RunDirectory | None
+    dataset: Dataset, origin: RunDirectory | None, directory: RunDirectory | None
 ) -> dict[str, Files]:
     """Whatever its source, the helper must know the sizes that the rule will ask it about."""
     helper = helpers.learned_helper(dataset)
@@ -164,9 +165,9 @@ def _borrow_helper(
         return {}
     borrowed = {}
     manifest = helpers.stored_helper(helper, directory) if directory else None
-    if lender:
-        borrowed[helpers.borrowed_folder(helper)] = helpers.borrow_helper(helper, lender)
-        manifest = lender.manifest()
+    if origin:
+        borrowed[helpers.borrowed_folder(helper)] = helpers.borrow_helper(helper, origin)
+        manifest = origin.manifest()
     own = dataset.target.helper_settings(dataset.config)
     config = manifest.config if manifest else Target(helper.spec).config(own)
     helpers.require_large_enough(dataset, helper, config, directory.rounds() if directory else 0)

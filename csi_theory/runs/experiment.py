@@ -79,7 +79,7 @@ class Experiment:
         if self.config.learner.startswith("python:"):
             cls = learner if isinstance(learner, type) else type(learner)
             objects[LEARNER_PICKLE] = pickled_code(cls)
-        folders = {BESIDE: dict(target.beside), LEARNER: dict(self.learner.source)}
+        folders = {BESIDE: dict(target.needed_files), LEARNER: dict(self.learner.source)}
         folders |= {OBJECTS: objects, DATA: self.data_copies, **self.borrowed}
         return {SOURCE: target.file.read_bytes(), **folders} if target.file else {**folders}
 

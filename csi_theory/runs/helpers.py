@@ -34,17 +34,17 @@ def helper_spec(dataset: Dataset, helper: Helper) -> RunSpec:
     return RunSpec(helper.spec.name, settings=dataset.target.helper_settings(dataset.config))
 
 
-def borrow_helper(helper: Helper, lender: RunDirectory) -> Files:
-    manifest = lender.manifest()
+def borrow_helper(helper: Helper, origin: RunDirectory) -> Files:
+    manifest = origin.manifest()
     if manifest.config.target != helper.spec.name:
         raise InputError(
-            f"--{helper.name} needs a run of {helper.spec.name}; {lender.path} is of"
+            f"--{helper.name} needs a run of {helper.spec.name}; {origin.path} is of"
             f" {manifest.config.target}"
         )
-    if not lender.is_finished():
-        raise InputError(f"{lender.path} is not finished; its csi run command resumes it")
+    if not origin.is_finished():
+        raise InputError(f"{origin.path} is not finished; its csi run command resumes it")
     _require_our_learner(manifest.config, helper)
-    return {**lender.model(manifest.config.rounds), CONFIG: manifest.json()}
+    return {**origin.model(manifest.config.rounds), CONFIG: manifest.json()}
 
 
 def require_large_enough(dataset: Dataset, helper: Helper, theirs: Config, finished: int) -> None:

@@ -45,11 +45,11 @@ def require_resumable(experiment: Experiment, directory: RunDirectory) -> None:
     _require_alike(experiment, directory, settings, f"{directory.path} holds another run")
 
 
-def require_lendable(experiment: Experiment, lender: RunDirectory) -> None:
-    if not lender.rounds():
-        raise InputError(f"{lender.path} has not finished its seed model")
-    refusal = f"the seed model of {lender.path} does not suit this run"
-    _require_alike(experiment, lender, experiment.seed_settings(), refusal)
+def require_same_seed_model(experiment: Experiment, origin: RunDirectory) -> None:
+    if not origin.rounds():
+        raise InputError(f"{origin.path} has not finished its seed model")
+    refusal = f"the seed model of {origin.path} does not suit this run"
+    _require_alike(experiment, origin, experiment.seed_settings(), refusal)
 
 
 def _require_alike(

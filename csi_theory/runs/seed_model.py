@@ -106,10 +106,10 @@ def _borrowed(
 
 def _matched(experiment: Experiment, recorder: Recorder) -> tuple[Trainable, list[Example]]:
     """A model that is trained on a run's seed alone, for as long as that run is trained in all."""
-    config, lender = experiment.config, experiment.spec.seed_model
-    if lender is None:
+    config, origin = experiment.config, experiment.spec.seed_model
+    if origin is None:
         raise InputError("matched_rounds needs --seed-model, the run whose training it matches")
-    rounds = Results.read(lender).rounds[: config.matched_rounds + 1]
+    rounds = Results.read(origin).rounds[: config.matched_rounds + 1]
     learner, examples = _borrowed(experiment, recorder, recorder.directory.kept(SEED_MODEL))
     if learner.work.flops:
         return _train_for(total(rounds, "flops"), learner, examples, experiment, recorder), examples

@@ -14,10 +14,9 @@ from csi_theory.datasets.data_files import ROLES
 from csi_theory.datasets.readers import FileFormat, read_format
 from csi_theory.errors import InputError
 from csi_theory.numerals import read_range
+from csi_theory.paths import PathLike, Paths, to_path, to_paths
 from csi_theory.store.manifest import Manifest
 
-PathLike = str | Path
-Paths = PathLike | Sequence[PathLike] | None
 MODELS = ("learner", "teacher")  # the settings that may be Python objects
 
 
@@ -29,7 +28,7 @@ class RunSpec:
     repeated: Collection[str] = ()  # those that only repeat another run's preset
     files: Mapping[str, Sequence[Path]] = field(default_factory=lambda: dict.fromkeys(ROLES, ()))
     format: FileFormat = FileFormat()  # noqa: RUF009
-    seed_model: Path | None = None  # the run that lends it
+    seed_model: Path | None = None  # the run that it is borrowed from
     replies: Path | None = None  # a teacher's cache, if it is not the run's own
 
     @classmethod
@@ -61,18 +60,9 @@ class RunSpec:
         if "seed_sizes" in settings:
             settings["seed_sizes"] = write_range(_read_sizes(settings["seed_sizes"]))
         files = dict(zip(ROLES, map(to_paths, (labelled, unlabelled, test)), strict=True))
-        lender = to_path(seed_model) if seed_model else None
+        origin = to_path(seed_model) if seed_model else None
         format = read_format(columns, encoding)
-        return cls(task, rule, settings, repeated - chosen.keys(), files, format, lender)
-
-
-def to_path(path: PathLike) -> Path:
-    return Path(path).expanduser()
-
-
-def to_paths(paths: Paths) -> list[Path]:
-    several = [paths] if isinstance(paths, str | Path) else paths or []
-    return list(dict.fromkeys(map(to_path, several)))
+        return cls(task, rule, settings, repeated - chosen.keys(), files, format, origin)
 
 
 def _read_sizes(sizes: Any) -> range:

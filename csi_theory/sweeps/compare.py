@@ -12,9 +12,10 @@ from csi_theory.core.sizes import dimensions
 from csi_theory.errors import InputError
 from csi_theory.extras import importing
 from csi_theory.log import logger
+from csi_theory.paths import PathLike, to_path
 from csi_theory.runs.experiment import Experiment
 from csi_theory.runs.open import StoredRun
-from csi_theory.runs.spec import PathLike, RunSpec, to_path
+from csi_theory.runs.spec import RunSpec
 from csi_theory.store import migrate
 from csi_theory.store.directory import RunDirectory
 from csi_theory.store.results import Results
@@ -123,9 +124,9 @@ def _add_methods(
             logger.info(f"{name} is left out: {error}")
         else:
             jobs[name] = plan.add(runs)
-    for job, lender in zip(jobs.get(MATCHED, ()), filtered, strict=False):
-        job.needs.append(lender)
-        job.work = replace(job.run, spec=replace(job.run.spec, seed_model=lender.folder))
+    for job, origin in zip(jobs.get(MATCHED, ()), filtered, strict=False):
+        job.needs.append(origin)
+        job.work = replace(job.run, spec=replace(job.run.spec, seed_model=origin.folder))
     return jobs, left_out
 
 

@@ -38,7 +38,7 @@ class Target:
     spec: Spec
     settings: Mapping[str, Any] = field(default_factory=dict)  # what NAME:RULE stands for
     file: Path | None = None
-    beside: Mapping[str, bytes] = field(default_factory=dict)  # what the file needs from its folder
+    needed_files: Mapping[str, bytes] = field(default_factory=dict)  # from the file's folder
     objects: tuple[Task | None, Rule] | None = None  # of a user's task and rule that are in no file
 
     @classmethod
@@ -94,7 +94,7 @@ def no_helper(problems: Sequence[Any]) -> Sequence[Any]:
 class UserFile(NamedTuple):
     task: Task | None
     rules: dict[str, Rule]  # by class name
-    beside: dict[str, bytes]
+    needed_files: dict[str, bytes]
 
 
 def load_file(file: Path, wanted: str = "") -> UserFile:
@@ -138,11 +138,11 @@ def load_targets(target: str) -> list[Target]:
             found = ", ".join(BUILT_IN[name].variants)
             raise InputError(f"{name} has no rule {wanted}; choose from {found}")
         return [Target(BUILT_IN[name], variants.get(wanted.lower(), {}))]
-    task, rules, beside = load_file(file, wanted)
+    task, rules, needed = load_file(file, wanted)
     if not rules:
         raise InputError(f"{file} has no Rule with split or compose")
     return [
-        Target.of(f"{file.name}:{key}", task, rule, file=file, beside=beside)
+        Target.of(f"{file.name}:{key}", task, rule, file=file, needed_files=needed)
         for key, rule in rules.items()
     ]
 
