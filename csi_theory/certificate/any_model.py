@@ -1,6 +1,7 @@
 """Certify a model that csi did not train: a file or dict of its predictions, or the live model."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -8,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from csi_theory.certificate.issuing import Answered, Basis, Request, issue
+from csi_theory.certificate.prover import Prover
 from csi_theory.certificate.result import Certificate
 from csi_theory.config.keys import Config
 from csi_theory.config.schedule import Schedule
@@ -23,6 +25,7 @@ from csi_theory.datasets.sampled import sample_problems
 from csi_theory.errors import InputError
 from csi_theory.learners.protocol import Machine
 from csi_theory.learners.teachers import open_teacher
+from csi_theory.log import logger
 from csi_theory.store.directory import REPLIES
 from csi_theory.targets.load import Target
 from csi_theory.text import normalise
@@ -37,7 +40,8 @@ def certify_file(
     chosen = [i for i, item in enumerate(items) if _is_among(item.size, sizes)]
     drawn = Sample([items[i].problem for i in chosen], len(chosen) / len(items))
     answered = Answered(drawn, [rows[i].label for i in chosen], [rows[i].line for i in chosen])
-    return _issue(target, settings, config, answered, request._replace(problems=None))
+    basis = _basis(target, settings, config, drawn)
+    return _issue(basis, answered, request._replace(problems=None))
 
 
 def certify_dict(
@@ -53,7 +57,8 @@ def certify_dict(
     chosen = [(x, answer) for x, answer in pairs if _is_among(task.size(x), sizes)]
     drawn = Sample([x for x, _ in chosen], len(chosen) / max(len(pairs), 1))
     answered = Answered(drawn, [answer for _, answer in chosen])
-    return _issue(target, settings, config, answered, request._replace(problems=None))
+    basis = _basis(target, settings, config, drawn)
+    return _issue(basis, answered, request._replace(problems=None))
 
 
 def certify_model(
@@ -80,14 +85,16 @@ def certify_model(
         raise InputError(
             "give problems with --unlabelled FILE, or --sizes A..B for the task's sample"
         )
-    _basis(target, settings, config, drawn)  # refuse a faulty rule before the model is paid for
+    basis = _basis(target, settings, config, drawn)  # it may refuse, so before the model is paid
     # Replies outlive this call only in a folder that the user names: a served model can be
     # retrained, and still go by its name.
     with TemporaryDirectory() as temporary:
         cache = (request.out or Path(temporary)) / REPLIES
-        model = Memo(open_teacher(model, task, config.teaching, machine, cache))
-        answers = model.predict(drawn.problems)
-    return _issue(target, settings, config, Answered(drawn, answers), request)
+        teacher = open_teacher(model, basis.task, config.teaching, machine, cache)
+        answers = Memo(teacher).predict(drawn.problems)
+    if any(answer is None for answer in answers):
+        logger.warning(f"some problems got no answer: {teacher.describe_failures()}")
+    return _issue(basis, Answered(drawn, answers), request)
 
 
 def _configure(
@@ -113,14 +120,10 @@ def _is_among(size: Size, sizes: range | None) -> bool:
     return not sizes or max(dimensions(size)) in sizes
 
 
-def _issue(
-    target: Target,
-    settings: Mapping[str, Any],
-    config: Config,
-    answered: Answered,
-    request: Request,
-) -> Certificate:
-    certificate = issue(_basis(target, settings, config, answered.drawn), {ALL: answered}, request)
+def _issue(basis: Basis, answered: Answered, request: Request) -> Certificate:
+    # A number of numpy's or torch's must be compared as Python's is, also with a label's text.
+    answers = [a.item() if getattr(a, "ndim", None) == 0 else a for a in answered.answers]
+    certificate = issue(basis, {ALL: answered._replace(answers=answers)}, request)
     if request.out:
         certificate.write(request.out)
     return certificate
@@ -135,4 +138,18 @@ def _basis(target: Target, settings: Mapping[str, Any], config: Config, drawn: S
         # Any label that the user gives is a leaf, and the smallest parts are asked for.
         leaf_sizes = list({task.size(x) for x in drawn.problems})
         leaf_sizes.append(1 if isinstance(leaf_sizes[0], int) else (1,) * len(leaf_sizes[0]))
-    return Basis(task, target.rules(config, target.exact_helper()), leaf_sizes)
+    basis = Basis(task, target.rules(config, target.exact_helper()), leaf_sizes)
+    if defines(task, "solve") and not defines(task, "sample"):
+        basis.task = _reading_like_solve(basis, drawn.problems)
+    return basis
+
+
+def _reading_like_solve(basis: Basis, problems: Sequence[Any]) -> Task:
+    """With no sampler, it takes a solved problem to tell the label 12 from the text '12'."""
+    prover, task = Prover(basis.task, basis.rules, {*basis.leaf_sizes}, {}), copy(basis.task)
+    for x in problems:
+        (label,) = prover.predict([x])
+        if label is not None:
+            vars(task).update(_type_example=(x, label))
+            break
+    return task

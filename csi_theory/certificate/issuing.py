@@ -71,7 +71,7 @@ class Basis:
     tests: Items = field(default_factory=dict)  # they test the rule, and are never leaves
     teacher: Mapping[str, Any] = field(default_factory=dict)  # its labels, which are only guesses
     guesser: Predictor | None = None
-    seen: Container[str] = ()  # the identities of the problems that the model was trained on
+    seen: Container[str] | None = None  # the identities of the training problems, if known
     solved: Sequence[Any] = ()  # small problems whose labels the user has had from `solve`
 
     def __post_init__(self) -> None:
@@ -141,7 +141,7 @@ def issue(basis: Basis, samples: Mapping[str, Answered], request: Request) -> Ce
         "leaf_files": [str(file) for file in leaf_files(request.out)] if wanted else [],
         "first_leaves": _outlook(findings[ALL], first, request.delta),
     }
-    return Certificate(report, wanted)
+    return Certificate(report, wanted, knows_seen=basis.seen is not None)
 
 
 def _guesser(basis: Basis) -> Predictor | None:
@@ -166,7 +166,7 @@ def _examine(prover: Prover, basis: Basis, sample: Answered, evidence: Evidence)
     ):
         label = composed[text].label
         agrees = label is not None and is_right(task, answer, label)
-        seen = task.identity(x) in basis.seen
+        seen = task.identity(x) in (basis.seen or ())
         line = sample.lines[i] if sample.lines else None
         findings.append(Finding(text, task.size(x), answer, composed[text], agrees, seen, line))
     return findings

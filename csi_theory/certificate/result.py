@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from csi_theory.extras import importing
+from csi_theory.log import logger
 from csi_theory.result import Result
 from csi_theory.store.storage import Row, write_file
 from csi_theory.tables import aligned, csv_bytes
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
 SHOWN = 10  # refuted answers
 NO_CLAIM = {"proved": 0.0, "refuted": 0.0, "certified": 0.0, "upper": 1.0}
 NO_CLAIM |= {"unseen_certified": 0.0, "unseen_upper": 1.0}
+ABOUT_SEEN = ("seen", "unseen_certified", "unseen_upper")
+SEEN_LEGEND = "seen:      the problem was among the training examples\n"
 LEGEND = """\
-seen:      the problem was among the training examples
 reached:   the rule composes its label from the true labels of small parts, the leaves
 proved:    that label confirms the model's answer
 certified: a lower bound on the accuracy, and upper an upper one; those of the sizes hold at once"""
@@ -34,12 +36,12 @@ class Certificate(Result):
         to_label: the problems whose true labels it asks for, the most useful first.
     """
 
-    def __init__(self, report: dict[str, Any], to_label: Sequence[str]) -> None:
+    def __init__(self, report: dict[str, Any], to_label: Sequence[str], knows_seen: bool) -> None:
         if report["withheld"]:
             for row in (*report["sizes"], *report["bins"], report["all"], report["test"] or {}):
                 row.update(NO_CLAIM)
             report["contradictions"] = []
-        self._report = report
+        self._report, self._knows_seen = report, knows_seen
         self.certified: float = report["all"]["certified"]
         self.upper: float = report["all"]["upper"]
         self.withheld: str | None = report["withheld"]
@@ -61,7 +63,8 @@ class Certificate(Result):
             rows.append({key: report["all"][key] for key in rows[0]} | {"size": "all"})
         if report["test"]:
             rows.append({key: report["test"][key] for key in rows[0]} | {"size": "test"})
-        return rows
+        hidden = () if self._knows_seen else ABOUT_SEEN
+        return [{key: row[key] for key in row if key not in hidden} for row in rows]
 
     def plot(self) -> "Figure":
         """The band between the bounds, by size."""
@@ -80,14 +83,19 @@ class Certificate(Result):
         write_file(folder / "refuted.csv", csv_bytes(self.refuted, columns))
         with styled():
             write_picture(self.plot(), folder / "certificate.png")
+        logger.info(f"wrote certificate.png and refuted.csv to {folder}")
 
     def __str__(self) -> str:
-        blocks = [self.headline()]
+        blocks = [self._verdict()]
         if not self.withheld:
-            blocks += [self._table(), LEGEND, self._mistakes()]
+            legend = SEEN_LEGEND + LEGEND if self._knows_seen else LEGEND
+            blocks += [self._table(), legend, self._mistakes()]
         return "\n\n".join(filter(None, [*blocks, self._request()]))
 
     def headline(self) -> str:
+        return f"{self._verdict()}\n\n{self._request()}".strip()
+
+    def _verdict(self) -> str:
         report = self._report
         if self.withheld:
             remedy = "If you have proved the rule exact, add --assume-exact."
@@ -140,15 +148,14 @@ class Certificate(Result):
         return lines
 
     def _table(self) -> str:
-        cells = [["size", "problems", "seen", "reached", "proved", "certified", "upper"]]
-        if has_seen := any(row["seen"] for row in self.rows()):
+        counts = ["problems", "seen"] if self._knows_seen else ["problems"]
+        cells = [["size", *counts, "reached", "proved", "certified", "upper"]]
+        if has_seen := any(row.get("seen") for row in self.rows()):
             cells[0].append("on the unseen")
         for row in self.rows():
             shares = [_down(row[key]) for key in ("reached", "proved", "certified")]
             shares.append(_up(row["upper"]))
-            cells.append(
-                [row["size"], f"{row['problems']:,}", f"{row['seen']:,}", *map(str, shares)]
-            )
+            cells.append([row["size"], *(f"{row[key]:,}" for key in counts), *map(str, shares)])
             if has_seen:
                 unseen = f"{_down(row['unseen_certified'])} to {_up(row['unseen_upper'])}"
                 cells[-1].append(unseen if row["seen"] < row["problems"] else "none")

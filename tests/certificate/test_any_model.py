@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 
 from csi_theory import InputError, Rule, Task, certify, compose
@@ -88,6 +89,54 @@ def test_a_function_is_certified_by_size_and_a_dict_as_it_stands():
     assert by_size["10"]["certified"] > 0.99 and by_size["11"]["upper"] < 0.01
     found = certify(TASK, RULE, {x: truth(x) for x in problems(100)})
     assert (found.withheld, found.refuted, found.certified > 0.95) == (None, [], True)
+
+
+def test_without_a_sampler_text_is_read_as_the_kind_of_label_that_solve_gives(tmp_path):
+    class Digits(Task):
+        def solve(self, x):
+            return [int(digit) for digit in x]
+
+    class Joined(Rule):
+        def split(self, x, rng):
+            return x[: len(x) // 2], x[len(x) // 2 :]
+
+        def combine(self, parts, labels):
+            return labels[0] + labels[1]
+
+    (tmp_path / "known.csv").write_text('problem,label\n10,"[1,0]"\n')
+    answers = {str(n): f"[{','.join(str(n))}]" for n in range(10**7, 10**7 + 200)}
+    found = certify(Digits(), Joined(), answers, seed_sizes="1..2", labels=tmp_path / "known.csv")
+    assert (found.withheld, found.to_dict()["all"]["proved"]) == (None, 1)
+
+
+def test_numpy_numbers_are_compared_with_text_labels_as_python_numbers_are():
+    class Text(type(TASK)):
+        def solve(self, x):
+            return str(truth(x))
+
+    class Added(type(RULE)):
+        def combine(self, parts, labels):
+            return str(sum(map(int, labels)))
+
+    found = certify(Text(), Added(), lambda xs: np.array([*map(truth, xs)]), sizes=9, problems=50)
+    assert found.to_dict()["all"]["proved"] == 1
+
+
+def test_nothing_is_claimed_of_what_a_foreign_model_was_trained_on():
+    found = certify(TASK, RULE, {x: truth(x) for x in problems(100)})
+    assert "seen" not in str(found) + found._repr_html_()
+
+
+def test_a_notebook_shows_where_to_give_the_lacking_labels(tmp_path):
+    found = certify(None, RULE, dict.fromkeys(problems(5), "0"), out=tmp_path)
+    assert found.withheld and "leaves.csv" in found._repr_html_()
+
+
+def test_the_cause_of_unanswered_problems_is_given(csi, folder, server):
+    server.respond = lambda prompt: "I cannot say"
+    result = csi("certify", "chain.py", "--model=openai:m", "--sizes=9", "--problems=5", "--json")
+    assert json.loads(result.out)["all"]["unanswered"] == 5
+    assert "5 unreadable" in result.err
 
 
 def test_a_wrong_rule_certifies_no_model():
