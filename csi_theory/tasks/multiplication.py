@@ -186,7 +186,7 @@ class MultiplicationConfig(CutConfig):
 
 
 def _caveat(config: Config) -> str:
-    if config.model.codec == "answers":
+    if config.model.codec in ("answers", "product"):
         return ""
     return "tests of shapes nx1 and 1xn can occur as rows of the scratchpads that are trained on"
 

@@ -3,6 +3,7 @@
 from neural.codecs.arithmetic import AdditionCodec, MultiplicationCodec
 from neural.codecs.base import Codec
 from neural.codecs.characters import AnswerCodec, CharacterCodec, WordCodec
+from neural.codecs.products import ProductCodec, ScratchpadCodec
 from neural.codecs.run_length import RunLengthCodec
 
 CODECS: dict[str, type[Codec]] = {
@@ -12,4 +13,6 @@ CODECS: dict[str, type[Codec]] = {
     "addition": AdditionCodec,
     "run-length": RunLengthCodec,
     "multiplication": MultiplicationCodec,
+    "product": ProductCodec,
+    "scratchpad": ScratchpadCodec,
 }

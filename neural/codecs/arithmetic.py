@@ -13,7 +13,7 @@ from neural.codecs.base import Codec, Layout
 DIGITS = "0123456789"
 
 
-def _reversed(number: int, width: int) -> str:
+def units_first(number: int, width: int) -> str:
     return str(number).zfill(width)[::-1]
 
 
@@ -37,7 +37,7 @@ class AdditionCodec(Codec):
         return (b + a)[::-1] + "="
 
     def answer(self, x: Sum, label: int) -> str:
-        return _reversed(label, max(len(x.a), self.least_width) + 1)
+        return units_first(label, max(len(x.a), self.least_width) + 1)
 
     def read(self, x: Sum, answer: str) -> int | None:
         fits = len(answer.rstrip("0")) <= len(x.a) + 1  # padding leaves room for more
@@ -71,9 +71,9 @@ class MultiplicationCodec(Codec):
 
     def answer(self, x: Product, label: Trace) -> str:
         n = max(len(x.a), len(x.b))
-        rows = [_reversed(partial, n + 1) for partial in label.partials]
+        rows = [units_first(partial, n + 1) for partial in label.partials]
         for j, total in enumerate(label.sums, start=1):
-            rows[j] += "+" + _reversed(total, n + j + 1)
+            rows[j] += "+" + units_first(total, n + j + 1)
         return "*".join(rows)
 
     def read(self, x: Product, answer: str) -> Trace | None:
