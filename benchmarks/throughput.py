@@ -42,7 +42,7 @@ class Ours:
         next(self._steps)
 
     def loss(self) -> float:
-        group = self.learner.encoded[0][0]
+        group = self.learner.encode_rounds([self.examples])[0][0]
         return self.learner.forward(group.tokens[: self.batch].long(), group.layout).loss.item()
 
     def labels(self) -> None:

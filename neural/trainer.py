@@ -48,7 +48,7 @@ class Trainer(Trainable):
 
     def __init__(self, config: Config, weights: Mapping[str, Tensor]) -> None:
         self.config, self.weights = config, weights
-        self.encoded: dict[int, list[Group]] = {}  # by round
+        self._encoded: dict[int, tuple[Sequence[Example], list[Group]]] = {}  # by round
         self._interrupted: bytes | None = None
 
     @abstractmethod
@@ -109,12 +109,11 @@ class Trainer(Trainable):
         return work
 
     def encode_rounds(self, rounds: Rounds) -> list[list[Group]]:
-        self.encoded = {
-            number: self.encoded.get(number) or self.encode(examples, number)
-            for number, examples in enumerate(rounds)
-            if examples
-        }
-        return [self.encoded.get(number, []) for number in range(len(rounds))]
+        """A round is encoded again only if its examples were replaced."""
+        for number, examples in enumerate(rounds):
+            if number not in self._encoded or self._encoded[number][0] is not examples:
+                self._encoded[number] = examples, self.encode(examples, number) if examples else []
+        return [self._encoded[number][1] for number in range(len(rounds))]
 
     def checkpoint(self) -> bytes:
         self._check_finite()

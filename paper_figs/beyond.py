@@ -17,7 +17,7 @@ from paper_figs.grids import final_by_size, frontier
 from paper_figs.heatmaps import UNITS
 from paper_figs.lines import LOOKS, accuracy_axes, draw_lines, line_key, zoom
 from paper_figs.slices import by_excess
-from paper_figs.study import Runs, Study
+from paper_figs.study import MAIN, Runs, Study
 from paper_figs.style import Drawing
 
 # The place of each line's runs, where {} is the panel's block.
@@ -36,6 +36,17 @@ LONG_RUNS = {
 CUT = {
     "learned and rotary positions": "addition/strategy=unfiltered",
     "rotary positions alone": "no-learned-positions",
+}
+COMPOSED = {
+    "filtered": "run-length/strategy=filtered",
+    "unfiltered": "run-length/strategy=unfiltered",
+    "filtered, as in their code": "authors/*strategy=filtered",
+    "unfiltered, as in their code": "authors/*strategy=unfiltered",
+}
+SELF_LABELLED = {
+    "direct": "run-length/strategy=direct",
+    "direct, refreshed": "authors/strategy=direct",
+    "direct, refreshed, no positions": "authors/model.rotary_base=0,*",
 }
 RIVALS = {
     "composing, the paper's schedule": ("addition/strategy=filtered", "{}/*step=2,*"),
@@ -57,7 +68,7 @@ class Panel(NamedTuple):
         """Nothing if the runs are only the paper's, which have their own figures."""
         found = {name: study.at(place) for name, place in self.places.items()}
         found = {name: [r for r in found[name] if r.finished or not finished] for name in found}
-        papers = [f"{task}/strategy={un}filtered" for task in UNITS for un in ("", "un")]
+        papers = [f"{task}/strategy={strategy}" for task, strategy in MAIN]
         return found if any(found[n] for n in found if self.places[n] not in papers) else {}
 
 
@@ -79,6 +90,10 @@ PANELS = {
         Panel("new sizes, all rounds", LONG_RUNS, EXCESS, by_excess),
         Panel("all sizes, last round", LONG_RUNS, EXCESS, partial(by_excess, fresh=False)),
         Panel("uniform strings, last round", LONG_RUNS, "string length"),
+    ],
+    "authors": [
+        Panel("composing", COMPOSED, "string length"),
+        Panel("self-labelling", SELF_LABELLED, "string length"),
     ],
     "cut": [
         Panel("last round", CUT),

@@ -16,8 +16,9 @@ from paper_figs.estimates import (
     solved_size,
     tolerance,
 )
+from paper_figs.grids import Grid
 from paper_figs.simulation import Simulation
-from paper_figs.slices import BOUNDARIES, EXCESSES
+from paper_figs.slices import AUTHORS_BOUNDARY, BOUNDARIES, EXCESSES
 from paper_figs.study import Runs, Study
 
 ADDITION_SIZES, RUN_LENGTH_SIZES = 21, 78  # in the paper's means
@@ -143,7 +144,7 @@ def _simulation(simulation: Simulation | None) -> Iterator[Claim]:
         ends = [pick(values) for values in zip(*intervals, strict=True)]
         return Estimate({0: Interval(*ends)} if ends else {})
 
-    text = "Too few examples stay near direct composition: greatest distance in any round"
+    text = "Too few examples stay near composing without retraining: greatest distance in any round"
     yield Claim(5, text, below(0.1), worst(distances, max))
     yield Claim(5, "Enough examples improve: last round − first", above(0), worst(gains, min))
     text = "They improve steadily: rounds in which the mean does not rise"
@@ -162,6 +163,9 @@ def _run_length(study: Study) -> Iterator[Claim]:
         yield levels[strategy]
         solved = solved_size(runs, margin=tolerance(SOLVED))
         yield Claim(6, f"{name} is solved: length", covers(size), solved, size)
+        solved = solved_size(runs, tolerance(SOLVED), Grid.largest_solved)
+        text = f"{name} is solved, with gaps allowed as the authors do: length"
+        yield Claim(6, text, covers(size), solved, size)
     ours = final_accuracy(study.runs("run-length"))
     criterion = reaches(0.978, tolerance(0.978, RUN_LENGTH_SIZES))
     yield Claim(6, "Filtered run-length: final accuracy", criterion, ours, 0.978)
@@ -186,6 +190,8 @@ def _boundaries(study: Study) -> Iterator[Claim]:
         text = f"Filtering helps on {name} strings: filtered − unfiltered, longer half of the sizes"
         helps = Claim(7, text, above(0), gain("run-length", name))
         yield helps
+    text = "Filtering helps on the authors' critical strings: the same, on two-and-two"
+    yield Claim(7, text, above(0), gain("run-length", AUTHORS_BOUNDARY))
     text = "It helps less than in addition: that gain on carry − that on critical-boundary"
     less = gain("addition", "carry") - helps.ours
     yield Claim(7, text, above(0), less, premise=helps.verdict != DIFFERS)

@@ -123,13 +123,17 @@ def final_accuracy(runs: Iterable[Results]) -> Estimate:
     return accuracy(runs, last_scores)
 
 
-def solved_size(runs: Iterable[Results], margin: float = 0) -> Estimate:
+def solved_size(
+    runs: Iterable[Results],
+    margin: float = 0,
+    reach: Callable[[Grid, int, float], int] = Grid.solved_to,
+) -> Estimate:
     """A seed's interval comes from moving the threshold up and down by `margin`."""
     thresholds = (SOLVED, SOLVED + margin, SOLVED - margin)
     by_seed = {}
     for run in runs:
         grid = Grid.of([run])
-        sizes = (grid.solved_to(run.last_round, threshold) for threshold in thresholds)
+        sizes = (reach(grid, run.last_round, threshold) for threshold in thresholds)
         by_seed[run.config.seed] = Interval(*sizes)
     return Estimate(by_seed)
 

@@ -98,6 +98,11 @@ class Grid:
                 reached = size
         return reached
 
+    def largest_solved(self, number: int, threshold: float = SOLVED) -> int:
+        """As the authors count: smaller sizes may be unsolved, and the threshold passes."""
+        accuracies = self.accuracies(number)
+        return max((size for size in accuracies if accuracies[size] >= threshold), default=0)
+
 
 def frontier(run: Results) -> list[tuple[int, float, int]]:
     """(round, training FLOPs so far, largest size solved) at each full scoring."""

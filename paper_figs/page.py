@@ -19,7 +19,7 @@ from paper_figs.estimates import (
     last_scores,
     solved_size,
 )
-from paper_figs.grids import frontier
+from paper_figs.grids import Grid, frontier
 from paper_figs.slices import by_excess
 from paper_figs.study import Runs, Study, departures
 
@@ -132,6 +132,7 @@ def _seeds(study: Study) -> Iterator[list[str]]:
         ("agreement", beyond.PANELS["agreement"], _final_and_noise),
         ("long-runs", beyond.PANELS["long-runs"][:1], _on_long_runs),
         ("rival", beyond.RIVAL_PANELS, _digits_solved),
+        ("authors", beyond.PANELS["authors"], _final_and_solved),
         ("cut", beyond.PANELS["cut"][:1], _final_and_noise),
     ):
         for panel in panels:
@@ -143,6 +144,12 @@ def _seeds(study: Study) -> Iterator[list[str]]:
 def _final_and_worst(run: Results) -> str:
     worst = min(row["correct"] / row["total"] for row in last_scores(run))
     return f"{final_accuracy([run]).overall.value:.3f} ({worst:.3f})"
+
+
+def _final_and_solved(run: Results) -> str:
+    grid, last = Grid.of([run]), run.last_round
+    sizes = f"{grid.solved_to(last)}, {grid.largest_solved(last)}"
+    return f"{final_accuracy([run]).overall.value:.3f} ({sizes})"
 
 
 def _seen(run: Results) -> str:
@@ -166,6 +173,7 @@ def _digits_solved(run: Results) -> str:
 
 MEASURES: dict[Callable[[Results], str], str] = {
     _final_and_worst: "final accuracy (worst size)",
+    _final_and_solved: "final accuracy (solved to, and with gaps allowed)",
     _seen: "sizes with a score that counts seen problems",
     _final_and_noise: "final accuracy (wrong pseudo-labels)",
     _on_long_runs: "accuracy on a run that exceeds the longer half by 1 to 10",

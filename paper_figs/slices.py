@@ -7,6 +7,7 @@ from statistics import fmean
 
 from csi_theory.store.results import Results
 from paper_figs import style
+from paper_figs.estimates import last_scores
 from paper_figs.grids import final_by_size
 from paper_figs.lines import accuracy_axes, draw_lines, line_key, zoom
 from paper_figs.study import Study
@@ -15,6 +16,7 @@ from paper_figs.style import Drawing
 COMPOSING = ("filtered", "unfiltered")
 CARRIES = {"no-carry": "no carry across the middle", "carry": "a carry across the middle"}
 BOUNDARIES = ("no-boundary", "critical-boundary")
+AUTHORS_BOUNDARY = "two-and-two"
 EXCESSES = range(11)
 LONGEST_DRAWN = 14
 SYMBOLS = 10
@@ -57,21 +59,22 @@ def boundaries(study: Study) -> Drawing:
         f"{s} run-length with test.slice_problems above 0" for s in methods if not methods[s]
     ]
     runs = [run for own in methods.values() for run in own]
-    figure, panels = style.new_panels(3, 2.5)
+    names = [n for n in (*BOUNDARIES, AUTHORS_BOUNDARY) if any(last_scores(r, n) for r in runs)]
+    figure, panels = style.new_panels(len(names) + 1, 2.2, columns=2 if len(names) == 3 else 3)
     if not runs:
         return Drawing(figure, [], missing)
     rows = []
-    for axes, name in zip(panels, BOUNDARIES, strict=False):
+    for axes, name in zip(panels, names, strict=False):
         points = draw_lines(axes, methods, partial(final_by_size, slice_=name), "size")
         rows += [{"slice": name} | point for point in points]
         accuracy_axes(axes, "string length", f"(a) {name} strings")
         zoom(axes, points)
-    points = draw_lines(panels[2], methods, by_run_length, "run_length")
+    points = draw_lines(panels[-1], methods, by_run_length, "run_length")
     rows += [{"slice": "long-run"} | point for point in points]
-    accuracy_axes(panels[2], "length of the run", "(b) a run across the cut")
+    accuracy_axes(panels[-1], "length of the run", "(b) a run across the cut")
     label = "longest run expected in the seed's strings"
-    panels[2].axvline(longest_in_seed(runs[0]), color=style.GREY, ls=":", lw=1, label=label)
-    panels[2].set_xticks(range(2, LONGEST_DRAWN + 1, 2))
+    panels[-1].axvline(longest_in_seed(runs[0]), color=style.GREY, ls=":", lw=1, label=label)
+    panels[-1].set_xticks(range(2, LONGEST_DRAWN + 1, 2))
     style.legend_below(figure, line_key(panels), columns=4)
     return Drawing(figure, rows, missing)
 

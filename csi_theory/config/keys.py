@@ -43,6 +43,7 @@ class Config:
     strategy: Strategy = "filtered"
     propose: Literal["cut", "join"] = "cut"
     refresh: bool = False  # each round labels afresh at all sizes so far
+    relabel_seed: bool = False  # a round replays the seed's problems under the model's own answers
     seed: Annotated[int, Between(0, 2**63 - 1)] = 0
     seed_sizes: str = "4..8"
     seed_accuracy: Annotated[float, Between(0, 1)] = 0.0  # if set, a seed model about this good

@@ -1,9 +1,9 @@
 """Algorithm 1 of the paper. It knows nothing of any task, learner or strategy."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from csi_theory.core.composing import Memo
+from csi_theory.core.composing import Memo, ask
 from csi_theory.core.contract import Example, Learner, Predictor, Progress, Rule, fitting
 from csi_theory.core.proposals import Labelling, Problems, SamplerSource, Source
 from csi_theory.core.sizes import Size
@@ -25,11 +25,12 @@ def run_rounds(
     examples: Sequence[Sequence[Example]],
     labellers: Iterable[Predictor] = (),
     before_fit: Callable[[int, Sequence[Example]], None] = lambda number, examples: None,
-) -> Iterator[Progress | Round]:
+    relabel_seed: bool = False,
+) -> Generator[Progress | Round, None, None]:
     """Label, train and repeat, until `source` has no more problems.
 
     Each of `labellers` answers in the learner's place for one round. `before_fit` is told each
-    round's number and new examples.
+    round's number and new examples. With `relabel_seed`, no round trains on the seed's labels.
     """
     rounds = list(examples)
     labellers = iter(labellers)
@@ -41,6 +42,8 @@ def run_rounds(
         kept = [(c.problem, c.label) for result in labelling.values() for c in result.accepted]
         if not kept:
             raise Stalled(_why_nothing(len(rounds), labelling))
+        if relabel_seed:
+            rounds[0] = _relabelled(examples[0], labeller)
         before_fit(len(rounds), kept)
         rounds.append(kept)
         yield from fitting(learner, source.current(rounds))
@@ -99,6 +102,12 @@ def self_improve(
     source = SamplerSource(problems, schedule, per_size, seed, propose, refresh)
     labellers = [] if labeller is None else [labeller]
     yield from run_rounds(learner, rule, source, examples, labellers)
+
+
+def _relabelled(examples: Sequence[Example], model: Predictor) -> list[Example]:
+    problems = [x for x, _ in examples]
+    answered = zip(problems, ask(model, problems), strict=True)
+    return [(x, label) for x, label in answered if label is not None]
 
 
 def _why_nothing(number: int, labelling: Labelling) -> str:

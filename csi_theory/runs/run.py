@@ -1,15 +1,14 @@
 """One whole run, from what the user asked for to a finished directory."""
 
 import logging
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from itertools import repeat
 from logging.handlers import MemoryHandler
 from pathlib import Path
-from typing import cast
 
 from csi_theory.core.composing import Memo, Oracle
-from csi_theory.core.contract import Example, Predictor, Progress, Rule
+from csi_theory.core.contract import Example, Predictor, Rule
 from csi_theory.core.loop import Round, run_rounds
 from csi_theory.core.recursion import ComposedModel
 from csi_theory.errors import InputError
@@ -129,9 +128,10 @@ def _train_rounds(experiment: Experiment, directory: RunDirectory) -> None:
     recorder.resume(learner)
     rule = dataset.apply_strategy(rules[0])
     labellers = _baseline_labellers(experiment, rules, directory, rounds[0])
-    events = run_rounds(learner, rule, dataset.source, rounds, labellers, recorder.note_examples)
+    source, note = dataset.source, recorder.note_examples
+    events = run_rounds(learner, rule, source, rounds, labellers, note, config.relabel_seed)
     # If an observer raises, `fit` must give the caller's thread count back at once.
-    with closing(cast(Generator[Progress | Round, None, None], events)):
+    with closing(events):
         for event in events:
             if isinstance(event, Round):
                 recorder.finish_round(learner, event.examples, event.labelling)

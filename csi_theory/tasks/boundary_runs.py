@@ -26,6 +26,16 @@ def critical_boundary(size: int, rng: Random) -> str:
     return left + symbol * length + _side(after, symbol, length, rng)
 
 
+def two_and_two(size: int, rng: Random) -> str:
+    """The authors' critical strings: a run of 4 that the cut halves, and every other is shorter."""
+    symbol = rng.choice(SYMBOLS)
+    too_long = re.compile(rf"^{symbol}|(.)\1{{3}}")
+    while True:
+        left, right = (random_digits(size, rng)[: half - 2] for half in (size // 2, -(-size // 2)))
+        if not too_long.search(left) and not too_long.search(right):
+            return left[::-1] + symbol * 4 + right
+
+
 def excesses(size: int) -> range:
     """By how much a run can exceed the longer half, up to 10."""
     return range(0 if size > 2 else 1, min(size // 2, 10) + 1)

@@ -56,6 +56,8 @@ class RunLength(Task[str, SymbolRun]):
         for length in boundary_runs.CENTRAL_LENGTHS:
             if self.more_slices and length <= size:
                 slices[f"run-{length}"] = partial(boundary_runs.central_run, size, length)
+        if self.more_slices and size >= 4:
+            slices["two-and-two"] = partial(boundary_runs.two_and_two, size)
         return slices
 
     def write_label(self, label: SymbolRun) -> str:

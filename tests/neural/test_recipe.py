@@ -15,7 +15,9 @@ from csi_theory.config.keys import Config
 from csi_theory.config.learners import Model, Train
 from csi_theory.config.presets import preset
 from csi_theory.core.contract import formatter_of
+from csi_theory.tasks import Multiplication, Product
 from neural.batches import BatchSampler, encode
+from neural.codecs import CODECS
 from neural.hardware import Hardware
 from neural.learner import Transformer
 from neural.schedule import TrainingSchedule, Validation
@@ -258,7 +260,6 @@ def test_old_examples_of_high_loss_get_their_share_of_the_draws(untrained):
     learner, examples = untrained("addition", settings, count=10, sizes=[3, 4])
     old, new = examples[:10], examples[10:]
     list(learner.fit([old[1:]]))
-    learner.encoded.clear()
     sampler = sampler_of(learner, [old, new])
     sampler.favour_hard_rows(learner._losses)
     unseen, others = [31], [1] * 9  # 30 of the 40 draws are its repeats
@@ -290,3 +291,48 @@ def test_a_few_leftovers_do_not_take_half_of_the_batches(untrained, size, share)
     )
     rounds = [examples[:10], examples[10:20], examples[20:21]]
     assert sampler_of(learner, rounds).chances[-1] == pytest.approx(share)
+
+
+def test_with_a_relabelled_seed_no_round_trains_on_a_true_label(csi, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("paper_figs.one_run.draw_run", lambda *_: None)
+    encoded, encode = [], Transformer.encode
+
+    def spy(self, examples, round):
+        if round == 0:
+            encoded.append(examples)
+        return encode(self, examples, round)
+
+    monkeypatch.setattr(Transformer, "encode", spy)
+    whole, halves = tmp_path / "whole", tmp_path / "halves"
+    flags = ["addition", *tiny, "--set=relabel_seed=true", "--set=test.slice_problems=0"]
+    assert csi("run", *flags, "--rounds=2", "--out", whole).status == 0
+    run = open_run(whole)
+    seed, *replays = encoded
+    assert seed == run.examples(0) and len(replays) == 2
+    for number, replay in enumerate(replays):
+        problems, labels = zip(*replay, strict=True)
+        assert open_run(whole, round=number).predict(problems) == list(labels) and replay != seed
+
+    for rounds in (1, 2):
+        assert csi("run", *flags, f"--rounds={rounds}", "--out", halves).status == 0
+    assert weights(halves) == weights(whole)
+
+
+@pytest.mark.parametrize(
+    ("codec", "factors", "text"),
+    [
+        ("product", ("12", "345"), "12*345=04140"),
+        ("scratchpad", ("7", "8"), "7*8=65=65"),
+        ("scratchpad", ("12", "34"), "21*43=840+0630=8040"),
+        ("scratchpad", ("123", "456"), "321*654=8370+05160(88860)+002940=880650"),
+    ],
+)
+def test_products_are_written_in_the_authors_formats(codec, factors, text):
+    task, x = Multiplication(), Product(*factors)
+    codec = CODECS[codec](Model(), task)
+    answer = codec.answer(x, task.solve(x))
+    assert codec.prompt(x)[1:] + answer[:-1] == text
+    assert task.correct(codec.read(x, answer), task.solve(x))
+    assert set(codec.layout(task.size(x)).segments) == {0}
+    for spoilt in (answer[1:], answer[:-1] + "0", "+" + answer[1:], "()"):
+        assert codec.read(x, spoilt) is None

@@ -151,6 +151,18 @@ def test_no_boundary_strings_are_all_that_the_filter_accepts():
     assert len({task.slices(2)["no-boundary"](rng) for _ in range(2000)}) == 90
 
 
+@pytest.mark.parametrize("size", [4, 5, 12, 83])
+def test_the_authors_critical_run_is_halved_by_the_cut_and_has_no_equal(size):
+    draw, rng, middle = (
+        RunLength(more_slices=True).slices(size)["two-and-two"],
+        Random(0),
+        size // 2,
+    )
+    for x in [draw(rng) for _ in range(300)]:
+        assert len(x) == size and run_across_the_cut(x) == (middle - 2, middle + 2)
+        assert all(longest_run(half)[1] < 4 for half in LongerRun().split(x, None))
+
+
 @for_samplers
 def test_critical_boundary_strings_have_their_longest_run_across_the_cut(size, rng):
     x = task.slices(size)["critical-boundary"](rng)
@@ -201,7 +213,8 @@ def test_strings_too_short_to_cut_have_no_slices(size):
 def test_more_slices_have_a_run_of_each_short_length_across_the_cut(size, rng):
     slices = RunLength(more_slices=True).slices(size)
     lengths = range(2, min(size, 8) + 1)
-    assert slices.keys() - task.slices(size).keys() == {f"run-{n}" for n in lengths}
+    further = slices.keys() - task.slices(size).keys() - {"two-and-two"}
+    assert further == {f"run-{n}" for n in lengths}
     length = rng.choice(lengths)
     start, end = run_across_the_cut(x := slices[f"run-{length}"](rng))
     assert (len(x), end - start) == (size, length)
