@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from statistics import fmean
 
 from csi_theory.tables import markdown_table
 from paper_figs import figure, style
@@ -39,12 +40,15 @@ def retraining_table(study):
     for title, methods in comparisons(study).items():
         compared = compare_methods(list(methods.values()))
         whole = {row["method"]: row for row in compared if row["size"] == WHOLE}
-        gaps = [difference_text(whole.get(name, {})) for name in ("leaves", "inference")]
-        calls = f"{whole['inference']['model_calls']:.1f}"
-        noise, _, task = title.partition(" wrong labels, ")
-        rows.append([f"{task}, {noise}", f"{whole['filtered']['mean']:.3f}", *gaps, calls])
-    heads = ["task, wrong seed labels", "filtered", "leaves − filtered", "inference − filtered"]
-    return markdown_table([*heads, "calls"], sorted(rows))
+        gaps = [difference_text(whole[name]) for name in ("inference", "matched")]
+        seeds = [
+            fmean(run.rounds[0]["seed_accuracy"] for run in methods[name].runs)
+            for name in ("inference", "matched")
+        ]
+        worst = "{:.2f}, {:.2f}".format(*seeds)
+        rows.append([title, worst, f"{whole['filtered']['mean']:.3f}", *gaps])
+    heads = ["task and seed", "worst seed size: seed model, trained longer", "filtered"]
+    return markdown_table([*heads, "inference − filtered", "matched − filtered"], rows)
 
 
 def tables(laptop, unaided):

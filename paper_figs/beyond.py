@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from matplotlib.ticker import ScalarFormatter
 
-from csi_theory.store.results import Results
+from csi_theory.store.results import Results, Row
 from paper_figs import style
 from paper_figs.comparison import MEANINGS, Method
 from paper_figs.estimates import label_noise
@@ -54,7 +54,7 @@ RIVALS = {
     "self-labelling, one digit a round": ("rival-rotary/voters=1", "{}/rounds=[0-9][0-9]"),
     "self-labelling by vote": ("rival-rotary/voters=5", "{}/*voters=5"),
 }
-RETRAINING = ("filtered", "inference", "leaves", "matched")
+RETRAINING = ("filtered", "inference", "matched", "leaves")
 EXCESS = "run's excess over the longer half"
 
 
@@ -156,9 +156,12 @@ def rival(study: Study) -> Drawing:
 def comparisons(study: Study) -> dict[str, dict[str, Method]]:
     """The methods of each folder that `csi compare` made, under a title."""
     by_folder: dict[tuple[Path, str], dict[str, Method]] = defaultdict(dict)
-    for _, folder, runs in study.experiments:
-        config = runs[0].config
-        title = f"{config.data.noise:.0%} wrong labels, {config.target.partition('.')[0]}"
+    scored = [each for each in study.experiments if each.runs[0].rounds]
+    scored.sort(key=lambda each: (each.config.target, each.runs[0].rounds[0]["examples"]))
+    for _, folder, runs in scored:
+        config, count = runs[0].config, runs[0].rounds[0]["examples"]
+        labels = f"{config.data.noise:.0%} wrong" if config.data.noise else f"{count:,} seed"
+        title = f"{config.target.partition('.')[0]}, {labels} labels"
         methods = by_folder[folder.parent, title]
         if runs[0].finished and config.rounds:
             methods[config.strategy] = Method(config.strategy, runs)
@@ -169,7 +172,7 @@ def comparisons(study: Study) -> dict[str, dict[str, Method]]:
     for (folder, title), methods in by_folder.items():
         if {"filtered", "inference"} <= methods.keys():
             found[folder.as_posix() if title in found else title] = methods
-    return dict(sorted(found.items()))
+    return found
 
 
 def retraining(study: Study) -> Drawing:
@@ -182,5 +185,19 @@ def retraining(study: Study) -> Drawing:
     for title, methods in comparisons(study).items():
         unit = UNITS.get(methods["filtered"].runs[0].config.target, "size")
         lines = {f"{name} ({MEANINGS[name]})": scored(methods.get(name)) for name in RETRAINING}
+        lines["bound on inference (Proposition B.1)"] = _bounded(scored(methods["inference"]))
         found.append((Panel(title, {}, unit), lines))
     return _draw_panels(found)
+
+
+def _bounded(runs: Runs) -> Runs:
+    """Scores as if each call added the error of the seed model's worst size."""
+
+    def least(row: Row, accuracy: float) -> Row:
+        return row | {"correct": row["total"] * max(0, 1 - row["calls"] * (1 - accuracy))}
+
+    return [
+        replace(run, metrics=[least(row, accuracy) for row in run.metrics])
+        for run in runs
+        if (accuracy := run.rounds[0]["seed_accuracy"]) is not None
+    ]

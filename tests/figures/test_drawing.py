@@ -214,8 +214,10 @@ def test_retraining_is_drawn_from_the_runs_of_each_comparison(made_up_run, tmp_p
     with style.styled():
         figure, rows, _ = PICTURES["retraining"](read_study(tmp_path))
         assert_legible(figure)
-    own = [row for row in rows if row["x"] == 9 and row["panel"].startswith("5%")]
+    own = [row for row in rows if row["x"] == 9 and row["panel"].endswith("5% wrong labels")]
     means = {row["method"].split()[0]: row["mean"] for row in own}
+    error = 1 - Results.read(folder).rounds[0]["seed_accuracy"]
+    assert means.pop("bound") == pytest.approx(1 - 2 * error) and error
     assert means == {"filtered": 0.99, "leaves": 0.99, "inference": 0.18}
 
 
