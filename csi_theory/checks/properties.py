@@ -156,9 +156,10 @@ def _text(trial: Trial, label: Any) -> Formatter:
 
 def _type_example(trial: Trial) -> Example | None:
     """A task whose sizes are shapes has none, nor has one whose smallest labels are unknown."""
-    if isinstance(trial, SampledTrial) and isinstance(trial.shape, int):
-        return None if trial.task._type_example[1] is None else trial.task._type_example
-    return None
+    if not isinstance(trial, SampledTrial) or not isinstance(trial.shape, int):
+        return None
+    task, example = trial.task, trial.task._type_example
+    return None if defines(task, "solve") and task.solve(example[0]) is None else example
 
 
 def accepted(trial: Trial) -> bool:

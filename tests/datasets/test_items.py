@@ -95,7 +95,8 @@ def test_a_problem_with_two_labels_in_two_files_is_refused_with_both_lines(read)
     ("answer", "label", "right"),
     [
         ("18", "18.0", True),
-        ("18.00", "18", True),
+        ("18.0", "18", True),
+        ("1.10", "1.1", False),
         ("18\n", "18", True),
         ("cafe\u0301", "caf\u00e9", True),
         ("7", "007", False),

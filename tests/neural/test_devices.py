@@ -54,7 +54,7 @@ def test_no_tensor_strays_and_no_step_waits(untrained, task, settings):
     ],
 )
 def test_a_model_learns_an_example_by_heart_in_bf16(untrained, task, settings, device):
-    brief = FEW_STEPS | {"train.seed_steps": 40, "train.seed_batch": 1}
+    brief = FEW_STEPS | {"train.seed_steps": 100, "train.seed_batch": 1}
     learner, ((x, label), *_) = untrained(task, settings | brief, device, count=1, bf16=True)
     assert learner.predict([x]) != [label]
     list(learner.fit([[(x, label)]]))

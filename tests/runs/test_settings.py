@@ -32,7 +32,7 @@ def test_the_schedules_are_the_papers(preset):
     assert run_length.tested == list(range(6, 84))
     product = schedule("multiplication", preset=preset)
     assert product.rounds[:2] == [[(3, 1), (1, 3)], [(3, 2), (2, 3), (3, 3)]]
-    digits = range(1, 4 if preset == "unaided" else 7)  # `unaided` stops after two rounds
+    digits = range(1, 7)
     assert product.tested == [(n, m) for n in digits for m in digits]
 
 

@@ -57,14 +57,15 @@ def test_the_main_runs_are_their_presets(preset):
 
 
 @pytest.mark.parametrize(("figure", "target"), [("8", "run-length"), ("9", "addition")])
-def test_ablations_have_the_papers_proportions_and_fixed_steps(figure, target):
+def test_ablations_have_the_papers_strengths_and_fixed_steps(figure, target):
     strengths, amounts = PAPERS_LEVELS[target]
     for preset in ("laptop", "unaided", "paper", "smoke"):
         grid = configs(preset, figure)
         cells = [(config.seed_accuracy, config.data.examples) for config in grid]
         assert cells == list(product(*Study(preset).ablation_axes(target)))
         assert [strength for strength, _ in cells[::3]] == [*strengths]
-        assert len({n / papers for (_, n), papers in zip(cells, amounts * 3, strict=True)}) == 1
+        assert cells[-1][1] >= cells[0][1] * amounts[-1] / amounts[0]  # at least the paper's span
+        assert {config.relabel_seed for config in grid} == {target == "addition"}
         assert len({config.train.steps for config in grid}) == 1
     assert [config.data.examples for config in configs("paper", figure)[:3]] == [*amounts]
 

@@ -103,8 +103,9 @@ def test_a_stored_comparison_needs_trust_once_and_gains_methods(tmp_path, inline
     rows = again(methods="seed,inference", trust_code=True).rows()
     assert [row["mean"] for row in rows if row["size"] == "all"] == [0, 1, 1] and not inline
     result = again(methods="leaves,matched", trust_code=True)
-    assert (result.exit_status, len(inline)) == (0, 2)  # and no seed model
-    assert (again(methods="leaves,matched").exit_status, len(inline)) == (0, 2)
+    assert (result.exit_status, len(inline)) == (0, 1)  # and no seed model
+    assert "tested on other problems" in str(result)  # so `matched` could not be paired with them
+    assert (again(methods="leaves,matched").exit_status, len(inline)) == (0, 1)
 
 
 @pytest.mark.parametrize("name", ["model/trainer", "tables.json", "examples.json.gz"])
