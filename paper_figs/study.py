@@ -62,6 +62,12 @@ class Study:
         experiments = experiments_of(runs)
         papers = [e for e in experiments if e.runs[0].finished and e.config.rounds]
         papers = [each for each in papers if _is_main(each) or _is_ablation(each)]
+        relabelled = {each.config.target for each in papers if each.config.relabel_seed}
+        papers = [  # one figure never mixes the two kinds of replay
+            each
+            for each in papers
+            if _is_main(each) or each.config.relabel_seed or each.config.target not in relabelled
+        ]
         tally = Counter(run.config.preset for each in papers for run in each.runs)
         study = cls(preset or max(PAPER_PRESETS, key=lambda name: tally[name]))
         chosen = {}

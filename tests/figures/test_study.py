@@ -88,3 +88,18 @@ def test_the_papers_figures_show_unseen_problems_and_a_users_heatmap_all(made_up
     assert (grid.cells[8, 3], grid.cells[8, 4], grid.whole) == ([0.99], [0.01], {3})
     assert "counts seen problems | 0 | (3) |" in claims_page(study)
     assert Grid.of([run]).cells[8, 4] == [0.99]
+
+
+def test_an_ablation_never_mixes_true_and_relabelled_replay(made_up_run, tmp_path):
+    for examples, relabel in ((100, False), (50, False), (50, True), (5, True)):
+        settings = {"seed_accuracy": 0.75, "data.examples": examples, "relabel_seed": relabel}
+        made_up_run(
+            tmp_path / f"addition-ablation/{examples},{relabel},seed=0", "addition", **settings
+        )
+    study = read_study(tmp_path)
+    cells = study.ablations["addition"]
+    assert {cell: cells[cell][0].config.relabel_seed for cell in cells} == {
+        (0.75, 5): True,
+        (0.75, 50): True,
+    }
+    assert len(study.others) == 2
