@@ -19,6 +19,8 @@ from csi_theory.result import Result
 @option("--out RULE.py", "Write the task and the rule here.")
 @option("--force", "Replace RULE.py if it exists.")
 @option("--seed N", "The random seed.  [default: 0]", type=Whole(0, 2**32 - 1), default=0)
+@options.remote_code
+@options.trust_code
 @options.as_json
 @options.prints_result
 def discover(**flags: Any) -> Result:

@@ -17,6 +17,7 @@ from csi_theory.discovery.report import Discovery
 from csi_theory.discovery.seed import Seed
 from csi_theory.discovery.writing import make_pair, write_target
 from csi_theory.errors import InputError
+from csi_theory.learners.protocol import Machine
 from csi_theory.log import logger
 from csi_theory.numerals import read_range
 from csi_theory.paths import Paths, to_path, to_paths
@@ -38,6 +39,8 @@ def discover(
     out: str | Path | None = None,
     force: bool = False,
     seed: int = 0,
+    trust_code: bool = False,
+    trust_remote_code: bool = False,
 ) -> Discovery:
     """Find a composition rule, using no true label above the seed sizes.
 
@@ -49,6 +52,7 @@ def discover(
         learner: the model to train for that instead, as in `improve`.
         out, force: a Python file for the task and the rule, and whether to replace it.
         seed: the random seed.
+        trust_code, trust_remote_code: as in `open_run`, for those two models.
 
     Returns:
         The result. `improve` takes its `task` and `rule`, and `source` is the rule as code.
@@ -71,12 +75,13 @@ def discover(
     out = to_path(out) if out else None
     if out:
         _check_out(out, force, file, loaded)
-    factory = None if learner is None else models.factory_for(learner)
+    machine = Machine(trust_code=trust_code, trust_remote_code=trust_remote_code)
+    factory = None if learner is None else models.factory_for(learner, machine)
 
     if labelled:
         format = read_format(columns, encoding)
         task, examples, words = _read(labelled, format, loaded.task, sizes if seed_sizes else None)
-        model = models.BorrowedModel(to_path(seed_model), task) if seed_model else None
+        model = models.BorrowedModel(to_path(seed_model), task, machine) if seed_model else None
         known = Seed(task, examples, model=model)
     elif loaded.task is not None:
         require_task(loaded.task)

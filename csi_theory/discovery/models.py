@@ -16,15 +16,15 @@ from csi_theory.runs.open import StoredRun
 from csi_theory.store.trust import require_trust
 
 
-def factory_for(learner: Any) -> LearnerFactory:
-    return make_factory(learner, Machine()) if isinstance(learner, str) else factory_of(learner)
+def factory_for(learner: Any, machine: Machine) -> LearnerFactory:
+    return make_factory(learner, machine) if isinstance(learner, str) else factory_of(learner)
 
 
 def train(
     factory: LearnerFactory | None, task: Task, examples: Sequence[Example], words: bool, seed: int
 ) -> Predictor:
     """As `csi run` trains its seed model by default."""
-    factory = factory or factory_for(Config.learner)
+    factory = factory or factory_for(Config.learner, Machine())
     defaults = preset(Config.preset, "file") | dict(factory.defaults())
     defaults["data.words"] = words
     config = factory.resolve(build_config(defaults, {"seed": seed}))
@@ -37,9 +37,10 @@ def train(
 class BorrowedModel:
     """A run's seed model. It is asked in text, since its task may be another than ours."""
 
-    def __init__(self, folder: Path, task: Task) -> None:
-        self.run, self.task = StoredRun(folder, round=0), task
-        require_trust(folder, trust_code=False)
+    def __init__(self, folder: Path, task: Task, machine: Machine) -> None:
+        on_cpu = Machine("cpu", trust_remote_code=machine.trust_remote_code)
+        self.run, self.task = StoredRun(folder, 0, on_cpu), task
+        require_trust(folder, machine.trust_code)
 
     def predict(self, problems: Sequence[Any]) -> list[Any]:
         theirs = self.run.formatter
