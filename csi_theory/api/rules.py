@@ -9,7 +9,7 @@ from csi_theory.certificate.issuing import Request
 from csi_theory.certificate.result import Certificate
 from csi_theory.config.schedule import write_range
 from csi_theory.config.schema import flatten
-from csi_theory.core.composing import ask
+from csi_theory.core.composing import ask_foreign
 from csi_theory.core.contract import Rule, Task, require_rule, require_task
 from csi_theory.core.recursion import ComposedModel, Leaves
 from csi_theory.core.sizes import Size, dimensions
@@ -84,7 +84,7 @@ def certify(
     0.985
     """
     if (model is None) == (predictions is None):
-        raise InputError("give either --model or --predictions")
+        raise InputError("give either --model or --predictions; a run has its own run.certify()")
     if unlabelled and (predictions or isinstance(model, Mapping)):
         raise InputError("predictions come with their problems; leave out --unlabelled")
     target, settings = only_target(find_targets(task, rule)), flatten(settings)
@@ -149,7 +149,7 @@ def compose(
     def predict_small(parts: Sequence[Any]) -> list[Any]:
         """An atom that is too large gets no label."""
         small = [x for x in parts if leaves.can_ask(x)]
-        answers = iter(ask(SimpleNamespace(predict=predict), small))
+        answers = iter(ask_foreign(SimpleNamespace(predict=predict), small))
         return [next(answers) if leaves.can_ask(x) else None for x in parts]
 
     model = ComposedModel(SimpleNamespace(predict=predict_small), [rule], leaves, seed)

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from csi_theory.certificate.issuing import Answered, Basis, Request, issue
+from csi_theory.certificate.leaves import read_leaves
 from csi_theory.certificate.prover import Prover
 from csi_theory.certificate.result import Certificate
 from csi_theory.config.keys import Config
@@ -16,6 +17,7 @@ from csi_theory.config.schedule import Schedule
 from csi_theory.core.composing import Memo
 from csi_theory.core.contract import Task, defines
 from csi_theory.core.sizes import Size, dimensions
+from csi_theory.core.values import plain_number
 from csi_theory.datasets import split
 from csi_theory.datasets.evaluation import ALL, Sample
 from csi_theory.datasets.files import sample_rows
@@ -56,7 +58,7 @@ def certify_dict(
     pairs = [(_as_problem(task, x), answer) for x, answer in predictions.items()]
     chosen = [(x, answer) for x, answer in pairs if _is_among(task.size(x), sizes)]
     drawn = Sample([x for x, _ in chosen], len(chosen) / max(len(pairs), 1))
-    answered = Answered(drawn, [answer for _, answer in chosen])
+    answered = Answered(drawn, [plain_number(answer) for _, answer in chosen])
     basis = _basis(target, settings, config, drawn)
     return _issue(basis, answered, request._replace(problems=None))
 
@@ -85,7 +87,9 @@ def certify_model(
         raise InputError(
             "give problems with --unlabelled FILE, or --sizes A..B for the task's sample"
         )
-    basis = _basis(target, settings, config, drawn)  # it may refuse, so before the model is paid
+    # Both may refuse, so they come before the model is paid.
+    basis = _basis(target, settings, config, drawn)
+    read_leaves(request.out, request.labels, request.format, basis.task)
     # Replies outlive this call only in a folder that the user names: a served model can be
     # retrained, and still go by its name.
     with TemporaryDirectory() as temporary:
@@ -111,9 +115,12 @@ def _as_problem(task: Task, x: Any) -> Any:
     """A problem that is not a string may be given as its text."""
     if not isinstance(x, str):
         return x
-    if not defines(task, "sample"):
+    if defines(task, "sample") and isinstance(task._type_example[0], str):
+        return x
+    try:
         return task.read_problem(normalise(x))
-    return x if isinstance(task._type_example[0], str) else task.read_problem(x)
+    except ValueError as error:
+        raise InputError(f"the problem {x[:40]!r} cannot be read: {error}") from None
 
 
 def _is_among(size: Size, sizes: range | None) -> bool:
@@ -121,9 +128,7 @@ def _is_among(size: Size, sizes: range | None) -> bool:
 
 
 def _issue(basis: Basis, answered: Answered, request: Request) -> Certificate:
-    # A number of numpy's or torch's must be compared as Python's is, also with a label's text.
-    answers = [a.item() if getattr(a, "ndim", None) == 0 else a for a in answered.answers]
-    certificate = issue(basis, {ALL: answered._replace(answers=answers)}, request)
+    certificate = issue(basis, {ALL: answered}, request)
     if request.out:
         certificate.write(request.out)
     return certificate

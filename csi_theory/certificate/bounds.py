@@ -20,6 +20,7 @@ class Finding(NamedTuple):
     agrees: bool  # with the composed label
     seen: bool = False
     line: int | None = None  # in a file of predictions
+    unreadable: bool = False  # the answer is text that spells no label
 
     @property
     def proved(self) -> bool:
@@ -60,6 +61,7 @@ def summarise(findings: Sequence[Finding], delta: float) -> Row:
         "problems": total,
         "seen": total - len(unseen),
         "unanswered": sum(each.answer is None for each in findings),
+        "unreadable": sum(each.unreadable for each in findings),
         "reached": sum(each.composed.is_true for each in findings) / total,
         "agreement": sum(each.agrees for each in findings) / total,
         "proved": sum(each.proved for each in findings) / total,

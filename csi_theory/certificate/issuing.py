@@ -17,13 +17,13 @@ from csi_theory.certificate.evidence import (
 from csi_theory.certificate.leaves import leaf_files, read_leaves, write_leaves
 from csi_theory.certificate.prover import Composed, Prover, WithFallback
 from csi_theory.certificate.result import Certificate
-from csi_theory.core.contract import Predictor, Rule, Task, require_rule
+from csi_theory.core.contract import Predictor, Rule, Task, defines, require_rule
 from csi_theory.core.recursion import Resolution
 from csi_theory.core.sizes import Size
 from csi_theory.datasets.contradictions import check_rows
 from csi_theory.datasets.evaluation import ALL, TEST, Sample
 from csi_theory.datasets.items import Items, merge_items
-from csi_theory.datasets.labels import is_right
+from csi_theory.datasets.labels import is_right, is_unreadable
 from csi_theory.datasets.readers import FileFormat
 from csi_theory.errors import InputError
 from csi_theory.numerals import read_real, read_whole
@@ -115,7 +115,8 @@ def issue(basis: Basis, samples: Mapping[str, Answered], request: Request) -> Ce
     leaves = [*dict.fromkeys([*(text for text in listed if text in worth), *worth])]
     first = {*leaves[:FIRST_LEAVES]}
     lacking = 0 if request.assume_exact else FEWEST_TESTS - len(evidence.tested)
-    to_test = _to_test(prover, parts, basis.tests, first)[: max(lacking, 0)]
+    testable = _to_test(prover, parts, basis.tests, first)
+    to_test = sorted(testable, key=lambda text: text not in listed)[: max(lacking, 0)]
     wanted = [*dict.fromkeys([*leaves[:FIRST_LEAVES], *to_test, *leaves[FIRST_LEAVES:]])]
     new = [text for text in wanted if text not in listed]
     if request.out and new:
@@ -168,8 +169,24 @@ def _examine(prover: Prover, basis: Basis, sample: Answered, evidence: Evidence)
         agrees = label is not None and is_right(task, answer, label)
         seen = task.identity(x) in (basis.seen or ())
         line = sample.lines[i] if sample.lines else None
-        findings.append(Finding(text, task.size(x), answer, composed[text], agrees, seen, line))
+        unreadable = label is not None and not agrees and is_unreadable(task, answer, label)
+        size = task.size(x)
+        findings.append(Finding(text, size, answer, composed[text], agrees, seen, line, unreadable))
+    _require_readable(task, findings)
     return findings
+
+
+def _require_readable(task: Task, findings: Sequence[Finding]) -> None:
+    """If most answers are not, their format is at fault, and they say nothing of the model."""
+    unreadable, count = [each for each in findings if each.unreadable], len(findings)
+    if len(unreadable) > count / 2:
+        first = unreadable[0]
+        where = f"on line {first.line}" if first.line else f"to {first.problem[:40]!r}"
+        raise InputError(
+            f"{len(unreadable):,} of the {count:,} answers cannot be read, such as"
+            f" {first.answer[:40]!r} {where}; write them like"
+            f" {task.write_answer(first.composed.label)[:40]!r}, and leave a missing one blank"
+        )
 
 
 def _by_worth(missing: Iterable[frozenset[str]]) -> dict[str, float]:
@@ -241,4 +258,6 @@ def _refuted(task: Task, findings: Sequence[Finding]) -> list[Row]:
 
 
 def _written(task: Task, answer: Any) -> str | None:
+    if isinstance(answer, int | float) and defines(task, "write_answer"):
+        return str(answer)
     return answer if isinstance(answer, str | None) else task.write_answer(answer)

@@ -6,7 +6,7 @@ docs/theory.md.
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -37,13 +37,18 @@ class Prover:
     labels: Mapping[str, Any]  # true ones from files, by problem
     guesser: Predictor | None = None  # its labels serve only to find the leaves to ask for
     seed: int = 0
+    _large: dict[str, Any] = field(default_factory=dict)  # true labels, since a solver may be slow
 
     def true_label(self, x: Any) -> Any:
         """At any size, so this may test the rule. Only `leaf_label` may raise a bound."""
         if self._leaves.can_ask(x):
             return self.leaf_label(x)
-        with suppress(Exception):  # a solver need not cope with large problems
-            return self._look_up(x)
+        text = self.task.write_problem(x)
+        if text not in self._large:
+            self._large[text] = None
+            with suppress(Exception):  # a solver need not cope with large problems
+                self._large[text] = self._look_up(x)
+        return self._large[text]
 
     def leaf_label(self, x: Any) -> Any:
         return self._look_up(x) if self._leaves.can_ask(x) else None

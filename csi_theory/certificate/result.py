@@ -135,6 +135,8 @@ class Certificate(Result):
                 f"It used {count:,} problems in all, since the file has fewer than the {asked:,} a"
                 " size that were asked for."
             )
+        if row["unreadable"]:
+            lines.append(f"Answers that cannot be read count as wrong: {row['unreadable']:,}.")
         if row["unanswered"]:
             lines.append(
                 f"The model left {row['unanswered']:,} of {count:,} problems unanswered, and those"

@@ -3,14 +3,15 @@
 A rule has `split` and `combine`, or the generator `compose`. Here both become the same `Steps`.
 """
 
-from collections.abc import Callable, Generator, Hashable, Sequence
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence, Set
+from copy import deepcopy
 from functools import partial
 from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
 from csi_theory.core.contract import Parts, Predictor, Rule, asks_in_turn
-from csi_theory.core.values import fingerprint, same
+from csi_theory.core.values import fingerprint, plain_number, same
 from csi_theory.errors import InputError
 
 MOST_WAVES = 2500
@@ -137,14 +138,20 @@ def require_parts(rule: Rule, parts: Any) -> Parts:
 
 def ask(model: Predictor, problems: Sequence[Any]) -> Sequence[Any]:
     answer = model.predict(problems) if problems else []
+    remedy = "it must return a list with a label, or None, for each"
+    if isinstance(answer, Mapping | Set):
+        raise InputError(f"predict gave a {type(answer).__name__} for the problems; {remedy}")
     is_list = hasattr(answer, "__iter__") and not isinstance(answer, str)
     labels = list(answer) if is_list else []
     if len(labels) != len(problems):
-        raise InputError(
-            f"predict gave {len(labels):,} labels for {len(problems):,} problems;"
-            " it must return a list with a label, or None, for each"
-        )
+        count = f"{len(labels):,} labels for {len(problems):,} problems"
+        raise InputError(f"predict gave {count}; {remedy}")
     return labels
+
+
+def ask_foreign(model: Predictor, problems: Sequence[Any]) -> list[Any]:
+    """`ask` for a user's model, which may edit a problem in place, or give numpy's numbers."""
+    return [plain_number(label) for label in ask(model, [deepcopy(x) for x in problems])]
 
 
 def answering(steps: Steps, answer: Callable[[Parts], Steps]) -> Steps:

@@ -113,7 +113,7 @@ class Task(Generic[P, L]):
         """
         if not defines(self, "sample"):
             return "", ""
-        x = self.sample(self.smallest, Random(0))
+        x = self.sample(self.stages([self.smallest])[0][0], Random(0))
         label = self.solve(x) if defines(self, "solve") else None
         return x, "" if label is None else label
 

@@ -42,6 +42,11 @@ def same(a: Any, b: Any) -> bool:
     return fingerprint(a) == fingerprint(b)
 
 
+def plain_number(value: Any) -> Any:
+    """A number of numpy's or torch's as Python's, and anything else as it is."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
 def write_value(value: Any) -> str:
     """`str`, but with one spelling for a set, and plain numbers for numpy's.
 
@@ -75,7 +80,8 @@ def read_like(example: Any, text: str) -> Any:
     try:
         if isinstance(plain, float) and text.strip() in ("nan", "inf", "-inf"):
             return float(text)
-        value = ast.literal_eval(text.strip())
+        spelt = text.strip().capitalize() if isinstance(plain, bool) else text.strip()
+        value = ast.literal_eval(spelt)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         value = None
     if (

@@ -54,6 +54,12 @@ class Columns:
             raise ValueError(f"line {line}: {self.missing(names)}")
         if twice := [name for name in pair if names.count(name) > 1]:
             raise ValueError(f"line {line}: two columns are called {twice[0]!r}")
+        fitting = [",".join(each) for each in dict.fromkeys(self.asked) if {*each} <= {*names}]
+        if len(fitting) > 1:
+            raise ValueError(
+                f"line {line}: both --columns {fitting[0]} and --columns {fitting[1]} fit; rename"
+                " the column that is not meant here"
+            )
         return pair
 
     def missing(self, names: Sequence[str]) -> str:

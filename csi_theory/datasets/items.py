@@ -46,9 +46,9 @@ def read_item(
     try:
         x = task.read_problem(row.problem)
         label = read_label(row.label) if read_label and row.label is not None else None
+        size = require_size(task.size(x))
     except ValueError as error:
         raise InputError(f"{file}: line {row.line}: {error}") from None
-    size = require_size(task.size(x))
     if not 1 <= min(dimensions(size)) <= max(dimensions(size)) <= MOST_SIZE:
         limits = f"size {write_size(size)} is outside the limits, 1 to {MOST_SIZE:,}"
         raise InputError(f"{file}: line {row.line}: {limits}")

@@ -57,7 +57,8 @@ def matches(task: Task, prediction: Any, label: Any) -> bool:
 
 def is_right(task: Task, answer: Any, label: Any) -> bool:
     """As `matches`, for the answer of any model: it may be text that is no label at all."""
-    if isinstance(label, str) and isinstance(answer, int | float):
+    is_text = isinstance(label, str) or defines(task, "write_answer")
+    if isinstance(answer, int | float) and is_text and not isinstance(label, int | float):
         answer = str(answer)
     if not isinstance(answer, str):
         return matches(task, answer, label)
@@ -66,6 +67,13 @@ def is_right(task: Task, answer: Any, label: Any) -> bool:
     if isinstance(label, str) and not defines(task, "read_label"):
         return _is_label(task, answer) and matches(task, answer, label)
     return _is_label(task, answer.strip()) and matches(task, task.read_label(answer.strip()), label)
+
+
+def is_unreadable(task: Task, answer: Any, label: Any) -> bool:
+    """Whether a wrong `answer` is text that spells no label of the kind of the true one."""
+    if not isinstance(answer, str) or isinstance(label, str):
+        return False
+    return _is_label(task, task.write_answer(label)) and not _is_label(task, answer.strip())
 
 
 def _same_text(answer: str, truth: str) -> bool:

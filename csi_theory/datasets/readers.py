@@ -96,7 +96,7 @@ def read_rows(
             parsed = _parse(_read_text(stream, format.encoding), suffix, columns, verbatim)
         rows = _collect(parsed, verbatim)
         if suffix not in (*JSON, ".parquet"):
-            rows = _without_missing(rows, words=label_column == "label" and not verbatim)
+            rows = _without_missing(rows, words=label_column == "label")
             if not verbatim:
                 _refuse_fence(rows)
         if not rows and not verbatim:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from csi_theory.config.keys import Config
-from csi_theory.core.composing import ask
+from csi_theory.core.composing import ask_foreign
 from csi_theory.core.contract import Example, Formatter, Progress, fitting
 from csi_theory.errors import InputError
 from csi_theory.learners.identity import identify_learner
@@ -38,12 +38,12 @@ class Custom(Trainable):
         self.work = Work()
         newest = rounds[-1][:: len(rounds[-1]) // PROBES + 1]
         self._probes = [self.formatter.write_problem(x) for x, _ in newest]
-        for progress in fitting(self.model, [list(examples) for examples in rounds]):
+        for progress in fitting(self.model, [copy.deepcopy([*each]) for each in rounds]):
             self.work = Work(steps=progress.step)
             yield progress
 
     def predict(self, problems: Sequence[Any]) -> Sequence[Any]:
-        return ask(self.model, problems)
+        return ask_foreign(self.model, problems)
 
     def save(self) -> Files:
         answers = self._answers()

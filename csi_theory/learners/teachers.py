@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from typing import Any, Protocol
 
 from csi_theory.config.teaching import Teaching
-from csi_theory.core.composing import ask
+from csi_theory.core.composing import ask_foreign
 from csi_theory.core.contract import Task
 from csi_theory.core.values import fingerprint
 from csi_theory.errors import InputError, RunError
@@ -123,7 +123,7 @@ class FunctionTeacher:
         return problems
 
     def predict(self, problems: Sequence[Any]) -> Sequence[Any]:
-        labels = ask(SimpleNamespace(predict=self._function), problems)
+        labels = ask_foreign(SimpleNamespace(predict=self._function), problems)
         self.counts["requests"] += len(problems)
         self.counts[UNREADABLE] += sum(label is None for label in labels)
         return labels
@@ -165,7 +165,7 @@ class ClassTeacher(FunctionTeacher):
             for first in range(0, len(problems), BATCH):
                 batch = problems[first : first + BATCH]
                 with noting_files(self._read):
-                    answers = ask(model, batch)
+                    answers = ask_foreign(model, batch)
                 for x, label in zip(batch, answers, strict=True):
                     labels[self._task.write_problem(x)] = label
                     if label is not None:
@@ -177,8 +177,8 @@ class ClassTeacher(FunctionTeacher):
 
     def _keep(self, x: Any, label: Any) -> None:
         """Only a label that reads back as itself can be cached."""
-        text = self._task.write_label(label)
-        with suppress(ValueError):
+        with suppress(ValueError, TypeError, AttributeError):  # it may be only an answer
+            text = self._task.write_label(label)
             if fingerprint(self._task.read_label(text)) == fingerprint(label):
                 self._cache.add(self._task.write_problem(x), Reply(text, model=stamps(self._read)))
 

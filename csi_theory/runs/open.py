@@ -90,6 +90,8 @@ class StoredRun:
     def examples(self, round: int | None = None) -> list[Example]:
         """The (problem, label) pairs that one `round` added, or else those of all rounds so far."""
         numbers = range(self.round + 1)
+        if round is not None and not -len(numbers) <= round < len(numbers):
+            raise InputError(f"there is no round {round}; the last is {self.round}")
         chosen = numbers if round is None else [numbers[round]]
         return [e for number in chosen for e in self.directory.examples(number, self.formatter)]
 

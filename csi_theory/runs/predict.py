@@ -98,6 +98,8 @@ def predict(
     Raises:
         InputError: a problem, a label or the file cannot be read.
     """
+    if not isinstance(run, StoredRun):
+        raise InputError(f"predict takes an open run, as in predict(open_run({str(run)!r:.60}), …)")
     if isinstance(problems, str):
         raise InputError(f"predict takes a list of problems, as in [{problems!r:.40}]")
     texts = [x if isinstance(x, str) else run.formatter.write_problem(x) for x in problems]

@@ -3,13 +3,14 @@
 import csv
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from random import Random
 
 import numpy as np
 import pytest
 
-from csi_theory import InputError, Rule, Task, certify, compose
+from csi_theory import InputError, Rule, Task, certify, compose, improve
 from csi_theory.tasks import Addition, Blocks, Carry, Sum, exact_adder
 
 SOURCE = """
@@ -226,3 +227,133 @@ def test_replies_are_reused_only_while_the_checkpoint_that_a_class_reads_is_the_
     assert bill.stat().st_size == 100
     checkpoint.write_text("1")
     assert certified() == 0
+
+
+class Digits(Task):
+    def sample(self, size, rng):
+        return rng.choices(range(10), k=size)
+
+    def solve(self, x):
+        return x[::-1]
+
+
+class Swapped(Rule):
+    def split(self, x, rng):
+        return x[: len(x) // 2], x[len(x) // 2 :]
+
+    def combine(self, parts, labels):
+        return labels[1] + labels[0]
+
+
+def reversing_in_place(xs):
+    for x in xs:
+        x.reverse()
+    return xs
+
+
+def test_a_model_that_edits_its_problems_is_judged_on_those_that_it_was_given():
+    def spoiling(xs):  # its answer is right for what it leaves behind
+        for x in xs:
+            x[:] = [0] * len(x)
+        return xs
+
+    for model, proved in ((reversing_in_place, 1), (spoiling, 0)):
+        found = certify(Digits(), Swapped(), model, sizes=12, problems=100)
+        assert found.to_dict()["all"]["proved"] == proved
+
+
+def test_a_learner_that_edits_its_problems_changes_no_example_and_no_test(tmp_path):
+    class InPlace:
+        def fit(self, rounds):
+            reversing_in_place([x for x, _ in rounds[-1]])
+
+        def predict(self, xs):
+            return reversing_in_place(xs)
+
+        def save(self, folder): ...
+
+        def load(self, folder): ...
+
+    sizes = {"data": {"seed_examples": 20, "examples": 20}, "test": {"problems": 20}}
+    run = improve(Digits(), Swapped(), learner=InPlace, rounds=2, out=tmp_path / "run", **sizes)
+    assert all(label == x[::-1] for x, label in run.examples())
+    assert all(row["correct"] == row["total"] for row in run.scores())
+
+
+def test_a_dict_from_predict_is_refused_and_numpys_numbers_are_composed():
+    with pytest.raises(InputError, match="predict gave a dict"):
+        compose(RULE, lambda xs: {x: truth(x) for x in xs}, problems(3), task=TASK, leaf_size=2)
+
+    def in_numpy(xs):
+        return np.array(exact_adder(xs))
+
+    assert compose(Carry(), in_numpy, [Sum("1234", "1111")], task=Addition(), leaf_size=2) == [2345]
+
+
+def test_a_file_that_two_pairs_of_columns_fit_is_refused(csi, folder):
+    (folder / "p.csv").write_text("q,gold,output\n+1+2,3,4\n")
+    flags = ["--predictions=p.csv", "--columns=q,gold", "--columns=q,output"]
+    result = csi("certify", "chain.py", *flags)
+    assert result.status == 2 and "q,gold and --columns q,output" in result.err
+
+
+def test_unreadable_answers_are_counted_and_refused_if_they_are_most():
+    answers = {x: truth(x) for x in problems(100)}
+    spoilt = {x: f"It is {answer}" for x, answer in answers.items()}
+    with pytest.raises(InputError, match="100 of the 100 answers cannot be read, such as 'It is"):
+        certify(TASK, RULE, spoilt)
+    found = certify(TASK, RULE, answers | dict([*spoilt.items()][:7]))
+    assert "cannot be read count as wrong: 7." in found.headline()
+
+
+def test_truth_values_are_read_as_spreadsheets_write_them():
+    class Even(type(TASK)):
+        def solve(self, x):
+            return truth(x) % 2 == 0
+
+    class Alike(type(RULE)):
+        def combine(self, parts, labels):
+            return labels[0] == labels[1]
+
+    found = certify(Even(), Alike(), {x: str(Even().solve(x)).upper() for x in problems(100)})
+    assert found.to_dict()["all"]["proved"] == 1
+
+
+def test_a_missing_mark_in_leaves_csv_is_no_label(tmp_path):
+    answers = {"12345678": "87654321"}
+    wanted = certify(None, Swapped(), answers, assume_exact=True, out=tmp_path).to_label
+    (tmp_path / "leaves.csv").write_text("problem,label\n" + "".join(f"{x},NA\n" for x in wanted))
+    found = certify(None, Swapped(), answers, assume_exact=True, out=tmp_path)
+    assert (found.refuted, found.to_label) == ([], wanted)
+
+
+def test_no_model_is_paid_before_the_labels_are_read_and_no_large_problem_is_solved_twice(tmp_path):
+    asked, solved = [], Counter()
+
+    class Counted(type(TASK)):
+        def solve(self, x):
+            solved[x] += 1
+            return truth(x)
+
+    with pytest.raises(FileNotFoundError):
+        certify(TASK, RULE, asked.extend, sizes=9, labels=tmp_path / "absent.csv")
+    certify(Counted(), RULE, {x: truth(x) for x in problems(20)})
+    assert not asked and {solved[x] for x in problems(20)} == {1}
+
+
+def test_a_product_may_be_a_number_though_its_label_holds_a_scratchpad(tmp_path):
+    class Model:
+        def predict(self, xs):
+            return [int(x.a) * int(x.b) for x in xs]
+
+    found = certify("multiplication", model=Model, sizes=4, problems=3, out=tmp_path)
+    assert found.to_dict()["all"]["proved"] == 1
+    found = certify("multiplication", model={"12345*678": 8369910, "12345*679": 1})
+    assert [row["answer"] for row in found.refuted] == ["1"]
+    with pytest.raises(InputError, match="'12 times 3' cannot be read"):
+        certify("multiplication", model={"12 times 3": 36})
+
+
+def test_a_key_that_has_its_own_flag_is_refused_in_one_line(csi, folder):
+    result = csi("certify", "chain.py", "--predictions=p.csv", "--set=seed_sizes=1..4")
+    assert (result.status, "give --seed-sizes in place" in result.err) == (2, True)
