@@ -98,7 +98,7 @@ def test_a_labelled_file_needs_no_model_if_it_holds_its_parts_and_its_text_stays
     assert scope["Discovered"]().combine(("ab", "aa"), ("no", odd)) == odd
 
 
-def test_missing_parts_come_from_a_trained_or_a_borrowed_model(csi):
+def test_missing_parts_come_from_a_trained_or_a_borrowed_model(csi, monkeypatch):
     table("small.csv", "abcdefghij", reverse, range(4, 11), 200)
     table("large.csv", "abcdefghij", reverse, [16], 20)
     learner = "--learner=learner.py:Reverser"
@@ -110,7 +110,10 @@ def test_missing_parts_come_from_a_trained_or_a_borrowed_model(csi):
     examples = [*map(json.loads, Path("export/examples.jsonl").read_text().splitlines())]
     composed = [(e["problem"], e["label"]) for e in examples if len(e["problem"]) == 16]
     assert composed and all(label == reverse(x) for x, label in composed)
-    report = json.loads(csi("discover", "--labelled=small.csv", "--seed-model=run", "--json").out)
+    monkeypatch.setenv("XDG_DATA_HOME", str(Path("another-user").absolute()))
+    borrowing = ["discover", "--labelled=small.csv", "--seed-model=run", "--json"]
+    assert "--trust-code" in csi(*borrowing).err
+    report = json.loads(csi(*borrowing, "--trust-code").out)
     assert (report["rule"]["combine"], report["guessed_parts"]) == ("R + L", True)
 
 
