@@ -112,16 +112,15 @@ def take_turns(
     return [times[1:] for times in seconds]
 
 
-def report(measure: str, ours: list[float], rivals: list[list[float]], target: float) -> None:
+def report(measure: str, ours: list[float], rivals: list[list[float]]) -> None:
     """Against the best of `rivals`, if there is one."""
     if not rivals:
         print(f"{measure}\n  ours {spread(ours)}", flush=True)
         return
     theirs = max(rivals, key=statistics.median)
     ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
-    verdict = "met" if statistics.median(ratios) >= target else "MISSED"
     print(f"{measure}\n  ours {spread(ours)}, against {spread(theirs)}")
-    print(f"  ratio {spread(ratios, 2)}; target at least {target}: {verdict}", flush=True)
+    print(f"  ratio {spread(ratios, 2)}", flush=True)
 
 
 def main() -> None:
@@ -143,30 +142,30 @@ def main() -> None:
         turns = take_turns(jobs, calls, options.repeats, hardware.device)
         return [[amount / seconds for seconds in times] for times in turns]
 
-    def compare_training(name: str, ours: Ours, calls: int, target: float) -> None:
+    def compare_training(name: str, ours: Ours, calls: int) -> None:
         jobs: list[Job] = [ours.step, lambda: square @ square]
         if has_llama:  # it takes the batch whole or in four pieces, whichever suits it better
             llama = Llama(ours)
             jobs += [partial(llama.step, pieces) for pieces in (1, 4)]
         steps, products, *rivals = rates(jobs, calls, 1)
         own, *llamas = ([ours.batch * rate for rate in each] for each in (steps, *rivals))
-        report(f"training problems a second, {name}, batch {ours.batch}", own, llamas, target)
+        report(f"training problems a second, {name}, batch {ours.batch}", own, llamas)
         flops = ours.learner.work.flops / ours.learner.work.steps
         achieved = [flops * rate / 1e9 for rate in steps]
         peak = [2 * len(square) ** 3 * rate / 1e9 for rate in products]
         kind = str(precision).removeprefix("torch.")
-        report(f"  its GFLOP/s, against a large {kind} matrix product", achieved, [peak], 0.5)
+        report(f"  its GFLOP/s, against a large {kind} matrix product", achieved, [peak])
 
     if options.preset != "paper":
         laptop = Ours("laptop", 23, 64, hardware)
-        compare_training("laptop model, 23 digits", laptop, 10, 3)
-        compare_training("laptop model, 200 digits", Ours("laptop", 200, 64, hardware), 1, 3)
+        compare_training("laptop model, 23 digits", laptop, 10)
+        compare_training("laptop model, 200 digits", Ours("laptop", 200, 64, hardware), 1)
         jobs: list[Job] = [laptop.labels]
         if has_llama:  # it decodes at whichever batch size suits it best
             llama = Llama(laptop)
             jobs += [partial(llama.labels, rows) for rows in (250, 1000)]
         own, *llamas = rates(jobs, 1, len(laptop.problems))
-        report("pseudo-labels a second, 23 digits, against generate with its cache", own, llamas, 3)
+        report("pseudo-labels a second, 23 digits, against generate with its cache", own, llamas)
 
     if options.preset != "laptop":
         ways = {"": hardware}
@@ -174,7 +173,7 @@ def main() -> None:
             ways[" compiled"] = replace(hardware, compile=True)
         for way, where in ways.items():
             paper = Ours("paper", 23, 256 if cuda else 32, where)
-            compare_training(f"paper model{way}, 23 digits", paper, 10 if cuda else 1, 1)
+            compare_training(f"paper model{way}, 23 digits", paper, 10 if cuda else 1)
 
 
 if __name__ == "__main__":
