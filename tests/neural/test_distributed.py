@@ -54,10 +54,14 @@ class Halves(Rule):
 """
 # It runs before the command. Each process notes the rows that it trains on and answers.
 WATCHED = """
-import os, signal, time
+import importlib.util, os, signal, time
 from csi_theory.runs import recorder, run
 from neural.learner import Transformer
-from neural.pretrained.learner import FineTuned
+
+learners = [Transformer]
+if importlib.util.find_spec("peft"):
+    from neural.pretrained.learner import FineTuned
+    learners.append(FineTuned)
 
 def noting(method):
     def noted(self, rows, *more):
@@ -66,7 +70,7 @@ def noting(method):
     noted.__name__ = method.__name__
     return noted
 
-for cls in (Transformer, FineTuned):
+for cls in learners:
     cls.training_loss, cls._answers = noting(cls.training_loss), noting(cls._answers)
 run._draw = lambda out: None
 recorder.CHECKPOINT_SECONDS = 0
@@ -165,6 +169,7 @@ def alone(launch, task, tmp_path_factory):
 
 
 def tiny_model(folder, causal):
+    pytest.importorskip("peft")
     import torch
     import transformers as hf
     from tokenizers import Tokenizer, decoders, models
