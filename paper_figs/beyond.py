@@ -20,7 +20,7 @@ from paper_figs.slices import by_excess
 from paper_figs.study import MAIN, Runs, Study
 from paper_figs.style import Drawing
 
-# The place of each line's runs, where {} is the panel's block.
+# The place of each line's runs, where the panel fills in {}.
 AGREEMENT = {
     "filtered": "{}/strategy=filtered",
     "unfiltered": "{}/strategy=unfiltered",
@@ -37,16 +37,14 @@ CUT = {
     "learned and rotary positions": "addition/strategy=unfiltered",
     "rotary positions alone": "no-learned-positions",
 }
-COMPOSED = {
-    "filtered": "run-length/strategy=filtered",
-    "unfiltered": "run-length/strategy=unfiltered",
-    "filtered, as in their code": "authors/*strategy=filtered",
-    "unfiltered, as in their code": "authors/*strategy=unfiltered",
+THEIR_WAY = {
+    "as in the paper": "run-length/strategy={}",
+    "as in the authors' code": "authors/*join*strategy={}",
 }
 SELF_LABELLED = {
-    "direct": "run-length/strategy=direct",
-    "direct, refreshed": "authors/strategy=direct",
-    "direct, refreshed, no positions": "authors/model.rotary_base=0,*",
+    "as in the paper": "run-length/strategy=direct",
+    "as in the authors' code": "authors/strategy=direct",
+    "that, and without positions": "authors/model.rotary_base=0,*",
 }
 RIVALS = {
     "composing, the paper's schedule": ("addition/strategy=filtered", "{}/*step=2,*"),
@@ -92,8 +90,9 @@ PANELS = {
         Panel("uniform strings, last round", LONG_RUNS, "string length"),
     ],
     "authors": [
-        Panel("composing", COMPOSED, "string length"),
-        Panel("self-labelling", SELF_LABELLED, "string length"),
+        Panel("filtered", _in_block("filtered", THEIR_WAY), "string length"),
+        Panel("unfiltered", _in_block("unfiltered", THEIR_WAY), "string length"),
+        Panel("direct (self-labelling)", SELF_LABELLED, "string length"),
     ],
     "cut": [
         Panel("last round", CUT),
