@@ -1,7 +1,7 @@
 """A round of T5-small in one process and in two: python benchmarks/distributed.py [STEPS [BATCH]]
 
 It downloads T5-small, and needs two idle cores. Each process has one thread. Both runs borrow one
-seed model, then label, train (20 steps of 64 examples, by default) and score.
+seed model, then label, train (80 steps of 64 examples, by default) and score.
 """
 
 import json
@@ -32,7 +32,7 @@ def measure_one_process(out: str, *flags: str) -> None:
     Path(f"{out}.{os.environ['RANK']}").write_text(json.dumps(cost))
 
 
-def compare(steps: str = "20", batch: str = "64") -> None:
+def compare(steps: str = "80", batch: str = "64") -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     seconds, commands, memory = {}, {}, {}
