@@ -177,7 +177,7 @@ def _examine(prover: Prover, basis: Basis, sample: Answered, evidence: Evidence)
 
 
 def _require_readable(task: Task, findings: Sequence[Finding]) -> None:
-    """If most answers are not, their format is at fault, and they say nothing of the model."""
+    """If most answers cannot be read, their format is at fault, and not the model."""
     unreadable, count = [each for each in findings if each.unreadable], len(findings)
     if len(unreadable) > count / 2:
         first = unreadable[0]

@@ -62,7 +62,7 @@ def certify(
             "unlabelled": unlabelled,
             "seed_sizes": seed_sizes,
         }
-        for key in pairs.keys() & {*given, *flags}:
+        if key := min(pairs.keys() & {*given, *flags}, default=None):
             raise InputError(f"give --{key.replace('_', '-')} in place of --set {key}")
         return csi_theory.certify(target, None, model, **given, **flags, **pairs)
     if unlabelled or seed_sizes or pairs or target.partition(":")[0].endswith(".py"):

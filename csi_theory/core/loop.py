@@ -42,11 +42,12 @@ def run_rounds(
         kept = [(c.problem, c.label) for result in labelling.values() for c in result.accepted]
         if not kept:
             raise Stalled(_why_nothing(len(rounds), labelling))
-        if relabel_seed:
-            rounds[0] = _relabelled(examples[0], labeller)
         before_fit(len(rounds), kept)
         rounds.append(kept)
-        yield from fitting(learner, source.current(rounds))
+        seed, *later = source.current(rounds)
+        if relabel_seed:
+            seed = _relabelled(seed, labeller)
+        yield from fitting(learner, [seed, *later])
         yield Round(len(rounds) - 1, labelling, kept)
 
 
